@@ -1,0 +1,65 @@
+// Hadoop's jars and the rig's own YARN application, in the cache.
+import { existsSync } from 'node:fs';
+import { join } from 'node:path';
+import { installPrograms } from './apt.js';
+import { cacheDir, cached, digest } from './cache.js';
+import { projectDir, run, say } from './command.js';
+import { findJdk, setUpJdk } from './jdk.js';
+import { Unavailable } from './unavailable.js';
+
+const POM = join(projectDir, 'test/rigs/hadoop/pom.xml');
+const JOB_SOURCE = join(projectDir, 'test/rigs/hadoop/ShellJob.java');
+const COPY_JARS = 'org.apache.maven.plugins:maven-dependency-plugin:3.6.1:copy-dependencies';
+const PROGRESS_EVERY_MS = 2000;
+
+export const hadoopVersion = process.env.HADOOP_VERSION || '3.4.2';
+const jarsDir = join(cacheDir, `hadoop-${hadoopVersion}`, `jars-${digest(POM)}`);
+const jobDir = join(cacheDir, `hadoop-${hadoopVersion}`, `job-${digest(JOB_SOURCE)}`);
+
+/** @type {(javaHome: string, dir: string) => Promise<void>} */
+async function fetchJars(javaHome, dir) {
+  await installPrograms({ mvn: 'maven' });
+  say(`Downloading Hadoop ${hadoopVersion} with Maven, into ${cacheDir}`);
+  /** @type {string[]} */
+  const errors = [];
+  let files = 0;
+  const progress = setInterval(() => console.error(`    ${files} files downloaded`), PROGRESS_EVERY_MS);
+  const properties = [`-Dhadoop.version=${hadoopVersion}`, `-DoutputDirectory=${dir}`, '-DincludeScope=runtime'];
+  const status = await run(['mvn', '--batch-mode', '--update-snapshots', '--file', POM, ...properties, COPY_JARS], {
+    env: { JAVA_HOME: javaHome },
+    onLine(line) {
+      if (line.includes('Downloaded from')) files++;
+      else if (!/\[(INFO|WARNING)\]/.test(line)) errors.push(line);
+    },
+  });
+  clearInterval(progress);
+  if (status === 0) return;
+  console.error(errors.join('\n'));
+  throw new Unavailable(`Maven could not download Hadoop ${hadoopVersion}`);
+}
+
+/** @type {(javaHome: string, dir: string) => Promise<void>} */
+async function compileJob(javaHome, dir) {
+  say("Compiling the rig's YARN application");
+  const flags = ['--release', '17', '-proc:none', '-cp', join(jarsDir, '*'), '-d', dir];
+  if ((await run([join(javaHome, 'bin/javac'), ...flags, JOB_SOURCE])) !== 0) {
+    throw new Error(`${JOB_SOURCE} does not compile`);
+  }
+}
+
+/** Returns the environment from which `installedHadoop` finds it again, under another user. */
+export async function setUpHadoop() {
+  const javaHome = await setUpJdk();
+  await cached(jarsDir, (dir) => fetchJars(javaHome, dir));
+  await cached(jobDir, (dir) => compileJob(javaHome, dir));
+  return { COTENANT_CACHE: cacheDir, HADOOP_VERSION: hadoopVersion, JAVA_HOME: javaHome };
+}
+
+/** For the rig, which has no network and installs nothing. */
+export function installedHadoop() {
+  const javaHome = findJdk();
+  if (!javaHome || !existsSync(jarsDir) || !existsSync(jobDir)) {
+    throw new Error(`Hadoop ${hadoopVersion} is not set up in ${cacheDir}. Run: npm test -- yarn`);
+  }
+  return { javaHome, classpath: [jobDir, join(jarsDir, '*')] };
+}
