@@ -1,12 +1,27 @@
 #!/bin/sh
 # The part of sandbox.js that joins the cgroups, enters the namespaces and acts as their init.
+# It runs itself again after each `unshare`; SANDBOX_STAGE says how far it has come.
 set -eu
 PATH=$PATH:/usr/sbin:/sbin
 
-if [ "$$" != 1 ] || [ -z "${SANDBOX_ENTERED:-}" ]; then
-  echo "$SANDBOX_CGROUPS" | while read -r dir; do echo $$ >"$dir/cgroup.procs"; done
-  SANDBOX_ENTERED=1 exec unshare --cgroup --mount --net --pid --uts --fork --kill-child --mount-proc sh "$0" "$@"
-fi
+case ${SANDBOX_STAGE:-join} in
+  join)
+    echo "$SANDBOX_CGROUPS" | while read -r dir; do echo $$ >"$dir/cgroup.procs"; done
+    # On its own, because it fixes the node's root at the cgroup we are in, and on v2 we cannot stay there.
+    SANDBOX_STAGE=enter exec unshare --cgroup sh "$0" "$@"
+    ;;
+  enter)
+    if [ "$SANDBOX_HIERARCHIES" = unified ]; then
+      # A v2 cgroup hands controllers down only while it holds no process.
+      top=$SANDBOX_CGROUPS
+      mkdir "$top/system.slice"
+      echo $$ >"$top/system.slice/cgroup.procs"
+      read -r controllers <"$top/cgroup.controllers"
+      for controller in $controllers; do echo "+$controller" >"$top/cgroup.subtree_control"; done
+    fi
+    SANDBOX_STAGE=init exec unshare --mount --net --pid --uts --fork --kill-child --mount-proc sh "$0" "$@"
+    ;;
+esac
 
 ip link set lo up
 mount -t sysfs sysfs /sys
@@ -14,10 +29,6 @@ mount -t tmpfs tmpfs /run
 root=/sys/fs/cgroup
 if [ "$SANDBOX_HIERARCHIES" = unified ]; then
   mount -t cgroup2 cgroup2 $root
-  mkdir $root/system.slice
-  # A v2 cgroup hands controllers down only while it holds no process. Pid 0 is `unshare`, outside.
-  echo 1 >$root/system.slice/cgroup.procs
-  for controller in $(cat $root/cgroup.controllers); do echo "+$controller" >$root/cgroup.subtree_control; done
 else
   mount -t tmpfs tmpfs $root
   for name in $SANDBOX_HIERARCHIES; do
@@ -36,5 +47,6 @@ fi
 # Scratch files live on this private /run, and go with it.
 mkdir /run/scratch
 touch /run/cotenant-disposable-node
+unset SANDBOX_STAGE SANDBOX_CGROUPS SANDBOX_HIERARCHIES SANDBOX_IN_SCOPE
 # Not exec: while it waits, the shell reaps orphans.
 TMPDIR=/run/scratch "$@"
