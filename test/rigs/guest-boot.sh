@@ -1,0 +1,53 @@
+# Builds the guest's file systems and cgroups. Busybox runs it as pid 1 from the initramfs, with the run's folder at /rig.
+set -eu
+# If init exits, the kernel's panic buries the error on the console.
+trap 'poweroff -f' EXIT
+. /rig/settings
+
+mkdir /host /changes /guest
+mount -t 9p -o ro,trans=virtio,version=9p2000.L,msize=512000,cache=loose root /host
+mount -t tmpfs tmpfs /changes
+mkdir /changes/upper /changes/work
+mount -t overlay -o lowerdir=/host,upperdir=/changes/upper,workdir=/changes/work overlay /guest
+
+cd /guest
+mount -t proc proc proc
+mount -t sysfs sysfs sys
+mount -t devtmpfs devtmpfs dev
+mount -t tmpfs -o mode=755 tmpfs run
+mkdir dev/pts dev/shm run/rig
+mount -t devpts devpts dev/pts
+mount -t tmpfs tmpfs dev/shm
+ln -s /proc/self/fd dev/fd
+ln -s fd/0 dev/stdin
+ln -s fd/1 dev/stdout
+ln -s fd/2 dev/stderr
+mount --move /rig run/rig
+cp /bin/busybox run/busybox
+
+# So that the kernel can load any further module on demand.
+mkdir -p lib/modules
+mount -t tmpfs tmpfs lib/modules
+ln -s "$modules" "lib/modules/$(uname -r)"
+
+if [ -n "$share" ]; then
+  mkdir -p ".$share"
+  mount -t 9p -o trans=virtio,version=9p2000.L,msize=512000 share ".$share"
+fi
+
+cgroups=sys/fs/cgroup
+if [ "$layout" = v2 ]; then
+  mount -t cgroup2 -o nsdelegate cgroup2 $cgroups
+else
+  mount -t tmpfs -o mode=755 tmpfs $cgroups
+  for name in cpu,cpuacct cpuset memory blkio devices freezer pids; do
+    mkdir $cgroups/$name
+    mount -t cgroup -o $name cgroup $cgroups/$name
+  done
+  ln -s cpu,cpuacct $cgroups/cpu
+  ln -s cpu,cpuacct $cgroups/cpuacct
+fi
+
+hostname localhost
+ip link set lo up
+exec switch_root /guest /bin/sh /run/rig/guest-run.sh

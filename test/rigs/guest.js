@@ -1,0 +1,148 @@
+// Runs a command as root in a QEMU guest with the cgroup layout asked for, and exits with its status.
+// The guest sees the host's files beneath an overlay, so its writes are lost, except those to the --share folder.
+// It has no network device, and a blank disk at /dev/vda. It is emulated: test behaviour there, never time.
+import { spawn } from 'node:child_process';
+import { once } from 'node:events';
+import {
+  copyFileSync,
+  existsSync,
+  mkdirSync,
+  mkdtempSync,
+  openSync,
+  readFileSync,
+  realpathSync,
+  rmSync,
+  truncateSync,
+  writeFileSync,
+} from 'node:fs';
+import { constants, homedir, tmpdir } from 'node:os';
+import { dirname, join } from 'node:path';
+import { parseArgs } from 'node:util';
+import { cacheDir } from '../../scripts/setup/cache.js';
+import { setUpGuest } from '../../scripts/setup/guest.js';
+
+const USAGE = 'usage: node test/rigs/guest.js [--layout v2|v1] [--share DIR] [--timeout SECONDS] -- COMMAND...';
+const KERNEL_OPTIONS = { v2: 'cgroup_no_v1=all psi=1', v1: 'psi=0' };
+// As timeout(1) has them.
+const TIMED_OUT = 124;
+const RIG_FAILED = 125;
+
+const quote = (word) => `'${word.replaceAll("'", "'\\''")}'`;
+const qemuPath = (path) => path.replaceAll(',', ',,');
+
+function readOptions() {
+  const { values, positionals } = parseArgs({
+    options: {
+      layout: { type: 'string', default: 'v2' },
+      share: { type: 'string' },
+      timeout: { type: 'string', default: '900' },
+    },
+    allowPositionals: true,
+  });
+  const timeoutSeconds = Number(values.timeout);
+  const valid = Object.hasOwn(KERNEL_OPTIONS, values.layout) && timeoutSeconds > 0 && timeoutSeconds <= 86_400;
+  if (!valid || positionals.length === 0) throw new Error(USAGE);
+  if (values.share) mkdirSync(values.share, { recursive: true });
+  const share = values.share ? realpathSync(values.share) : '';
+  return { layout: values.layout, share, timeoutSeconds, command: positionals };
+}
+
+function commandScript(command) {
+  const passed = Object.entries(process.env).filter(([name]) => /^(CI|COTENANT_\w*)$/.test(name));
+  const path = `${dirname(process.execPath)}:${process.env.PATH}:/usr/sbin:/sbin`;
+  const fixed = Object.entries({ PATH: path, HOME: homedir(), COTENANT_CACHE: cacheDir });
+  const env = [...passed, ...fixed].map(([name, value]) => `${name}=${value}`);
+  return `cd ${quote(process.cwd())} && exec /usr/bin/env -i ${[...env, ...command].map(quote).join(' ')}\n`;
+}
+
+/** Fills the folder through which the guest gets its orders and reports back. */
+function fillRunFolder(dir, image, { layout, share, command }) {
+  const settings = Object.entries({ layout, share, modules: image.modules });
+  writeFileSync(join(dir, 'settings'), settings.map(([name, value]) => `${name}=${quote(value)}\n`).join(''));
+  writeFileSync(join(dir, 'command'), commandScript(command));
+  for (const name of ['guest-boot.sh', 'guest-run.sh']) copyFileSync(new URL(name, import.meta.url), join(dir, name));
+  for (const name of ['stdout', 'stderr', 'console', 'disk']) writeFileSync(join(dir, name), '');
+  truncateSync(join(dir, 'disk'), 2 ** 30);
+}
+
+function qemuArguments(dir, image, { layout, share }) {
+  const folder = (tag, path, more = '') => [
+    '-virtfs',
+    `local,path=${qemuPath(path)},mount_tag=${tag},security_model=none,multidevs=remap${more}`,
+  ];
+  const numaNode = (n) => [
+    ['-object', `memory-backend-ram,id=m${n},size=2G`],
+    ['-numa', `node,nodeid=${n},cpus=${n},memdev=m${n}`],
+  ];
+  // Without the two tsc options the guest reads the time from an emulated HPET, which is slow.
+  const kernelOptions = 'console=ttyS0 quiet panic=-1 mitigations=off cryptomgr.notests tsc=reliable clocksource=tsc';
+  return [
+    '-accel tcg,thread=multi -cpu max -M q35 -smp 2,sockets=2 -m 4G'.split(' '),
+    '-nodefaults -no-user-config -nic none -display none -no-reboot'.split(' '),
+    [0, 1].map(numaNode),
+    ['-kernel', image.kernel, '-initrd', image.initramfs, '-append', `${kernelOptions} ${KERNEL_OPTIONS[layout]}`],
+    ['-chardev', `file,id=console,path=${qemuPath(join(dir, 'console'))}`, '-serial', 'chardev:console'],
+    ['-drive', `file=${qemuPath(join(dir, 'disk'))},if=virtio,format=raw,cache=unsafe`],
+    folder('root', '/', ',readonly=on'),
+    folder('rig', dir),
+    share ? folder('share', share) : [],
+  ].flat(3);
+}
+
+/** Returns a function that copies to `stream` what the file has gained. */
+function follow(path, stream) {
+  const fd = openSync(path, 'r');
+  return () => {
+    const gained = readFileSync(fd);
+    if (gained.length > 0) stream.write(gained);
+  };
+}
+
+function explain(dir, problem) {
+  const lines = readFileSync(join(dir, 'console'), 'utf8').replaceAll('\r', '').trimEnd().split('\n');
+  console.error(`guest: ${problem}. The end of its console:\n${lines.slice(-50).join('\n') || '(empty)'}`);
+}
+
+async function boot(dir, image, options, stop) {
+  // setpriv ends QEMU even when we are killed outright.
+  const command = ['--pdeathsig', 'KILL', 'qemu-system-x86_64', ...qemuArguments(dir, image, options)];
+  const qemu = spawn('setpriv', command, { stdio: ['ignore', 'ignore', 'inherit'] });
+  const timeout = AbortSignal.timeout(Math.ceil(options.timeoutSeconds * 1000));
+  for (const signal of [stop, timeout]) signal.addEventListener('abort', () => qemu.kill('SIGKILL'));
+
+  const outputs = [follow(join(dir, 'stdout'), process.stdout), follow(join(dir, 'stderr'), process.stderr)];
+  const relay = () => {
+    for (const copy of outputs) copy();
+  };
+  const relaying = setInterval(relay, 50).unref();
+  await once(qemu, 'exit');
+  clearInterval(relaying);
+  relay();
+
+  if (stop.aborted) return 128 + constants.signals[stop.reason];
+  // QEMU exits 0 whatever happened inside.
+  const status = existsSync(join(dir, 'status')) ? readFileSync(join(dir, 'status'), 'utf8').trim() : '';
+  if (status) return Number(status);
+  explain(dir, timeout.aborted ? `timed out after ${options.timeoutSeconds} s` : 'ended without a status');
+  return timeout.aborted ? TIMED_OUT : RIG_FAILED;
+}
+
+async function main() {
+  const options = readOptions();
+  const image = await setUpGuest(options.layout);
+  const stop = new AbortController();
+  for (const signal of ['SIGINT', 'SIGTERM', 'SIGHUP']) process.on(signal, () => stop.abort(signal));
+  for (const stream of [process.stdout, process.stderr]) stream.on('error', () => stop.abort('SIGPIPE'));
+  const dir = mkdtempSync(join(tmpdir(), 'cotenant-guest-'));
+  try {
+    fillRunFolder(dir, image, options);
+    return await boot(dir, image, options, stop.signal);
+  } finally {
+    rmSync(dir, { recursive: true, force: true });
+  }
+}
+
+process.exitCode = await main().catch((error) => {
+  console.error(`guest: ${error.message}`);
+  return RIG_FAILED;
+});
