@@ -1,0 +1,14 @@
+{
+  "variables": { "with_libbpf%": 0, "werror%": 0 },
+  "target_defaults": {
+    "include_dirs": ["<!(node -p \"require('node-addon-api').include_dir\")"],
+    "defines": ["NAPI_VERSION=8", "NAPI_CPP_EXCEPTIONS", "NODE_API_SWALLOW_UNTHROWABLE_EXCEPTIONS"],
+    "cflags": ["-Wall", "-Wextra"],
+    "cflags_cc!": ["-fno-exceptions"],
+    "conditions": [["werror==1", { "cflags": ["-Werror"] }]]
+  },
+  "targets": [{ "target_name": "system", "sources": ["native/system.cc"] }],
+  "conditions": [
+    ["with_libbpf==1", { "targets": [{ "target_name": "bpf", "sources": ["native/bpf.cc"], "libraries": ["-lbpf"] }] }]
+  ]
+}

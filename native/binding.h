@@ -1,0 +1,35 @@
+// Argument checks and errors shared by both addons.
+#pragma once
+
+#include <napi.h>
+
+#include <climits>
+#include <cmath>
+#include <cstring>
+#include <string>
+
+inline int IntArg(const Napi::CallbackInfo& info, size_t index) {
+  if (info[index].IsNumber()) {
+    double value = info[index].As<Napi::Number>().DoubleValue();
+    if (value >= 0 && value <= INT_MAX && std::floor(value) == value) return static_cast<int>(value);
+  }
+  throw Napi::TypeError::New(info.Env(), "argument " + std::to_string(index + 1) + " must be a whole number from 0");
+}
+
+inline std::string StringArg(const Napi::CallbackInfo& info, size_t index) {
+  if (info[index].IsString()) return info[index].As<Napi::String>();
+  throw Napi::TypeError::New(info.Env(), "argument " + std::to_string(index + 1) + " must be a string");
+}
+
+// Shaped like Node's own errors; kernel/addon.ts turns `errno` into `code`.
+inline Napi::Error SystemError(Napi::Env env, const std::string& call, int code) {
+  Napi::Error error = Napi::Error::New(env, call + ": " + std::strerror(code));
+  error.Set("errno", Napi::Number::New(env, -code));
+  return error;
+}
+
+template <typename T>
+T Checked(Napi::Env env, const char* call, T result) {
+  if (result < 0) throw SystemError(env, call, errno);
+  return result;
+}

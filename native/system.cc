@@ -1,0 +1,130 @@
+// The system calls that Node lacks. src/kernel/addon.ts declares this surface.
+#include <sched.h>
+#include <sys/epoll.h>
+#include <sys/eventfd.h>
+#include <sys/file.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include <cerrno>
+#include <cstdint>
+
+#include "binding.h"
+
+// Absent from older C libraries; the numbers are the same on every architecture.
+#ifndef SYS_pidfd_send_signal
+#define SYS_pidfd_send_signal 424
+#endif
+#ifndef SYS_pidfd_open
+#define SYS_pidfd_open 434
+#endif
+
+namespace {
+
+using Napi::CallbackInfo;
+using Napi::Number;
+using Napi::Value;
+
+Value ReadText(const CallbackInfo& info) {
+  char text[8192];
+  ssize_t length = Checked(info.Env(), "pread", TEMP_FAILURE_RETRY(pread(IntArg(info, 0), text, sizeof(text), 0)));
+  if (length == sizeof(text)) throw SystemError(info.Env(), "pread", EFBIG);
+  return Napi::String::New(info.Env(), text, length);
+}
+
+Value EventFd(const CallbackInfo& info) {
+  return Number::New(info.Env(), Checked(info.Env(), "eventfd", eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)));
+}
+
+void EventFdWrite(const CallbackInfo& info) { Checked(info.Env(), "eventfd_write", eventfd_write(IntArg(info, 0), 1)); }
+
+Value EventFdRead(const CallbackInfo& info) {
+  eventfd_t count = 0;
+  if (eventfd_read(IntArg(info, 0), &count) < 0 && errno != EAGAIN) throw SystemError(info.Env(), "eventfd_read", errno);
+  return Number::New(info.Env(), static_cast<double>(count));
+}
+
+Value EpollCreate(const CallbackInfo& info) {
+  return Number::New(info.Env(), Checked(info.Env(), "epoll_create1", epoll_create1(EPOLL_CLOEXEC)));
+}
+
+void EpollAdd(const CallbackInfo& info) {
+  epoll_event event{};
+  event.data.fd = IntArg(info, 1);
+  event.events = IntArg(info, 2);
+  Checked(info.Env(), "epoll_ctl", epoll_ctl(IntArg(info, 0), EPOLL_CTL_ADD, event.data.fd, &event));
+}
+
+void EpollRemove(const CallbackInfo& info) {
+  Checked(info.Env(), "epoll_ctl", epoll_ctl(IntArg(info, 0), EPOLL_CTL_DEL, IntArg(info, 1), nullptr));
+}
+
+Value EpollWait(const CallbackInfo& info) {
+  Napi::Env env = info.Env();
+  epoll_event events[32];
+  int count = epoll_wait(IntArg(info, 0), events, 32, IntArg(info, 1));
+  if (count < 0 && errno != EINTR) throw SystemError(env, "epoll_wait", errno);
+  Napi::Array ready = Napi::Array::New(env);
+  for (int i = 0; i < count; i++) {
+    Napi::Object entry = Napi::Object::New(env);
+    entry.Set("fd", Number::New(env, events[i].data.fd));
+    entry.Set("events", Number::New(env, events[i].events));
+    ready.Set(static_cast<uint32_t>(i), entry);
+  }
+  return ready;
+}
+
+Value TryLock(const CallbackInfo& info) {
+  bool locked = flock(IntArg(info, 0), LOCK_EX | LOCK_NB) == 0;
+  if (!locked && errno != EWOULDBLOCK) throw SystemError(info.Env(), "flock", errno);
+  return Napi::Boolean::New(info.Env(), locked);
+}
+
+Value AllowedCpus(const CallbackInfo& info) {
+  cpu_set_t set;
+  Checked(info.Env(), "sched_getaffinity", sched_getaffinity(IntArg(info, 0), sizeof(set), &set));
+  return Number::New(info.Env(), CPU_COUNT(&set));
+}
+
+void SetTimeSlice(const CallbackInfo& info) {
+  // The first version of `struct sched_attr`, which older C libraries do not declare.
+  struct {
+    uint32_t size, policy;
+    uint64_t flags;
+    int32_t nice;
+    uint32_t priority;
+    uint64_t runtime, deadline, period;
+  } attr{};
+  Checked(info.Env(), "sched_getattr", syscall(SYS_sched_getattr, 0, &attr, sizeof(attr), 0));
+  attr.runtime = static_cast<uint64_t>(IntArg(info, 0)) * 1000;
+  Checked(info.Env(), "sched_setattr", syscall(SYS_sched_setattr, 0, &attr, 0));
+}
+
+Value PidFdOpen(const CallbackInfo& info) {
+  return Number::New(info.Env(), Checked(info.Env(), "pidfd_open", syscall(SYS_pidfd_open, IntArg(info, 0), 0)));
+}
+
+void PidFdSignal(const CallbackInfo& info) {
+  Checked(info.Env(), "pidfd_send_signal", syscall(SYS_pidfd_send_signal, IntArg(info, 0), IntArg(info, 1), nullptr, 0));
+}
+
+Napi::Object Init(Napi::Env env, Napi::Object exports) {
+  exports.Set("readText", Napi::Function::New(env, ReadText));
+  exports.Set("eventFd", Napi::Function::New(env, EventFd));
+  exports.Set("eventFdWrite", Napi::Function::New(env, EventFdWrite));
+  exports.Set("eventFdRead", Napi::Function::New(env, EventFdRead));
+  exports.Set("epollCreate", Napi::Function::New(env, EpollCreate));
+  exports.Set("epollAdd", Napi::Function::New(env, EpollAdd));
+  exports.Set("epollRemove", Napi::Function::New(env, EpollRemove));
+  exports.Set("epollWait", Napi::Function::New(env, EpollWait));
+  exports.Set("tryLock", Napi::Function::New(env, TryLock));
+  exports.Set("allowedCpus", Napi::Function::New(env, AllowedCpus));
+  exports.Set("setTimeSlice", Napi::Function::New(env, SetTimeSlice));
+  exports.Set("pidFdOpen", Napi::Function::New(env, PidFdOpen));
+  exports.Set("pidFdSignal", Napi::Function::New(env, PidFdSignal));
+  return exports;
+}
+
+}  // namespace
+
+NODE_API_MODULE(system, Init)

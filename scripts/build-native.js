@@ -1,0 +1,62 @@
+// Builds the addons and the eBPF object. What eBPF needs is optional: a missing part is named, and left out.
+import { spawnSync } from 'node:child_process';
+import { createHash } from 'node:crypto';
+import { existsSync, readdirSync, readFileSync, realpathSync, writeFileSync } from 'node:fs';
+import { createRequire } from 'node:module';
+import { dirname, join } from 'node:path';
+import { fileURLToPath } from 'node:url';
+
+const STAMP = 'build/inputs.sha256';
+const compiler = process.env.CXX ?? 'c++';
+const clang = process.env.CLANG ?? 'clang';
+
+/** @type {(command: string, args: string[], input?: string) => boolean} */
+const succeeds = (command, args, input = '') => spawnSync(command, args, { input }).status === 0;
+
+/** @type {(command: string, args: string[], env?: NodeJS.ProcessEnv) => void} */
+function run(command, args, env) {
+  if (spawnSync(command, args, { stdio: 'inherit', env }).status === 0) return;
+  console.error('cotenant: the native build failed. It needs a C++17 compiler, make and python3.');
+  process.exit(1);
+}
+
+/** @type {(settings: unknown) => string} */
+function fingerprint(settings) {
+  const hash = createHash('sha256').update(JSON.stringify(settings));
+  const sources = readdirSync('native', { recursive: true, encoding: 'utf8' }).filter((name) =>
+    /\.(cc?|h)$/.test(name),
+  );
+  for (const name of sources.sort()) hash.update(readFileSync(join('native', name)));
+  return hash.update(readFileSync('binding.gyp')).digest('hex');
+}
+
+process.chdir(fileURLToPath(new URL('..', import.meta.url)));
+const werror = process.env.CI === 'true';
+const hasLibbpf = succeeds(compiler, ['-x', 'c++', '-fsyntax-only', '-'], '#include <bpf/libbpf.h>\n');
+const hasClang = succeeds(clang, ['-target', 'bpf', '-x', 'c', '-c', '-o', '/dev/null', '-']);
+const inputs = fingerprint({ werror, hasLibbpf, hasClang, arch: process.arch });
+
+if (!existsSync(STAMP) || readFileSync(STAMP, 'utf8') !== inputs) {
+  console.error('cotenant: building the native addon');
+  // Hadoop nodes are often offline, and node-gyp would download the headers.
+  const prefix = dirname(dirname(realpathSync(process.execPath)));
+  const env = { ...process.env };
+  if (existsSync(join(prefix, 'include/node/node_api.h'))) env.npm_config_nodedir = prefix;
+  const gyp = createRequire(import.meta.url).resolve('node-gyp/bin/node-gyp.js');
+  const defines = [`-Dwith_libbpf=${Number(hasLibbpf)}`, `-Dwerror=${Number(werror)}`];
+  run(process.execPath, [gyp, 'rebuild', '--loglevel=error', '--jobs=max', '--', ...defines], env);
+
+  if (hasLibbpf && hasClang) {
+    // Debian keeps <asm/types.h> in a folder that clang does not search for the BPF target.
+    const triple = spawnSync(compiler, ['-print-multiarch'], { encoding: 'utf8' }).stdout.trim();
+    const flags = ['-target', 'bpf', '-O2', '-g', '-Wall', '-Wextra', ...(werror ? ['-Werror'] : [])];
+    const paths = [`-fdebug-prefix-map=${process.cwd()}=.`, '-idirafter', `/usr/include/${triple}`];
+    run(clang, [...flags, ...paths, '-c', 'native/bpf/runqueue.bpf.c', '-o', 'build/Release/runqueue.bpf.o']);
+  }
+  writeFileSync(STAMP, inputs);
+}
+
+const missing = [...(hasLibbpf ? [] : ['libbpf-dev']), ...(hasClang ? [] : ['clang'])];
+if (missing.length > 0) {
+  console.error(`cotenant: built without eBPF, so it will sense by PSI. Missing: ${missing.join(', ')}.`);
+}
