@@ -1,0 +1,142 @@
+import { isGone, messageOf } from '../model/errors.js';
+import type { Emit } from '../model/events.js';
+import { type CpuOriginals, coresOf } from '../model/settings.js';
+import { type Cgroup, type Hierarchy, isWithin, type YarnCgroup } from '../model/topology.js';
+import { CpuFiles } from './cpu-files.js';
+import { KeptCgroup } from './kept-cgroup.js';
+
+const AUDIT_MS = 500;
+const RETRY_MS = 100;
+
+export interface CpuSettings {
+  limitCores: number | null;
+  lowPriority: boolean;
+}
+
+export interface KeeperHooks {
+  emit: Emit;
+  /** Asks for these to be journalled; `confirm` is the answer. */
+  journal(originals: CpuOriginals[]): void;
+  /** A write was refused, perhaps because of a container or a parent's quota that is not known yet. */
+  rescan(): void;
+}
+
+/** Keeps YARN's cgroup at the planned settings. */
+export class CpuKeeper {
+  private yarn: YarnCgroup | null = null;
+  /** YARN's own cgroup, then its capped descendants, parents first. */
+  private kept: KeptCgroup[] = [];
+  private applied: CpuSettings | null = null;
+  private dueAtMs = 0;
+
+  /** `inherited` holds the originals that an earlier run journalled. */
+  constructor(
+    private readonly cpu: Hierarchy,
+    private readonly inherited: CpuOriginals[],
+    private readonly hooks: KeeperHooks,
+  ) {}
+
+  /** The quota that YARN has from others. */
+  get givenCores(): number | undefined {
+    const own = this.kept[0] ? coresOf(this.kept[0].bandwidth.original) : Number.POSITIVE_INFINITY;
+    const cores = Math.min(own, this.yarn?.parentCores ?? own);
+    return Number.isFinite(cores) ? cores : undefined;
+  }
+
+  get presentCores(): number | null {
+    const bandwidth = this.kept[0]?.bandwidth.present;
+    return bandwidth && bandwidth.quotaUs !== null ? coresOf(bandwidth) : null;
+  }
+
+  get hasLowPriority(): boolean {
+    return this.kept[0]?.priority?.held ?? false;
+  }
+
+  isContested(nowMs: number): boolean {
+    return this.kept.some((kept) => kept.bandwidth.isContested(nowMs) || kept.priority?.isContested(nowMs));
+  }
+
+  follow(yarn: YarnCgroup | null, nowMs: number): void {
+    // A cgroup that is no longer YARN's, or is now refused, must not stay throttled.
+    if (this.applied && yarn?.inode !== this.yarn?.inode) this.apply(null, nowMs);
+    const old = new Map(this.kept.map((kept) => [kept.cgroup.inode, kept]));
+    const keep = (cgroup: Cgroup): KeptCgroup | undefined =>
+      old.get(cgroup.inode) ?? this.open(cgroup, cgroup === yarn);
+    const top = yarn && keep(yarn);
+    this.kept = top ? [top, ...yarn.cappedChildren.flatMap((child) => keep(child) ?? [])] : [];
+    for (const kept of old.values()) if (!this.kept.includes(kept)) kept.close();
+    this.yarn = yarn;
+    this.dueAtMs = 0;
+  }
+
+  confirm(journalled: CpuOriginals[]): void {
+    for (const kept of this.kept) {
+      kept.journalled = journalled.find(({ inode }) => inode === kept.cgroup.inode) ?? kept.journalled;
+    }
+    this.dueAtMs = 0;
+  }
+
+  /** Call on every step; it does nothing unless the settings changed or an audit is due. Null only watches. */
+  apply(settings: CpuSettings | null, nowMs: number): void {
+    const { applied } = this;
+    const isDue = nowMs >= this.dueAtMs;
+    if (!isDue && settings?.limitCores === applied?.limitCores && settings?.lowPriority === applied?.lowPriority)
+      return;
+    if (isDue) {
+      this.dueAtMs = nowMs + AUDIT_MS;
+      if (this.yarn && this.kept.length === 0) this.kept = [this.open(this.yarn, true) ?? []].flat();
+      for (const kept of this.kept) kept.audit(nowMs);
+    }
+    // On the way from a mode that acts to one that does not, put the originals back.
+    const wanted = settings ?? (applied && { limitCores: null, lowPriority: false });
+    this.applied = settings;
+    if (!wanted) return;
+
+    const limited = this.limit(wanted.limitCores, nowMs);
+    this.kept[0]?.setLowPriority(wanted.lowPriority, nowMs);
+    if (!limited) {
+      this.applied = wanted;
+      this.dueAtMs = Math.min(this.dueAtMs, nowMs + RETRY_MS);
+      this.hooks.rescan();
+    }
+    const unjournalled = settings ? this.kept.filter((kept) => !kept.writable) : [];
+    if (unjournalled.length > 0) this.hooks.journal(unjournalled.map((kept) => kept.originals));
+  }
+
+  close(): void {
+    for (const kept of this.kept) kept.close();
+  }
+
+  /** On v1 no quota may exceed its parent's: children go down first, and parents go up first. */
+  private limit(limitCores: number | null, nowMs: number): boolean {
+    const untouchable = this.kept.slice(1).filter((kept) => !kept.writable);
+    const least = Math.max(0, ...untouchable.map((kept) => coresOf(kept.bandwidth.present)));
+    const most = this.yarn?.parentCores ?? Number.POSITIVE_INFINITY;
+    const cores = limitCores === null ? Number.POSITIVE_INFINITY : Math.min(most, Math.max(limitCores, least));
+
+    const steps: { kept: KeptCgroup; bandwidth: CpuOriginals['bandwidth']; cores: number }[] = [];
+    for (const kept of this.kept) {
+      const parent = steps.findLast((step) => isWithin(kept.cgroup.path, step.kept.cgroup.path));
+      const bandwidth = kept.bandwidthWithin(parent?.cores ?? cores);
+      steps.push({ kept, bandwidth, cores: coresOf(bandwidth) });
+    }
+    const falling = steps.filter((step) => step.cores < coresOf(step.kept.bandwidth.present));
+    const ordered = [...falling.toReversed(), ...steps.filter((step) => !falling.includes(step))];
+    return ordered.map(({ kept, bandwidth }) => kept.setBandwidth(bandwidth, nowMs)).every(Boolean);
+  }
+
+  private open(cgroup: Cgroup, isTop: boolean): KeptCgroup | undefined {
+    let files: CpuFiles | undefined;
+    try {
+      files = CpuFiles.open(this.cpu, cgroup);
+      const index = this.inherited.findIndex(({ inode }) => inode === cgroup.inode);
+      const journalled = index < 0 ? undefined : this.inherited.splice(index, 1)[0];
+      return files && new KeptCgroup(cgroup, files, isTop, journalled, this.hooks.emit);
+    } catch (error) {
+      files?.close();
+      if (!isGone(error))
+        this.hooks.emit({ type: 'write_failed', cgroup: cgroup.path, setting: 'quota', error: messageOf(error) });
+      return undefined;
+    }
+  }
+}

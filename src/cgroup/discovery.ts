@@ -1,0 +1,113 @@
+import { readFileSync, statSync } from 'node:fs';
+import { dirname, join } from 'node:path';
+import { coresOf } from '../model/settings.js';
+import {
+  type Cgroup,
+  type Hierarchies,
+  type Hierarchy,
+  isWithin,
+  lineage,
+  type PodCgroup,
+  type Topology,
+  type YarnCgroup,
+} from '../model/topology.js';
+import { readBandwidth } from './cpu-files.js';
+import { countCpus } from './formats.js';
+import { cgroupOf } from './membership.js';
+import { enclosingPod, isPodRoot, isPodTier, podUidOf } from './pod-paths.js';
+import { childrenOf, fileOf, inodeOf, readFile, subtreeOf } from './tree.js';
+
+export interface CgroupHints {
+  pods?: string | undefined;
+  yarn?: string | undefined;
+}
+
+const DEFAULT_YARN = '/hadoop-yarn';
+const SEARCH_LEVELS = 8;
+
+interface Found {
+  pods: PodCgroup[];
+  /** Every cgroup above the pods. */
+  folders: string[];
+}
+
+/** Skips what root does not own: a user or a job could name a folder of its own like a pod. */
+function search(cpu: Hierarchy, hints: CgroupHints, path = '/', found: Found = { pods: [], folders: [] }): Found {
+  const stat = statSync(fileOf(cpu, path), { throwIfNoEntry: false });
+  if (!stat || (stat.uid !== 0 && path !== '/')) return found;
+  const uid = podUidOf(path, hints.pods);
+  if (uid) {
+    found.pods.push({ path, inode: stat.ino, uid });
+  } else if (lineage(path).length <= SEARCH_LEVELS && !/\/container_[^/]*$/.test(path)) {
+    found.folders.push(path);
+    for (const child of childrenOf(cpu, path)) search(cpu, hints, child, found);
+  }
+  return found;
+}
+
+function findYarn(cpu: Hierarchy, folders: string[], podRoots: string[]): string {
+  const tiers = folders.filter((path) => isPodTier(path) && podRoots.some((root) => isWithin(path, root)));
+  const parents = ['/', ...tiers, ...podRoots, ...podRoots.map((root) => dirname(root))];
+  const candidates = [...parents.map((parent) => join(parent, DEFAULT_YARN)), '/yarn'];
+  return candidates.find((path) => inodeOf(cpu, path) !== undefined) ?? DEFAULT_YARN;
+}
+
+function refusalOf(cpu: Hierarchy, path: string, found: Found, hints: CgroupHints): string | null {
+  const podFolders = [...found.folders.filter(isPodRoot), ...found.pods.map((pod) => pod.path), hints.pods ?? '/'];
+  const own = cgroupOf(process.pid, cpu);
+  if (path === '/') return 'it is the root cgroup';
+  if (isPodRoot(path) || isPodTier(path) || podFolders.some((pod) => isWithin(pod, path))) return 'it holds pods';
+  if (enclosingPod(path, hints.pods)) return 'it is inside a pod';
+  if (own !== undefined && isWithin(own, path)) return 'it holds this daemon';
+  if (!readBandwidth(cpu, path) && inodeOf(cpu, path) !== undefined) {
+    return 'it has no CPU quota file; enable the cpu controller in its parent’s cgroup.subtree_control';
+  }
+  return null;
+}
+
+function quotaCoresOf(cpu: Hierarchy, path: string): number {
+  const bandwidth = readBandwidth(cpu, path);
+  return bandwidth ? coresOf(bandwidth) : Number.POSITIVE_INFINITY;
+}
+
+function describeYarn(cpu: Hierarchy, path: string): YarnCgroup | null {
+  const inode = inodeOf(cpu, path);
+  if (inode === undefined) return null;
+  const cappedChildren = (cpu.version === 1 ? subtreeOf(cpu, path).slice(1) : []).flatMap((child): Cgroup[] => {
+    const childInode = Number.isFinite(quotaCoresOf(cpu, child)) ? inodeOf(cpu, child) : undefined;
+    return childInode === undefined ? [] : [{ path: child, inode: childInode }];
+  });
+  const parentCores = Math.min(...lineage(dirname(path)).map((above) => quotaCoresOf(cpu, above)));
+  return { path, inode, cappedChildren, parentCores: Number.isFinite(parentCores) ? parentCores : null };
+}
+
+function sizeNode({ cpu, cpuset }: Hierarchies, tenants: string[]): Topology['node'] {
+  let node = { path: '/', cores: countCpus(readFileSync('/sys/devices/system/cpu/online', 'utf8')) ?? 1 };
+  const shared = lineage(tenants[0] ?? '/').filter((path) => tenants.every((tenant) => isWithin(tenant, path)));
+  for (const path of shared) {
+    const list =
+      cpuset && readFile(cpuset, path, cpuset.version === 1 ? 'cpuset.effective_cpus' : 'cpuset.cpus.effective');
+    const cores = Math.min(quotaCoresOf(cpu, path), countCpus(list) ?? Number.POSITIVE_INFINITY);
+    if (cores < node.cores) node = { path, cores };
+  }
+  return node;
+}
+
+/** Finds the pods and YARN. `folders` are the cgroups in which either may appear. */
+export function discover(hierarchies: Hierarchies, hints: CgroupHints): { topology: Topology; folders: string[] } {
+  const { cpu } = hierarchies;
+  const found = search(cpu, hints);
+  const named = found.folders.filter((path) => (hints.pods ? path === hints.pods : isPodRoot(path)));
+  const podRoots = named.filter((path) => !named.some((other) => other !== path && isWithin(path, other)));
+  const pods = found.pods.filter(({ path }) => isWithin(path, hints.pods ?? '/'));
+
+  const yarnPath = hints.yarn ?? findYarn(cpu, found.folders, podRoots);
+  const refusal = refusalOf(cpu, yarnPath, found, hints);
+  const isGroup = (path: string): boolean => podRoots.some((root) => isWithin(path, root)) && !isWithin(yarnPath, path);
+  const podGroups = [...new Set(pods.map(({ path }) => lineage(path).find(isGroup) ?? path))];
+
+  const yarn = refusal ? null : describeYarn(cpu, yarnPath);
+  const node = sizeNode(hierarchies, [dirname(yarnPath), ...podRoots, ...podGroups]);
+  const folders = [...new Set([...found.folders, ...(yarn ? [yarnPath] : [])])];
+  return { topology: { podRoots, pods, podGroups, yarnPath, yarn, refusal, node }, folders };
+}

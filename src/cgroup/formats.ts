@@ -1,0 +1,39 @@
+import type { Bandwidth } from '../model/settings.js';
+
+// Parsers for cgroup files. What is absent or malformed is undefined, never zero.
+
+export function parseCount(text: string | undefined): number | undefined {
+  return text !== undefined && /^\s*\d+\s*$/.test(text) ? Number(text) : undefined;
+}
+
+/** One value of a file of `key value` lines, such as cpu.stat or memory.events. */
+export function parseKeyed(text: string | undefined, key: string): number | undefined {
+  const line = text?.split('\n').find((candidate) => candidate.startsWith(`${key} `));
+  return parseCount(line?.slice(key.length));
+}
+
+export interface PressureTotals {
+  someUs: number;
+  /** Printed for CPU since Linux 5.13. */
+  fullUs: number | undefined;
+}
+
+export function parsePressure(text = ''): PressureTotals | undefined {
+  const someUs = parseCount(/^some .*total=(\d+)$/m.exec(text)?.[1]);
+  return someUs === undefined ? undefined : { someUs, fullUs: parseCount(/^full .*total=(\d+)$/m.exec(text)?.[1]) };
+}
+
+/** `QUOTA PERIOD`, as in cpu.max or as v1's two files joined. */
+export function parseBandwidth(text: string): Bandwidth | undefined {
+  const [, quota, period] = /^(max|-1|\d+)\s+([1-9]\d*)\s*$/.exec(text) ?? [];
+  return period === undefined ? undefined : { quotaUs: parseCount(quota) ?? null, periodUs: Number(period) };
+}
+
+/** How many CPUs a list such as `0-3,8` names. */
+export function countCpus(list: string | undefined): number | undefined {
+  if (!list || !/^\d+(-\d+)?(,\d+(-\d+)?)*$/.test(list.trim())) return undefined;
+  return list.split(',').reduce((count, range) => {
+    const [from = 0, to = from] = range.split('-').map(Number);
+    return count + Math.abs(to - from) + 1;
+  }, 0);
+}

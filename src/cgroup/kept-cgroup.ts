@@ -1,0 +1,98 @@
+import { isDeepStrictEqual } from 'node:util';
+import { isGone, messageOf } from '../model/errors.js';
+import type { Emit, Setting } from '../model/events.js';
+import { type Bandwidth, type CpuOriginals, coresOf, type Priority } from '../model/settings.js';
+import type { Cgroup } from '../model/topology.js';
+import type { CpuFiles } from './cpu-files.js';
+import { KeptSetting } from './kept-setting.js';
+
+const REPEAT_FAILURE_MS = 10_000;
+
+/** The CPU settings of one of YARN's cgroups. Nothing is written until their originals are in the journal. */
+export class KeptCgroup {
+  readonly bandwidth: KeptSetting<Bandwidth>;
+  readonly priority: KeptSetting<Priority> | undefined;
+  private failedAtMs = Number.NEGATIVE_INFINITY;
+
+  constructor(
+    readonly cgroup: Cgroup,
+    private readonly files: CpuFiles,
+    isTop: boolean,
+    public journalled: CpuOriginals | undefined,
+    private readonly emit: Emit,
+  ) {
+    this.bandwidth = new KeptSetting(
+      () => files.readBandwidth(),
+      (value) => files.writeBandwidth(value),
+      journalled?.bandwidth,
+    );
+    this.priority = isTop
+      ? new KeptSetting(
+          () => files.readPriority(),
+          (value) => files.writePriority(value),
+          journalled?.priority,
+        )
+      : undefined;
+  }
+
+  get originals(): CpuOriginals {
+    const { path, inode } = this.cgroup;
+    const priority = this.priority ? { priority: this.priority.original } : {};
+    return { path, inode, bandwidth: this.bandwidth.original, ...priority };
+  }
+
+  get writable(): boolean {
+    return isDeepStrictEqual(this.journalled, this.originals);
+  }
+
+  /** The original, or less if that is over `cores`. */
+  bandwidthWithin(cores: number): Bandwidth {
+    const { original } = this.bandwidth;
+    return cores >= coresOf(original) ? original : this.files.bandwidthFor(cores, original.periodUs);
+  }
+
+  /** Returns false if the kernel refused. */
+  setBandwidth(value: Bandwidth, nowMs: number): boolean {
+    return this.attempt('quota', nowMs, () => {
+      // Its owner may have changed the quota since the last audit.
+      if (!this.bandwidth.held && this.bandwidth.audit(nowMs)) return;
+      if (this.writable) this.bandwidth.set(value, nowMs);
+    });
+  }
+
+  setLowPriority(low: boolean, nowMs: number): boolean {
+    const { priority } = this;
+    return this.attempt('priority', nowMs, () => {
+      if (priority && this.writable) priority.set(low ? this.files.lowestPriority() : priority.original, nowMs);
+    });
+  }
+
+  audit(nowMs: number): void {
+    for (const [setting, kept] of [['quota', this.bandwidth] as const, ['priority', this.priority] as const]) {
+      this.attempt(setting, nowMs, () => {
+        const drift = kept?.audit(nowMs);
+        if (drift?.kind !== 'overwritten') return;
+        const { found, backOffMs } = drift;
+        const text = typeof found === 'object' ? `${found.quotaUs ?? 'max'} ${found.periodUs}` : String(found);
+        this.emit({ type: 'setting_overwritten', cgroup: this.cgroup.path, setting, found: text, backOffMs });
+      });
+    }
+  }
+
+  close(): void {
+    this.files.close();
+  }
+
+  private attempt(setting: Setting, nowMs: number, action: () => void): boolean {
+    try {
+      action();
+      return true;
+    } catch (error) {
+      if (!isGone(error) && nowMs - this.failedAtMs >= REPEAT_FAILURE_MS) {
+        this.failedAtMs = nowMs;
+        this.emit({ type: 'write_failed', cgroup: this.cgroup.path, setting, error: messageOf(error) });
+      }
+      return false;
+    }
+  }
+}

@@ -1,0 +1,107 @@
+import { closeSync, existsSync, openSync, writeFileSync } from 'node:fs';
+import { system } from '../kernel/addon.js';
+import type { Waiter } from '../kernel/waiter.js';
+import { unlessGone } from '../model/errors.js';
+import { type Emit, MEMORY_EVENTS, type MEMORY_SCOPES } from '../model/events.js';
+import type { Hierarchy, Topology } from '../model/topology.js';
+import { Delta } from './cpu-counters.js';
+import { Followed } from './followed.js';
+import { parseKeyed } from './formats.js';
+import { fileOf, inodeOf } from './tree.js';
+
+type Scope = (typeof MEMORY_SCOPES)[number];
+type Kind = (typeof MEMORY_EVENTS)[number];
+type Count = (kind: Kind, count: number) => void;
+
+// A cgroup at its limit signals a hundred times a second.
+const REPORT_MS = 1000;
+
+/** v2: the counters cover the whole subtree, and a change wakes the waiter. */
+function watchV2(waiter: Waiter, folder: string, count: Count): () => void {
+  const fd = openSync(`${folder}/memory.events`, 'r');
+  const deltas = MEMORY_EVENTS.map((kind) => ({ kind, delta: new Delta() }));
+  const read = (): void => {
+    const text = unlessGone(() => system().readText(fd));
+    if (text === undefined) waiter.remove(fd);
+    for (const { kind, delta } of deltas) count(kind, delta.next(parseKeyed(text, kind)) ?? 0);
+  };
+  waiter.add(fd, 'changed', read);
+  read();
+  return () => {
+    waiter.remove(fd);
+    closeSync(fd);
+  };
+}
+
+/** v1: an eventfd that fires when this cgroup, or one above it, runs out of memory. */
+function watchV1(waiter: Waiter, folder: string, count: Count): () => void {
+  const control = openSync(`${folder}/memory.oom_control`, 'r');
+  const fd = system().eventFd();
+  const stop = (): void => {
+    waiter.remove(fd);
+    closeSync(fd);
+  };
+  try {
+    writeFileSync(`${folder}/cgroup.event_control`, `${fd} ${control}`, { flag: 'a' });
+  } catch (error) {
+    stop();
+    throw error;
+  } finally {
+    closeSync(control);
+  }
+  waiter.add(fd, 'readable', () => {
+    const times = system().eventFdRead(fd);
+    // It also fires when the cgroup is removed.
+    if (existsSync(folder)) count('oom', times);
+  });
+  return stop;
+}
+
+/** Reports the memory events of the pods and of YARN. */
+export class MemoryEvents {
+  private readonly watches = new Followed<number | undefined, { close(): void }>();
+  private readonly pending = new Map<string, { scope: Scope; kind: Kind; count: number }>();
+  private reportAtMs = 0;
+
+  constructor(
+    private readonly memory: Hierarchy | undefined,
+    private readonly waiter: Waiter,
+    private readonly emit: Emit,
+  ) {}
+
+  follow({ podGroups, yarn }: Topology): void {
+    const { memory } = this;
+    if (!memory) return;
+    const cgroups: { scope: Scope; path: string }[] = podGroups.map((path) => ({ scope: 'pods', path }));
+    if (yarn) cgroups.push({ scope: 'yarn', path: yarn.path });
+    this.watches.follow(
+      cgroups,
+      ({ path }) => inodeOf(memory, path),
+      ({ scope, path }) => {
+        const watch = memory.version === 1 ? watchV1 : watchV2;
+        try {
+          return { close: watch(this.waiter, fileOf(memory, path), (kind, count) => this.add(scope, kind, count)) };
+        } catch {
+          // YARN often has a CPU cgroup and no memory cgroup.
+          return undefined;
+        }
+      },
+    );
+  }
+
+  report(nowMs: number): void {
+    if (nowMs < this.reportAtMs || this.pending.size === 0) return;
+    this.reportAtMs = nowMs + REPORT_MS;
+    for (const counted of this.pending.values()) this.emit({ type: 'memory_event', ...counted });
+    this.pending.clear();
+  }
+
+  close(): void {
+    this.watches.close();
+  }
+
+  private add(scope: Scope, kind: Kind, count: number): void {
+    const key = `${scope} ${kind}`;
+    if (count > 0) this.pending.set(key, { scope, kind, count: count + (this.pending.get(key)?.count ?? 0) });
+  }
+}

@@ -1,0 +1,119 @@
+import { constants } from 'node:fs';
+import { mkdir, rmdir, writeFile } from 'node:fs/promises';
+import { dirname } from 'node:path';
+import { isAlive, killIf, type ProcessStat } from '../kernel/processes.js';
+import { codeOf, isGone } from '../model/errors.js';
+import { ADOPTED_HIERARCHIES, type AdoptedContainer, type AdoptedHierarchy } from '../model/journal.js';
+import { type Hierarchies, type Hierarchy, isWithin } from '../model/topology.js';
+import { cgroupOf } from './membership.js';
+import { fileOf, inodeOf, membersOf, subtreeOf } from './tree.js';
+
+const MAX_PASSES = 20;
+
+/** Asynchronous, because a move waits for an RCU grace period. */
+async function move(hierarchy: Hierarchy, path: string, pid: number): Promise<void> {
+  try {
+    await writeFile(fileOf(hierarchy, path, 'cgroup.procs'), String(pid), { flag: constants.O_WRONLY });
+  } catch (error) {
+    if (codeOf(error) !== 'ESRCH') throw error;
+  }
+}
+
+/** Returns false if the cgroup is still in use. */
+async function removeIfEmpty(hierarchy: Hierarchy, path: string): Promise<boolean> {
+  try {
+    await rmdir(fileOf(hierarchy, path));
+  } catch (error) {
+    if (codeOf(error) === 'EBUSY') return false;
+    if (!isGone(error)) throw error;
+  }
+  return true;
+}
+
+/** Makes and removes the cgroups of adopted containers, and moves processes in and out. */
+export class Placement {
+  /** Each mounted hierarchy once, under the last name that it has. */
+  private readonly trees: { name: AdoptedHierarchy; hierarchy: Hierarchy }[];
+
+  constructor(private readonly hierarchies: Hierarchies) {
+    const all = ADOPTED_HIERARCHIES.flatMap((name) => {
+      const hierarchy = hierarchies[name];
+      return hierarchy ? { name, hierarchy } : [];
+    });
+    this.trees = all.filter(
+      (tree) => all.findLast((other) => other.hierarchy.mountPoint === tree.hierarchy.mountPoint) === tree,
+    );
+  }
+
+  /** Where a process is now, in the hierarchies that have YARN's cgroup or a place for it. */
+  originsOf(pid: number, yarnPath: string): AdoptedContainer['origins'] {
+    const usable = this.trees.filter(({ hierarchy }) => inodeOf(hierarchy, dirname(yarnPath)) !== undefined);
+    const origins = usable.map(({ name, hierarchy }) => [name, cgroupOf(pid, hierarchy)]);
+    return Object.fromEntries(origins.filter(([, path]) => path !== undefined));
+  }
+
+  /** The container's hierarchies that lack `path`. */
+  lacking(container: AdoptedContainer, path: string): AdoptedHierarchy[] {
+    return this.treesOf(container).flatMap(({ name, hierarchy }) =>
+      inodeOf(hierarchy, path) === undefined ? name : [],
+    );
+  }
+
+  async adopt(container: AdoptedContainer, processes: ProcessStat[]): Promise<void> {
+    const trees = this.treesOf(container);
+    for (const { hierarchy } of trees) await mkdir(fileOf(hierarchy, container.path), { recursive: true });
+    for (const process of processes) {
+      // No move takes a pidfd, so check just before each that the pid has not been reused.
+      for (const { hierarchy } of trees) if (isAlive(process)) await move(hierarchy, container.path, process.pid);
+    }
+  }
+
+  /** Returns whether the container's cgroups are gone. */
+  async removeIfFinished(container: AdoptedContainer): Promise<boolean> {
+    if (membersOf(this.hierarchies.cpu, container.path, 'processes').length > 0) return false;
+    for (const { hierarchy } of this.treesOf(container).toReversed()) {
+      for (const path of subtreeOf(hierarchy, container.path).toReversed()) {
+        if (!(await removeIfEmpty(hierarchy, path))) return false;
+      }
+    }
+    return true;
+  }
+
+  /** Whether the container runtime would have ended these processes, had they not been adopted. */
+  hasLostItsPod({ podCgroup }: AdoptedContainer): boolean {
+    return podCgroup !== null && inodeOf(this.hierarchies.cpu, podCgroup.path) !== podCgroup.inode;
+  }
+
+  kill({ path }: AdoptedContainer): number[] {
+    const { cpu } = this.hierarchies;
+    const pids = subtreeOf(cpu, path).flatMap((inner) => membersOf(cpu, inner, 'processes'));
+    for (const pid of pids) killIf(pid, () => isWithin(cgroupOf(pid, cpu) ?? '/', path));
+    return pids;
+  }
+
+  /** Moves the processes back, or to the root if their old cgroup has gone. Repeats, since they may be forking. */
+  async release(container: AdoptedContainer): Promise<void> {
+    for (let pass = 0; pass < MAX_PASSES; pass++) {
+      if (await this.removeIfFinished(container)) return;
+      if (this.hasLostItsPod(container)) this.kill(container);
+      for (const { name, hierarchy } of this.treesOf(container)) {
+        const origin = container.origins[name] ?? '/';
+        const home = inodeOf(hierarchy, origin) === undefined ? '/' : origin;
+        const pids = subtreeOf(hierarchy, container.path).flatMap((path) => membersOf(hierarchy, path, 'processes'));
+        for (const pid of pids) await move(hierarchy, home, pid);
+      }
+      await new Promise((resolve) => setTimeout(resolve, 10 * pass));
+    }
+    throw new Error(`${container.path} still holds processes`);
+  }
+
+  /** One that others have come to use is theirs. */
+  async removeCreated(name: AdoptedHierarchy, path: string): Promise<void> {
+    const hierarchy = this.hierarchies[name];
+    if (hierarchy) await removeIfEmpty(hierarchy, path);
+  }
+
+  private treesOf({ origins }: AdoptedContainer): Placement['trees'] {
+    return this.trees.filter(({ name }) => origins[name] !== undefined);
+  }
+}

@@ -1,0 +1,14 @@
+import type { PodSample, Sample } from '../model/sample.js';
+import type { SensorStatus } from '../model/status.js';
+import type { Topology } from '../model/topology.js';
+
+/** Measures how pods wait for a CPU. */
+export interface PodSensor {
+  readonly status: SensorStatus;
+  /** The time between samples: while no pod is harmed, while one is, and the least after a wake-up. */
+  readonly pace: { restMs: number; alertMs: number; leastMs: number };
+  follow(topology: Topology): void;
+  /** Reports the pods that waited, and the `watched` ones whatever they did. */
+  sample(node: Omit<Sample, 'pods'>, watched: ReadonlySet<string>): PodSample[];
+  close(): void;
+}

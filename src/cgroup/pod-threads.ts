@@ -1,0 +1,57 @@
+import { system } from '../kernel/addon.js';
+import { readProc, readStat } from '../kernel/processes.js';
+import { unlessGone } from '../model/errors.js';
+import type { Hierarchy } from '../model/topology.js';
+import { parseCount } from './formats.js';
+import { membersOf, subtreeOf } from './tree.js';
+
+// Each thread costs a few system calls, on the control thread.
+const MAX_THREADS = 512;
+const AFFINITY_THREADS = 16;
+
+export function readRunDelayUs(tid: number): number | undefined {
+  const [runNs, delayNs] = (readProc(tid, `task/${tid}/schedstat`) ?? '').split(' ').map(parseCount);
+  // A kernel with the accounting off prints zeros.
+  return runNs && delayNs !== undefined ? delayNs / 1e3 : undefined;
+}
+
+/** What only a pod's threads can tell. It needs the host's pid namespace. */
+export class PodThreads {
+  private tids: number[] = [];
+  private delaysUs: Map<number, number> | undefined;
+
+  constructor(
+    private readonly cpu: Hierarchy,
+    private readonly path: string,
+  ) {}
+
+  /** Lists the threads for the calls below, newest first, and returns how many there are. */
+  refresh(): number {
+    const all = subtreeOf(this.cpu, this.path, 3).flatMap((path) => membersOf(this.cpu, path, 'threads'));
+    this.tids = all.sort((a, b) => b - a).slice(0, MAX_THREADS);
+    return this.tids.length;
+  }
+
+  countRunnable(): number | undefined {
+    return this.tids.length === 0 ? undefined : this.tids.filter((tid) => readStat(tid)?.state === 'R').length;
+  }
+
+  countAllowedCpus(): number | undefined {
+    const counts = this.tids.slice(0, AFFINITY_THREADS).map((tid) => unlessGone(() => system().allowedCpus(tid)) ?? 0);
+    return Math.max(0, ...counts) || undefined;
+  }
+
+  /** Time on run queues since the last call. A thread counts from the second time that it is seen. */
+  takeWaitUs(): number | undefined {
+    const before = this.delaysUs;
+    this.delaysUs = new Map();
+    let waitUs = 0;
+    for (const tid of this.tids) {
+      const delayUs = readRunDelayUs(tid);
+      if (delayUs === undefined) continue;
+      this.delaysUs.set(tid, delayUs);
+      waitUs += Math.max(0, delayUs - (before?.get(tid) ?? delayUs));
+    }
+    return before && waitUs;
+  }
+}

@@ -1,0 +1,17 @@
+import type { LoadedConfig } from '../config/load.js';
+
+export interface Invocation extends LoadedConfig {
+  flags: { json?: boolean; watch?: boolean; 'throttle-only'?: boolean };
+  operands: string[];
+}
+
+/** Returns the exit status. */
+export type Command = (invocation: Invocation) => Promise<number>;
+
+export function printJson(data: unknown): void {
+  console.log(JSON.stringify(data, null, 2));
+}
+
+export function requireRoot(command: string): void {
+  if (process.geteuid?.() !== 0) throw new Error(`${command} needs root`);
+}

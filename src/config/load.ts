@@ -1,0 +1,151 @@
+import { existsSync } from 'node:fs';
+import { distance } from 'fastest-levenshtein';
+import * as v from 'valibot';
+import { parse } from 'yaml';
+import { messageOf, UsageError } from '../model/errors.js';
+import { type Config, knownKeys, RESERVED_KEYS, schema } from './schema.js';
+import { readYamlFile } from './yaml-file.js';
+
+export const DEFAULT_FILE = '/etc/cotenant/config.yaml';
+const MAX_DEPTH = 4;
+const MAX_PROBLEMS = 20;
+
+export interface LoadedConfig {
+  config: Config;
+  /** Where each value came from, by dotted key. */
+  sources: Record<string, string>;
+  warnings: string[];
+}
+
+/** A value that someone gave. Later ones win. */
+interface Given {
+  path: string[];
+  value: unknown;
+  origin: string;
+}
+
+type Section = Record<string, unknown>;
+
+const isSection = (value: unknown): value is Section =>
+  typeof value === 'object' && value !== null && Object.getPrototypeOf(value) === Object.prototype;
+
+function leavesOf(value: unknown, path: string[] = []): { path: string[]; value: unknown }[] {
+  const entries = isSection(value) && path.length < MAX_DEPTH ? Object.entries(value) : [];
+  return entries.length > 0 ? entries.flatMap(([key, inner]) => leavesOf(inner, [...path, key])) : [{ path, value }];
+}
+
+function fromFile(file: string): Given[] {
+  const { data, lines } = readYamlFile(file);
+  if (data !== null && !isSection(data))
+    throw new UsageError(`${file}:1: expected keys and values, such as "mode: observe"`);
+  // `sources` is skipped, so that what `cotenant config` prints can be read back.
+  return leavesOf(data)
+    .filter(({ path }) => path.length > 0 && path[0] !== 'sources')
+    .map((leaf) => {
+      const line = lines.get(leaf.path.join('.'));
+      return { ...leaf, origin: line ? `${file}:${line}` : file };
+    });
+}
+
+function fromSetting(setting: string): Given[] {
+  const [, key, text = ''] = /^([^=]+)=(.*)$/s.exec(setting) ?? [];
+  if (!key) throw new UsageError(`--set ${setting}: expected key.path=value`);
+  let value: unknown;
+  try {
+    value = parse(text, { logLevel: 'error', prettyErrors: false });
+  } catch (error) {
+    // Not all that is plain on a command line is valid YAML: `[::1]:10190` is not.
+    if (key !== 'listen') throw new UsageError(`--set: ${key}: not a valid YAML value: ${messageOf(error)}`);
+    value = text;
+  }
+  return leavesOf(value, key.trim().split('.')).map((leaf) => ({ ...leaf, origin: '--set' }));
+}
+
+function nearestKey(key: string, known: string[]): string {
+  const last = (dotted: string): string => dotted.slice(dotted.lastIndexOf('.') + 1).toLowerCase();
+  // The right name in the wrong section is as near as one wrong letter.
+  const gap = (other: string): number =>
+    Math.min(
+      distance(key.toLowerCase(), other.toLowerCase()),
+      last(key) === last(other) ? 1.5 : key.length + other.length,
+    );
+  return known.reduce((best, other) => (gap(other) < gap(best) ? other : best));
+}
+
+function unknownKeyProblem({ path, origin }: Given, known: string[]): string | undefined {
+  if (path.some((name) => name.includes('.')))
+    return `${origin}: ${path.join('.')}: write each part as a key of its own, nested`;
+  for (let length = 1; length <= path.length; length++) {
+    const key = path.slice(0, length).join('.');
+    if (!known.includes(key)) return `${origin}: ${key}: unknown key; the nearest is ${nearestKey(key, known)}`;
+    // A plain key that was given a section is for the schema to report.
+    if (!known.some((other) => other.startsWith(`${key}.`))) break;
+  }
+  return undefined;
+}
+
+/** A key with nothing after it returns to its default. */
+function merge(given: Given[]): Section {
+  const root: Section = {};
+  for (const { path, value } of given) {
+    let section = root;
+    for (const name of path.slice(0, -1)) {
+      const inner = Object.hasOwn(section, name) ? section[name] : undefined;
+      const next = isSection(inner) ? inner : {};
+      Object.defineProperty(section, name, { value: next, enumerable: true, writable: true, configurable: true });
+      section = next;
+    }
+    const name = path.at(-1) ?? '';
+    if (value === null) delete section[name];
+    else if (!(isSection(value) && isSection(section[name]))) section[name] = value;
+  }
+  return root;
+}
+
+function describe(value: unknown): string {
+  if (isSection(value)) return 'a section';
+  if (Array.isArray(value)) return 'a list';
+  return JSON.stringify(
+    String(value)
+      .replace(/\/\/[^/]*@/, '//…@')
+      .slice(0, 80),
+  );
+}
+
+/** Reads the file, then each `--set`. Throws a UsageError that lists every problem. */
+export function loadConfig(file: string | undefined, settings: string[]): LoadedConfig {
+  const path = file ?? (existsSync(DEFAULT_FILE) ? DEFAULT_FILE : undefined);
+  const all = [...(path === undefined ? [] : fromFile(path)), ...settings.flatMap(fromSetting)];
+  const known = knownKeys();
+  const problems = all.flatMap((one) => unknownKeyProblem(one, known) ?? []);
+  const given = all.filter((one) => !unknownKeyProblem(one, known));
+  const givenFor = (key: string): Given | undefined =>
+    given.findLast((one) => `${one.path.join('.')}.`.startsWith(`${key}.`));
+
+  // The schema takes a list for an object, and an empty one would pass as an empty section.
+  const lists = given.filter(
+    ({ path, value }) => Array.isArray(value) && known.some((key) => key.startsWith(`${path.join('.')}.`)),
+  );
+  problems.push(
+    ...lists.map(({ path, origin }) => `${origin}: ${path.join('.')}: expected a section of keys, got a list`),
+  );
+
+  const result = v.safeParse(schema, merge(given.filter((one) => !lists.includes(one))));
+  for (const issue of result.issues ?? []) {
+    const key = (v.getDotPath(issue) ?? '').replace(/\.\d+$/, '');
+    problems.push(`${givenFor(key)?.origin}: ${key}: expected ${issue.message}, got ${describe(issue.input)}`);
+  }
+  if (!result.success || problems.length > 0)
+    throw new UsageError([...new Set(problems)].slice(0, MAX_PROBLEMS).join('\n'));
+
+  const originOf = (key: string): string | undefined => {
+    const one = givenFor(key);
+    return one?.value === null ? undefined : one?.origin;
+  };
+  const keys = leavesOf(result.output).flatMap(({ path, value }) => (isSection(value) ? [] : path.join('.')));
+  const sources = Object.fromEntries(keys.map((key) => [key, originOf(key) ?? 'default']));
+  const warnings = RESERVED_KEYS.filter(originOf).map(
+    (key) => `${originOf(key)}: ${key} has no effect in this release`,
+  );
+  return { config: result.output, sources, warnings };
+}

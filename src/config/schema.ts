@@ -1,0 +1,114 @@
+import { isIP } from 'node:net';
+import { normalize } from 'node:path';
+import * as v from 'valibot';
+import { MODES } from '../model/plan.js';
+import { MIB, parseBytes, parsePercent } from '../model/units.js';
+
+// Every message completes the sentence "expected …".
+
+const INT32_MAX = 2 ** 31 - 1;
+const section = <Entries extends v.ObjectEntries>(entries: Entries) => v.strictObject(entries, 'a section of keys');
+const oneOf = <const Options extends readonly string[]>(options: Options) =>
+  v.picklist(options, `one of ${options.join(', ')}`);
+const text = (expected: string, isValid: (value: string) => boolean) =>
+  v.pipe(v.string(expected), v.trim(), v.check(isValid, expected));
+
+/** Undefined unless the text is `HOST:PORT`. No host means every interface. */
+export function parseListen(address: string): { host: string | undefined; port: number } | undefined {
+  const [, ipv6, name, port] = /^(?:\[(.+)\]|([\w.-]*)):(\d{1,5})$/.exec(address) ?? [];
+  if (port === undefined || Number(port) > 65535 || (ipv6 && isIP(ipv6) !== 6)) return undefined;
+  return { host: ipv6 ?? (name || undefined), port: Number(port) };
+}
+
+function isBaseUrl(value: string): boolean {
+  if (!/^https?:\/\//.test(value) || !URL.canParse(value)) return false;
+  const { username, password, search, hash } = new URL(value);
+  return !(username || password || search || hash);
+}
+
+const flag = v.boolean('true or false');
+const name = text('a name', Boolean);
+const absolutePath = text('an absolute path', (value) => value.startsWith('/') && !value.includes('\0'));
+const url = text('a URL such as http://host:8088, without a password or a query', isBaseUrl);
+const percent = (least: number, most: number) =>
+  text(`a percentage from ${least}% to ${most}%`, (value) => {
+    const fraction = parsePercent(value);
+    return fraction >= least / 100 && fraction <= most / 100;
+  });
+const cgroupPath = v.pipe(
+  text(
+    'a cgroup path from the root of the hierarchy, such as /hadoop-yarn',
+    (value) => /^\/[^\0\n]*$/.test(value) && !value.split('/').includes('..') && !value.startsWith('/sys/fs/cgroup'),
+  ),
+  v.transform((value) => normalize(value).replace(/(?<=.)\/$/, '')),
+);
+
+const VCORES = 'a whole number of vcores, 1 or more';
+const MEMORY = 'a size of 1Mi or more, such as 128Gi (a bare number is bytes)';
+const resources = section({
+  vcores: v.optional(
+    v.pipe(
+      v.number(VCORES),
+      v.check((n) => Number.isInteger(n) && n >= 1 && n <= INT32_MAX, VCORES),
+    ),
+  ),
+  memory: v.optional(
+    v.pipe(
+      v.union([v.string(), v.number()], MEMORY),
+      v.check((size) => parseBytes(size) >= MIB && parseBytes(size) / MIB <= INT32_MAX, MEMORY),
+    ),
+  ),
+});
+
+export const schema = section({
+  mode: v.optional(oneOf(MODES), 'enforce'),
+  listen: v.optional(
+    text('HOST:PORT, such as 127.0.0.1:10190', (value) => parseListen(value) !== undefined),
+    '127.0.0.1:10190',
+  ),
+  stateDir: v.optional(absolutePath, '/var/lib/cotenant'),
+  log: v.optional(section({ level: v.optional(oneOf(['debug', 'info', 'warn', 'error']), 'info') }), {}),
+  cgroups: v.optional(
+    section({
+      pods: v.optional(cgroupPath),
+      yarn: v.optional(v.pipe(cgroupPath, v.notValue('/', 'a cgroup other than the root'))),
+    }),
+    {},
+  ),
+  cpu: v.optional(
+    section({
+      prevent: v.optional(flag, true),
+      floor: v.optional(percent(1, 100), '5%'),
+      tolerance: v.optional(percent(1, 90), '5%'),
+      sensor: v.optional(oneOf(['auto', 'psi', 'schedstat']), 'auto'),
+    }),
+    {},
+  ),
+  yarn: v.optional(
+    section({
+      confDir: v.optional(absolutePath),
+      resourceManagers: v.optional(v.array(url, 'a list of URLs, such as [http://rm1:8088]'), []),
+      nodeManager: v.optional(url, 'http://127.0.0.1:8042'),
+      user: v.optional(name, 'yarn'),
+      capacity: v.optional(resources),
+      minimumOffer: v.optional(resources),
+      adopt: v.optional(flag, true),
+      adoptFromPod: v.optional(flag, false),
+    }),
+    {},
+  ),
+  kubernetes: v.optional(section({ kubeconfig: v.optional(absolutePath), nodeName: v.optional(name) })),
+  network: v.optional(section({ interface: v.optional(name), bandwidth: v.optional(name) })),
+});
+
+export type Config = v.InferOutput<typeof schema>;
+
+/** Reserved names. They are checked, so that one file can serve a fleet of mixed releases, but do nothing. */
+export const RESERVED_KEYS = ['yarn.confDir', 'kubernetes', 'network'];
+
+/** Every key in dotted form, sections included. */
+export function knownKeys(node: object = schema, prefix = ''): string[] {
+  const inner = 'wrapped' in node ? (node.wrapped as object) : node;
+  const entries = 'entries' in inner ? Object.entries(inner.entries as Record<string, object>) : [];
+  return entries.flatMap(([key, child]) => [prefix + key, ...knownKeys(child, `${prefix}${key}.`)]);
+}

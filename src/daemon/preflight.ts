@@ -1,0 +1,157 @@
+import { accessSync, constants, existsSync } from 'node:fs';
+import { dirname } from 'node:path';
+import { discover } from '../cgroup/discovery.js';
+import { layoutOf, readHierarchies } from '../cgroup/mounts.js';
+import { openSensor } from '../cgroup/sampler.js';
+import { readFile, subtreeOf } from '../cgroup/tree.js';
+import type { Config } from '../config/schema.js';
+import { syncSettings } from '../config/settings.js';
+import { describeHost } from '../host/facts.js';
+import { system } from '../kernel/addon.js';
+import { Waiter } from '../kernel/waiter.js';
+import { messageOf } from '../model/errors.js';
+import { type Hierarchies, isWithin, lineage, type Topology } from '../model/topology.js';
+import { formatCores } from '../model/units.js';
+import { JournalFile } from '../state/journal-file.js';
+import { formatSize } from '../telemetry/describe-event.js';
+import { NodeSync } from '../yarn/node-sync.js';
+import { Adoption } from './adoption.js';
+
+/** `warn` is something that the daemon works without; `fail` is something that it does not. */
+export interface Finding {
+  name: string;
+  status: 'ok' | 'warn' | 'fail';
+  detail: string;
+  fix?: string;
+}
+
+type Outcome = Omit<Finding, 'name'>;
+const ok = (detail: string): Outcome => ({ status: 'ok', detail });
+const warn = (detail: string, fix?: string): Outcome => ({ status: 'warn', detail, fix });
+const fail = (detail: string, fix?: string): Outcome => ({ status: 'fail', detail, fix });
+
+function isWritable(path: string): boolean {
+  try {
+    accessSync(path, constants.W_OK);
+    return true;
+  } catch {
+    return false;
+  }
+}
+
+function checkCgroups(hierarchies: Hierarchies, { node }: Topology): Outcome {
+  const { mountPoint } = hierarchies.cpu;
+  const detail = `${layoutOf(hierarchies)}, cpu controller at ${mountPoint}; the node has ${formatCores(node.cores)}`;
+  return isWritable(mountPoint)
+    ? ok(detail)
+    : fail(`${detail}, but it is read-only`, 'run as root, with the cgroups mounted writable');
+}
+
+function checkPods({ pods, podRoots }: Topology): Outcome {
+  const count = new Set(pods.map(({ uid }) => uid)).size;
+  if (count + podRoots.length > 0)
+    return ok(`${count} found${podRoots.length > 0 ? ` under ${podRoots.join(', ')}` : ''}`);
+  return warn('no pod cgroups', 'start kubelet, or set cgroups.pods; the daemon finds pods when they appear');
+}
+
+function checkYarnCgroup({ refusal, yarn, yarnPath }: Topology): Outcome {
+  if (refusal)
+    return fail(`${yarnPath} is refused: ${refusal}`, 'set cgroups.yarn to a cgroup for YARN’s containers alone');
+  if (yarn) return ok(yarnPath);
+  return warn(
+    `${yarnPath} does not exist yet`,
+    'the daemon makes it for the first container; if YARN uses another, set cgroups.yarn',
+  );
+}
+
+function checkPrevention({ cpu }: Hierarchies, { yarnPath, podRoots }: Topology, config: Config): Outcome {
+  if (!config.cpu.prevent) return ok('off (cpu.prevent is false)');
+  const parent = dirname(yarnPath);
+  // Priority only ranks siblings.
+  if (podRoots.some((root) => !isWithin(root, parent) && !isWithin(parent, root))) {
+    return warn(
+      `YARN’s priority counts only within ${parent}, which holds no pods`,
+      'put YARN’s cgroup beside the pods’ root',
+    );
+  }
+  // v2 has no such file at the root.
+  const hasIdle = subtreeOf(cpu, '/', 1).some((path) => readFile(cpu, path, 'cpu.idle') !== undefined);
+  return hasIdle ? ok('the idle class (cpu.idle)') : warn('no cpu.idle, so the least weight', 'Linux 5.15 has it');
+}
+
+function checkSensor(hierarchies: Hierarchies, topology: Topology, config: Config): Outcome {
+  const waiter = new Waiter();
+  const sensor = openSensor(hierarchies, waiter, config.cpu.sensor);
+  sensor.follow(topology);
+  const { name, passedOver } = sensor.status;
+  sensor.close();
+  waiter.close();
+  if (passedOver.length === 0) return ok(name);
+  return warn(
+    name === 'none' ? 'none: only prevention and the offer work' : `${name}, which reacts more slowly`,
+    passedOver.join('; '),
+  );
+}
+
+function checkJournal(config: Config, journal: JournalFile): Outcome {
+  const folder = lineage(config.stateDir).findLast(existsSync) ?? '/';
+  if (!isWritable(folder)) return fail(`${folder} is not writable`, 'run as root, or set stateDir');
+  return ok(`${journal.file}${journal.isEmpty ? '' : ' lists changes that a stop or "cotenant restore" will undo'}`);
+}
+
+async function checkResourceManager(config: Config, journal: JournalFile): Promise<Outcome> {
+  const sync = new NodeSync(syncSettings(config), journal, () => {});
+  if (sync.status.state === 'off')
+    return warn('none configured, so the node is never resized', 'set yarn.resourceManagers');
+  await sync.reconcile(null, 'watch');
+  const { error, nodeId, resourceManager, reported } = sync.status;
+  if (reported) return ok(`${resourceManager} has ${formatSize(reported)} for ${nodeId}`);
+  return fail(
+    error ?? 'no answer',
+    nodeId ? 'check yarn.resourceManagers' : 'start the NodeManager, or check yarn.nodeManager',
+  );
+}
+
+async function checkAdoption(adoption: Adoption, topology: Topology, config: Config): Promise<Outcome> {
+  const obstacle = await adoption.findObstacle(topology);
+  if (!obstacle) return ok(`the NodeManager is pid ${adoption.status.nodeManagerPid}`);
+  return config.yarn.adopt ? warn(obstacle, 'this matters only if YARN makes no cgroups itself') : ok(obstacle);
+}
+
+/** Tries what the daemon would do, with the daemon's own code, and changes nothing. */
+export async function preflight(config: Config): Promise<Finding[]> {
+  const findings: Finding[] = [];
+  const check = async (name: string, look: () => Outcome | Promise<Outcome>): Promise<void> => {
+    try {
+      findings.push({ name, ...(await look()) });
+    } catch (error) {
+      findings.push({ name, ...fail(messageOf(error)) });
+    }
+  };
+  await check('host', async () => ok(await describeHost()));
+  await check('user', () => (process.geteuid?.() === 0 ? ok('root') : fail('not root', 'run it with sudo')));
+  await check('addon', () => system() && ok('loaded'));
+
+  let node: { hierarchies: Hierarchies; topology: Topology } | undefined;
+  await check('cgroups', () => {
+    const hierarchies = readHierarchies();
+    node = { hierarchies, topology: discover(hierarchies, config.cgroups).topology };
+    return checkCgroups(hierarchies, node.topology);
+  });
+  let journal: JournalFile | undefined;
+  await check('journal', () => {
+    journal = new JournalFile(config.stateDir);
+    return checkJournal(config, journal);
+  });
+  if (!node) return findings;
+  const { hierarchies, topology } = node;
+  await check('pods', () => checkPods(topology));
+  await check('yarn-cgroup', () => checkYarnCgroup(topology));
+  await check('prevention', () => checkPrevention(hierarchies, topology, config));
+  await check('sensor', () => checkSensor(hierarchies, topology, config));
+  const opened = journal;
+  if (!opened) return findings;
+  await check('adoption', () => checkAdoption(new Adoption(config, hierarchies, opened, () => {}), topology, config));
+  await check('resource-manager', () => checkResourceManager(config, opened));
+  return findings;
+}

@@ -1,0 +1,87 @@
+import { restoreCpu } from '../cgroup/cpu-restore.js';
+import { Placement } from '../cgroup/placement.js';
+import { messageOf } from '../model/errors.js';
+import type { Journal } from '../model/journal.js';
+import type { CpuOriginals } from '../model/settings.js';
+import type { Hierarchies } from '../model/topology.js';
+import { restoreNode } from '../yarn/node-restore.js';
+
+/** Undoes what the journal lists. Whatever fails stays in the journal, for another try. */
+export class Restore {
+  readonly restored: string[] = [];
+  readonly failed: string[] = [];
+
+  constructor(
+    private readonly hierarchies: Hierarchies,
+    private readonly journal: Journal,
+  ) {}
+
+  /** The kernel comes first, and never waits for the network. */
+  async everything(): Promise<void> {
+    await this.cgroups(this.journal.contents.cgroups);
+    await this.containers();
+    await this.node();
+  }
+
+  /** For a crash or an upgrade: the priority, the adopted containers and the offer stay, and so does the journal. */
+  async throttleOnly(): Promise<void> {
+    await this.writeBack(this.journal.contents.cgroups.map(({ priority: _, ...quota }) => quota));
+  }
+
+  async cgroups(originals: CpuOriginals[]): Promise<void> {
+    const done = await this.writeBack(originals);
+    await this.forget(({ cgroups }) => ({ cgroups: cgroups.filter((one) => !done.includes(one)) }));
+  }
+
+  async containers(): Promise<void> {
+    const placement = new Placement(this.hierarchies);
+    const released = await this.each(this.journal.contents.adopted, async (container) => {
+      await placement.release(container);
+      return `the processes of ${container.path}`;
+    });
+    const isDone = released.length === this.journal.contents.adopted.length;
+    const removed = await this.each(isDone ? this.journal.contents.created : [], ({ hierarchy, path }) =>
+      placement.removeCreated(hierarchy, path),
+    );
+    await this.forget(({ adopted, created }) => ({
+      adopted: adopted.filter((one) => !released.includes(one)),
+      created: created.filter((one) => !removed.includes(one)),
+    }));
+  }
+
+  private async node(): Promise<void> {
+    const { node } = this.journal.contents;
+    const done = await this.each(node ? [node] : [], async (original) => {
+      const { nodeId, size } = original;
+      return (await restoreNode(original)) && `the size of ${nodeId}: ${size.vcores} vcores, ${size.memoryMb} MB`;
+    });
+    if (done.length > 0) await this.forget(() => ({ node: null }));
+  }
+
+  /** Parents first, since on v1 a child's quota may not exceed its parent's. */
+  private writeBack(originals: CpuOriginals[]): Promise<CpuOriginals[]> {
+    return this.each(
+      originals.toSorted((a, b) => a.path.length - b.path.length),
+      async (one) => restoreCpu(this.hierarchies.cpu, one) && `the CPU settings of ${one.path}`,
+    );
+  }
+
+  /** Returns the items that need no further try. `undo` names what it put back, if anything. */
+  private async each<Item extends object>(items: Item[], undo: (item: Item) => Promise<unknown>): Promise<Item[]> {
+    const done: Item[] = [];
+    for (const item of items) {
+      try {
+        const what = await undo(item);
+        if (typeof what === 'string') this.restored.push(what);
+        done.push(item);
+      } catch (error) {
+        this.failed.push(`${'path' in item ? item.path : 'the node’s size'}: ${messageOf(error)}`);
+      }
+    }
+    return done;
+  }
+
+  private async forget(change: Parameters<Journal['update']>[0]): Promise<void> {
+    await this.journal.update(change).catch((error: unknown) => this.failed.push(messageOf(error)));
+  }
+}

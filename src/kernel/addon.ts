@@ -1,0 +1,97 @@
+import { existsSync } from 'node:fs';
+import { createRequire } from 'node:module';
+import { fileURLToPath } from 'node:url';
+import { getSystemErrorName } from 'node:util';
+import { messageOf } from '../model/errors.js';
+
+/** native/system.cc. A failed call throws an error with `code`, as Node's own do. */
+interface SystemAddon {
+  /** The whole of a small file, from its start. */
+  readText(fd: number): string;
+  eventFd(): number;
+  eventFdWrite(fd: number): void;
+  /** Takes the count, without blocking. */
+  eventFdRead(fd: number): number;
+  epollCreate(): number;
+  epollAdd(epollFd: number, fd: number, events: number): void;
+  epollRemove(epollFd: number, fd: number): void;
+  epollWait(epollFd: number, timeoutMs: number): { fd: number; events: number }[];
+  tryLock(fd: number): boolean;
+  allowedCpus(tid: number): number;
+  /** For the calling thread. Kernels before 6.12 accept it and do nothing. */
+  setTimeSlice(sliceUs: number): void;
+  pidFdOpen(pid: number): number;
+  pidFdSignal(pidFd: number, signal: number): void;
+}
+
+/** native/bpf.cc. Maps go by name. */
+export interface BpfObject {
+  /** Loads the object and attaches its programs in their order in the source. */
+  load(path: string): void;
+  update(map: string, key: ArrayBuffer, value: ArrayBuffer): void;
+  remove(map: string, key: ArrayBuffer): void;
+  /** The kernel's own memory for an array map. */
+  share(map: string): ArrayBuffer;
+  /** Returns a descriptor that is readable while the ring holds records. */
+  openRing(map: string): number;
+  drainRing(): void;
+  close(): void;
+}
+
+const require = createRequire(import.meta.url);
+const built = (name: string): string => fileURLToPath(new URL(`../../build/Release/${name}`, import.meta.url));
+
+function withCode(error: unknown): unknown {
+  if (!(error instanceof Error && 'errno' in error && typeof error.errno === 'number')) return error;
+  return Object.assign(error, { code: getSystemErrorName(error.errno) });
+}
+
+function loadSystem(): SystemAddon {
+  let calls: Record<string, (...args: unknown[]) => unknown>;
+  try {
+    calls = require(built('system.node'));
+  } catch (error) {
+    const packageDir = fileURLToPath(new URL('../..', import.meta.url));
+    throw new Error(
+      `the native addon cannot be loaded (${messageOf(error).split('\n')[0]}). ` +
+        `Install g++, make and python3, then run "npm run install" in ${packageDir}`,
+    );
+  }
+  const coded = Object.entries(calls).map(([name, call]) => [
+    name,
+    (...args: unknown[]): unknown => {
+      try {
+        return call(...args);
+      } catch (error) {
+        throw withCode(error);
+      }
+    },
+  ]);
+  return Object.fromEntries(coded);
+}
+
+let loaded: SystemAddon | undefined;
+
+/** Loaded on first use, so that commands which need no addon work without it. */
+export function system(): SystemAddon {
+  loaded ??= loadSystem();
+  return loaded;
+}
+
+/** Throws with the reason, in an operator's terms, where the build or the kernel lacks something. */
+export function loadBpf(objectName: string): BpfObject {
+  if (!existsSync(built('bpf.node')))
+    throw new Error('built without libbpf; install libbpf-dev and clang, and rebuild');
+  if (!existsSync(built(objectName))) throw new Error('built without clang; install it, and rebuild');
+  if (!existsSync('/sys/kernel/btf/vmlinux')) throw new Error('the kernel has no BTF (CONFIG_DEBUG_INFO_BTF)');
+  const addon: { BpfObject: new () => BpfObject } = require(built('bpf.node'));
+  const object = new addon.BpfObject();
+  try {
+    object.load(built(objectName));
+    return object;
+  } catch (error) {
+    const { code, detail } = withCode(error) as { code?: string; detail?: string };
+    const cause = code === 'EPERM' ? 'it needs CAP_BPF and CAP_PERFMON' : detail?.split('\n')[0];
+    throw new Error(`${messageOf(error)}${cause ? ` (${cause})` : ''}`);
+  }
+}

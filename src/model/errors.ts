@@ -1,0 +1,24 @@
+/** Bad usage or configuration: nothing was changed, and the exit status is 2. */
+export class UsageError extends Error {}
+
+export function messageOf(error: unknown): string {
+  return error instanceof Error ? error.message : String(error);
+}
+
+export function codeOf(error: unknown): string | undefined {
+  return error instanceof Error && 'code' in error && typeof error.code === 'string' ? error.code : undefined;
+}
+
+/** Whether a file failed because its cgroup or process no longer exists, which is routine. */
+export function isGone(error: unknown): boolean {
+  return ['ENOENT', 'ENODEV', 'ESRCH'].includes(codeOf(error) ?? '');
+}
+
+export function unlessGone<T>(action: () => T): T | undefined {
+  try {
+    return action();
+  } catch (error) {
+    if (isGone(error)) return undefined;
+    throw error;
+  }
+}

@@ -1,0 +1,62 @@
+export const MODES = ['observe', 'throttle', 'enforce'] as const;
+export type Mode = (typeof MODES)[number];
+
+export interface PolicySettings {
+  prevent: boolean;
+  /** The fraction of the node that YARN always keeps. */
+  floor: number;
+  /** The fraction of its own CPU time that a pod may lose to YARN. */
+  tolerance: number;
+}
+
+/** A pod that YARN harms, or would harm but for the limit. */
+export interface Verdict {
+  pod: string;
+  /** The fraction of its CPU time that it was losing when it was last harmed. */
+  harm: number;
+  demandCores: number;
+}
+
+export const CEILINGS = ['capacity', 'pressure'] as const;
+
+export interface Ceiling {
+  name: (typeof CEILINGS)[number];
+  cores: number;
+  reason: string;
+}
+
+export interface CpuPlan {
+  lowPriority: boolean;
+  /** Null leaves YARN the quota that it came with. */
+  limitCores: number | null;
+  /** The lowest of the ceilings. */
+  target: Ceiling;
+  ceilings: Ceiling[];
+  verdicts: Verdict[];
+}
+
+export interface Plan {
+  cpu: CpuPlan;
+  /** The fraction of `yarn.capacity` to tell the RM; null until there is enough history. */
+  offerShare: number | null;
+}
+
+/** Means over the last few hundred milliseconds. */
+export interface Usage {
+  podsCores?: number;
+  yarnCores?: number;
+  nodeCores?: number;
+}
+
+export interface Resources {
+  vcores: number;
+  memoryMb: number;
+}
+
+export interface SyncSettings {
+  resourceManagers: string[];
+  nodeManager: string;
+  user: string;
+  capacity: Partial<Resources>;
+  minimumOffer: Partial<Resources>;
+}

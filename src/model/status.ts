@@ -1,0 +1,65 @@
+import type { Event } from './events.js';
+import type { CpuPlan, Mode, Resources, Usage } from './plan.js';
+import type { SensorName } from './sample.js';
+import type { Layout } from './topology.js';
+
+export interface SensorStatus {
+  name: SensorName;
+  /** Why each better sensor is not in use. */
+  passedOver: string[];
+}
+
+/** The control thread's view. It doubles as its heartbeat. */
+export interface ControlStatus {
+  sensor: SensorStatus;
+  cpu: CpuPlan & {
+    nodeCores: number;
+    usage: Usage;
+    /** What YARN's cgroup holds now; null when it is unlimited or absent. */
+    quotaCores: number | null;
+    /** Another program keeps overwriting a setting. */
+    contested: boolean;
+    lostSeconds: number;
+    pressureSeconds: number;
+  };
+  offerShare: number | null;
+}
+
+export interface SyncStatus {
+  state: 'off' | 'waiting' | 'observing' | 'syncing' | 'synced' | 'failing';
+  error: string | null;
+  nodeId: string | null;
+  resourceManager: string | null;
+  capacity: Resources | null;
+  offer: Resources | null;
+  /** The RM's own figure for the node. */
+  reported: Resources | null;
+}
+
+export interface AdoptionStatus {
+  nodeManagerPid: number | null;
+  containers: number;
+  /** Why nothing is being adopted. */
+  idleReason: string | null;
+}
+
+export interface HostLoad {
+  cpuBusy: number;
+  memoryTotalBytes: number;
+  memoryAvailableBytes: number;
+}
+
+/** What `cotenant status --json` prints. */
+export interface Status extends ControlStatus {
+  version: string;
+  pid: number;
+  mode: Mode;
+  ready: boolean;
+  cgroups: { layout: Layout; podRoots: string[]; pods: number; yarn: string | null; refusal: string | null };
+  /** While the journal cannot be written, nothing new is changed. */
+  journalError: string | null;
+  yarn: SyncStatus;
+  adoption: AdoptionStatus;
+  host: HostLoad | null;
+  events: (Event & { time: string })[];
+}

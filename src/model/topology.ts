@@ -1,0 +1,58 @@
+export type Controller = 'cpu' | 'cpuacct' | 'cpuset' | 'memory' | 'blkio';
+
+export interface Hierarchy {
+  version: 1 | 2;
+  mountPoint: string;
+  /** The cgroup at the mount point, as this process's cgroup namespace names it. */
+  root: string;
+  /** The controller that names it in /proc/PID/cgroup; empty for v2. */
+  name: string;
+}
+
+/** Where each controller lives. `unified` is the v2 tree, whether or not it has controllers. */
+export interface Hierarchies extends Partial<Record<Controller | 'unified', Hierarchy>> {
+  cpu: Hierarchy;
+}
+
+export type Layout = 'v2' | 'hybrid' | 'v1';
+
+/** Paths start at the mount point. The inode, in the cpu hierarchy, tells a cgroup from a later one of its name. */
+export interface Cgroup {
+  path: string;
+  inode: number;
+}
+
+export interface PodCgroup extends Cgroup {
+  uid: string;
+}
+
+export interface YarnCgroup extends Cgroup {
+  /** v1 only: the descendants with a quota, which may never exceed their parent's. Parents come first. */
+  cappedChildren: Cgroup[];
+  /** The tightest quota above it. */
+  parentCores: number | null;
+}
+
+export interface Topology {
+  podRoots: string[];
+  pods: PodCgroup[];
+  /** The fewest cgroups that hold every pod and nothing of YARN. */
+  podGroups: string[];
+  /** Where YARN's cgroup is, or is to be made. */
+  yarnPath: string;
+  yarn: YarnCgroup | null;
+  /** Why the daemon will not touch `yarnPath`. */
+  refusal: string | null;
+  /** The cgroup whose limits are the node's size. */
+  node: { path: string; cores: number };
+}
+
+export function isWithin(path: string, ancestor: string): boolean {
+  return ancestor === '/' || path === ancestor || path.startsWith(`${ancestor}/`);
+}
+
+/** The root, each ancestor, and the path itself. */
+export function lineage(path: string): string[] {
+  const names = path.split('/').filter(Boolean);
+  return ['/', ...names.map((_, index) => `/${names.slice(0, index + 1).join('/')}`)];
+}

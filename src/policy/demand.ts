@@ -1,0 +1,95 @@
+import { MEAN_MS, smooth } from './smoothing.js';
+
+// A quota acts over a period of 100 ms, so a cut for less than that achieves nothing.
+const WORTHWHILE_MS = 100;
+// How long a burst must have been over. It doubles, up to the most, while the pod keeps coming straight back.
+const HOLD_MS = { least: 35, most: 560 };
+const CAME_BACK_MS = 100;
+const FADE_MS = 300;
+const LINGER_MS = 600;
+
+interface Burst {
+  cores: number;
+  startMs: number;
+  lowSinceMs: number | null;
+}
+
+/**
+ * What a harmed pod wants. A burst is believed at once, from the count of runnable threads. A pod whose bursts
+ * prove to be flickers is given its mean instead, until it shows a larger or a longer one.
+ */
+export interface Demand {
+  burst: Burst | null;
+  meanCores: number;
+  harmedAtMs: number | null;
+  flickerCores: number;
+  rise: { sinceMs: number; fromCores: number } | null;
+  holdMs: number;
+  burstEndedAtMs: number | null;
+}
+
+export const NO_DEMAND: Demand = {
+  burst: null,
+  meanCores: 0,
+  harmedAtMs: null,
+  flickerCores: 0,
+  rise: null,
+  holdMs: HOLD_MS.least,
+  burstEndedAtMs: null,
+};
+
+export interface Want {
+  atMs: number;
+  spanMs: number;
+  runCores: number;
+  lostCores: number;
+  /** The best guess for this instant, which in a burst's first milliseconds is far above the sample's mean. */
+  instantCores: number;
+  harmed: boolean;
+}
+
+function continueBurst(demand: Demand, burst: Burst, { atMs, spanMs, runCores, lostCores }: Want): Demand {
+  const cores = runCores + lostCores;
+  if (cores >= burst.cores / 2) {
+    const peak = Math.max(cores, smooth(burst.cores, cores, spanMs, FADE_MS));
+    return { ...demand, burst: { ...burst, cores: peak, lowSinceMs: null } };
+  }
+  const lowSinceMs = burst.lowSinceMs ?? atMs - spanMs;
+  if (atMs - lowSinceMs < demand.holdMs) return { ...demand, burst: { ...burst, lowSinceMs } };
+  if (lowSinceMs - burst.startMs < WORTHWHILE_MS) {
+    return { ...demand, burst: null, flickerCores: Math.max(demand.flickerCores, Math.ceil(burst.cores)) };
+  }
+  const flickerCores = burst.cores <= demand.flickerCores ? 0 : demand.flickerCores;
+  return { ...demand, burst: null, meanCores: cores, harmedAtMs: null, flickerCores, burstEndedAtMs: atMs };
+}
+
+function watchForBurst(demand: Demand, want: Want): Demand {
+  const { atMs, spanMs, runCores, lostCores, instantCores, harmed } = want;
+  const from = demand.rise ?? { sinceMs: atMs - spanMs / 2, fromCores: demand.meanCores };
+  const rise = runCores + lostCores > 2 * from.fromCores + 0.1 ? from : null;
+  const isLong = rise !== null && atMs - rise.sinceMs >= WORTHWHILE_MS;
+  if (!harmed || !(isLong || instantCores > demand.flickerCores * 1.25)) return { ...demand, rise };
+
+  const cameBack = demand.burstEndedAtMs !== null && atMs - demand.burstEndedAtMs < CAME_BACK_MS;
+  const holdMs = cameBack ? Math.min(HOLD_MS.most, demand.holdMs * 2) : HOLD_MS.least;
+  const burst = { cores: instantCores, startMs: isLong ? rise.sinceMs : atMs, lowSinceMs: null };
+  return { ...demand, burst, rise: null, holdMs };
+}
+
+export function followDemand(before: Demand, want: Want): Demand {
+  // A light pod's waiting is latency, not work left undone, so it counts for no more than the work.
+  const cores = want.runCores + Math.min(want.lostCores, want.runCores);
+  const meanCores = smooth(before.meanCores, cores, want.spanMs, MEAN_MS);
+  const demand = { ...before, meanCores, harmedAtMs: want.harmed ? want.atMs : before.harmedAtMs };
+  return demand.burst ? continueBurst(demand, demand.burst, want) : watchForBurst(demand, want);
+}
+
+/** The cores to keep clear for the pod; null when it has no claim. */
+export function claimOf({ burst, harmedAtMs, meanCores }: Demand, atMs: number): number | null {
+  if (burst) return burst.cores;
+  return harmedAtMs !== null && atMs - harmedAtMs < LINGER_MS ? meanCores : null;
+}
+
+export function withoutClaim(demand: Demand): Demand {
+  return { ...demand, burst: null, harmedAtMs: null, rise: null };
+}

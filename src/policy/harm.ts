@@ -1,0 +1,50 @@
+import type { PodSample } from '../model/sample.js';
+
+// Short enough to notice a burst at once, long enough that one stray time slice is not harm to a busy pod.
+const MEMORY_MS = 100;
+
+/** A pod's recent past, as sums that fade. */
+export interface Harm {
+  runUs: number;
+  waitUs: number;
+  /** The CPU time that YARN took from it. */
+  lostUs: number;
+  /** Its last sample pointed at YARN, without proof. */
+  suspected: boolean;
+}
+
+export const NO_HARM: Harm = { runUs: 0, waitUs: 0, lostUs: 0, suspected: false };
+
+export interface Blame {
+  harm: Harm;
+  /** Lost in this sample. */
+  lostUs: number;
+}
+
+/** How much of a pod's waiting is YARN's doing. `yarnCores` is what YARN used meanwhile. */
+export function blame(before: Harm, pod: PodSample, yarnCores: number): Blame {
+  let lostUs = pod.behindYarnUs ?? 0;
+  let suspected = false;
+  if (pod.behindYarnUs === undefined && !pod.selfThrottled) {
+    // YARN cannot have taken more than it used, nor what the pod could not have used anyway.
+    const unusedUs = (pod.allowedCores ?? Number.POSITIVE_INFINITY) * pod.spanUs - pod.runUs;
+    const mostUs = Math.max(0, Math.min(yarnCores * pod.spanUs, unusedUs));
+    const inferredUs = Math.min(pod.waitUs, mostUs);
+    // At the edges of a burst the pod's own queue and YARN's use share a sample without having overlapped.
+    suspected = inferredUs > 0.05 * (pod.runUs + inferredUs);
+    lostUs = suspected && before.suspected ? inferredUs : Math.min(pod.behindOthersUs ?? 0, mostUs);
+  }
+  const kept = Math.exp(-pod.spanUs / 1e3 / MEMORY_MS);
+  const harm = {
+    runUs: before.runUs * kept + pod.runUs,
+    waitUs: before.waitUs * kept + pod.waitUs,
+    lostUs: before.lostUs * kept + lostUs,
+    suspected,
+  };
+  return { harm, lostUs };
+}
+
+/** `part` as a fraction of the time for which the pod wanted a CPU. */
+export function shareOfWanted(part: number, run: number): number {
+  return part > 0 ? part / (run + part) : 0;
+}

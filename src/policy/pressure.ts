@@ -1,0 +1,76 @@
+import type { Event } from '../model/events.js';
+import type { Ceiling, PolicySettings, Usage, Verdict } from '../model/plan.js';
+import type { Sample } from '../model/sample.js';
+import { formatCores } from '../model/units.js';
+import { judge, type Suspect, verdictOn } from './suspect.js';
+
+// Room for the harmed pods' demand to have been underestimated.
+const MARGIN = 0.1;
+const FORGET_MS = 10_000;
+
+export type Suspects = ReadonlyMap<string, Suspect>;
+
+export interface Pressure {
+  suspects: Suspects;
+  verdicts: Verdict[];
+  /** A pod began a burst in this very sample. */
+  isSudden: boolean;
+  lostUs: number;
+  events: Event[];
+}
+
+/** Judges each pod. `limitCores` is the limit that was really in force during the sample. */
+export function assess(
+  before: Suspects,
+  sample: Sample,
+  usage: Usage,
+  limitCores: number | null,
+  settings: PolicySettings,
+): Pressure {
+  const { atMs, nodeCores } = sample;
+  const busyCores = usage.nodeCores ?? (usage.podsCores ?? 0) + (usage.yarnCores ?? 0);
+  const around = {
+    atMs,
+    settings,
+    // Unknown use must not acquit YARN.
+    yarnCores: sample.usage.yarnUs === undefined ? nodeCores : sample.usage.yarnUs / sample.spanUs,
+    limitIsSlack: limitCores !== null && (usage.yarnCores ?? limitCores) < limitCores / 2,
+    limitWastes: limitCores !== null && busyCores < 0.9 * nodeCores,
+  };
+  const pressure = { suspects: new Map<string, Suspect>(), verdicts: [] as Verdict[], isSudden: false, lostUs: 0 };
+  const events: Event[] = [];
+  // A suspect is watched, so one that is missing from the sample has gone.
+  for (const pod of sample.pods) {
+    const old = before.get(pod.pod);
+    const suspect = judge(old, pod, around);
+    if (atMs - Math.max(suspect.lastLossAtMs, suspect.excuse?.untilMs ?? suspect.lastLossAtMs) >= FORGET_MS) continue;
+    pressure.lostUs += suspect.lostUs;
+    pressure.suspects.set(pod.pod, suspect);
+    const verdict = verdictOn(pod.pod, suspect, atMs);
+    if (verdict) pressure.verdicts.push(verdict);
+    if (suspect.demand.burst && !old?.demand.burst) pressure.isSudden = true;
+    if (suspect.excuse && suspect.excuse !== old?.excuse) {
+      events.push({ type: 'pod_excused', resource: 'cpu', pod: pod.pod, forMs: suspect.excuse.forMs });
+    }
+  }
+  pressure.verdicts.sort((a, b) => b.demandCores - a.demandCores);
+  return { ...pressure, events };
+}
+
+/** What the pods leave, once those that YARN harms have all that they want. */
+export function pressureCeiling(
+  { suspects, verdicts }: Pressure,
+  usage: Usage,
+  nodeCores: number,
+  floorCores: number,
+): Ceiling | null {
+  if (verdicts.length === 0) return null;
+  const wantCores = verdicts.reduce((sum, { demandCores }) => sum + demandCores, 0);
+  const harmedUseCores = verdicts.reduce((sum, { pod }) => sum + (suspects.get(pod)?.meanRunCores ?? 0), 0);
+  const notYarnCores = Math.max(usage.podsCores ?? 0, (usage.nodeCores ?? 0) - (usage.yarnCores ?? nodeCores));
+  const othersCores = Math.max(0, notYarnCores - harmedUseCores);
+  const leftCores = nodeCores - othersCores - wantCores * (1 + MARGIN);
+  const pods = verdicts.length === 1 ? '1 harmed pod wants' : `${verdicts.length} harmed pods want`;
+  const reason = `${pods} ${formatCores(wantCores)} of ${nodeCores}, and the rest of the node uses ${formatCores(othersCores)}`;
+  return { name: 'pressure', cores: Math.max(floorCores, leftCores), reason };
+}

@@ -1,0 +1,93 @@
+import type { PolicySettings, Verdict } from '../model/plan.js';
+import type { PodSample } from '../model/sample.js';
+import { claimOf, type Demand, followDemand, NO_DEMAND, withoutClaim } from './demand.js';
+import { blame, type Harm, NO_HARM, shareOfWanted } from './harm.js';
+import { MEAN_MS, smooth } from './smoothing.js';
+
+// In the idle class YARN still gets the odd time slice, and no quota would improve on that.
+const LEAST_LOSS_US = { prevented: 12_000, unprevented: 2000 };
+const TRIAL_MS = 2000;
+const EXCUSE_MS = { first: 5000, most: 60_000 };
+const SLACK_LIMIT_MS = 800;
+
+/** What the policy remembers of a pod that has waited. */
+export interface Suspect {
+  harm: Harm;
+  demand: Demand;
+  meanRunCores: number;
+  meanWaitCores: number;
+  /** In its last sample. */
+  lostUs: number;
+  lastLossAtMs: number;
+  /** Set while YARN is limited for this pod's sake. `stall` is its share of waiting when that began. */
+  claim: { sinceMs: number; stall: number; harm: number } | null;
+  /** Limiting YARN did not help, so until then this much waiting is not held against it. */
+  excuse: { untilMs: number; forMs: number; waitCores: number } | null;
+}
+
+export interface Surroundings {
+  atMs: number;
+  settings: PolicySettings;
+  /** YARN's use during this sample. */
+  yarnCores: number;
+  /** The limit is in force, and YARN is well under it. */
+  limitIsSlack: boolean;
+  /** The limit is in force, and CPU that it freed lies idle. */
+  limitWastes: boolean;
+}
+
+export function judge(before: Suspect | undefined, pod: PodSample, around: Surroundings): Suspect {
+  const { atMs, settings } = around;
+  const spanMs = pod.spanUs / 1e3;
+  const { harm, lostUs } = blame(before?.harm ?? NO_HARM, pod, around.yarnCores);
+  const runCores = pod.runUs / pod.spanUs;
+  const lostCores = lostUs / pod.spanUs;
+  const meanRunCores = smooth(before?.meanRunCores, runCores, spanMs, MEAN_MS);
+  const meanWaitCores = smooth(before?.meanWaitCores ?? 0, pod.waitUs / pod.spanUs, spanMs, MEAN_MS);
+
+  let excuse = before?.excuse ?? null;
+  const isExcused = excuse !== null && atMs < excuse.untilMs && meanWaitCores < 2 * excuse.waitCores;
+  const leastLossUs = settings.prevent ? LEAST_LOSS_US.prevented : LEAST_LOSS_US.unprevented;
+  const lostShare = shareOfWanted(harm.lostUs, harm.runUs);
+  const harmed = lostUs > 0 && harm.lostUs >= leastLossUs && lostShare > settings.tolerance && !isExcused;
+
+  const runnable = Math.min(pod.runnable ?? 0, pod.allowedCores ?? Number.POSITIVE_INFINITY);
+  const instantCores = Math.max(runnable, runCores + lostCores);
+  let demand = followDemand(before?.demand ?? NO_DEMAND, { atMs, spanMs, runCores, lostCores, instantCores, harmed });
+
+  const old = before?.claim;
+  const stall = shareOfWanted(meanWaitCores, meanRunCores);
+  const didNotHelp =
+    old &&
+    around.limitWastes &&
+    atMs - old.sinceMs >= TRIAL_MS &&
+    stall > Math.max(settings.tolerance, 0.75 * old.stall);
+  if (didNotHelp) {
+    const forMs = excuse ? Math.min(EXCUSE_MS.most, excuse.forMs * 2) : EXCUSE_MS.first;
+    excuse = { untilMs: atMs + forMs, forMs, waitCores: meanWaitCores };
+  }
+  const isOwnQuota = pod.selfThrottled && lostUs === 0 && harm.lostUs < LEAST_LOSS_US.unprevented;
+  const needsNoLimit = around.limitIsSlack && atMs - (demand.harmedAtMs ?? atMs) >= SLACK_LIMIT_MS;
+  if (didNotHelp || isOwnQuota || needsNoLimit) demand = withoutClaim(demand);
+
+  const begun = old ?? { sinceMs: atMs, stall: shareOfWanted(harm.waitUs, harm.runUs), harm: lostShare };
+  const claim = claimOf(demand, atMs) === null ? null : { ...begun, harm: harmed ? lostShare : begun.harm };
+  const lastLossAtMs =
+    lostUs > 0 || harm.suspected || claim ? atMs : (before?.lastLossAtMs ?? Number.NEGATIVE_INFINITY);
+  // What a burst lost must not convict YARN again once the burst is over.
+  return {
+    harm: old && !claim ? NO_HARM : harm,
+    demand,
+    meanRunCores,
+    meanWaitCores,
+    lostUs,
+    lastLossAtMs,
+    claim,
+    excuse,
+  };
+}
+
+export function verdictOn(pod: string, { claim, demand }: Suspect, atMs: number): Verdict | null {
+  const demandCores = claimOf(demand, atMs);
+  return claim && demandCores !== null ? { pod, harm: claim.harm, demandCores } : null;
+}

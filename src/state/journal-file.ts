@@ -1,0 +1,120 @@
+import { readFileSync } from 'node:fs';
+import { mkdir, open, rename, rm } from 'node:fs/promises';
+import { dirname, join } from 'node:path';
+import { isDeepStrictEqual } from 'node:util';
+import * as v from 'valibot';
+import { messageOf, unlessGone } from '../model/errors.js';
+import { ADOPTED_HIERARCHIES, type Journal, type JournalContents } from '../model/journal.js';
+
+const VERSION = 1;
+const EMPTY: JournalContents = { cgroups: [], created: [], adopted: [], node: null };
+
+const whole = v.pipe(v.number(), v.integer(), v.minValue(0));
+const path = v.pipe(
+  v.string(),
+  v.check((text) => text.startsWith('/') && !text.split('/').includes('..')),
+);
+const hierarchy = v.picklist(ADOPTED_HIERARCHIES);
+const Stored = v.object({
+  version: v.literal(VERSION),
+  bootId: v.string(),
+  cgroups: v.array(
+    v.object({
+      path,
+      inode: whole,
+      bandwidth: v.object({ quotaUs: v.nullable(whole), periodUs: whole }),
+      priority: v.optional(v.union([v.literal('idle'), whole])),
+    }),
+  ),
+  created: v.array(v.object({ hierarchy, path })),
+  adopted: v.array(
+    v.object({ path, origins: v.record(hierarchy, path), podCgroup: v.nullable(v.object({ path, inode: whole })) }),
+  ),
+  node: v.nullable(
+    v.object({
+      nodeId: v.string(),
+      nodeManagerStartedAt: v.number(),
+      size: v.object({ vcores: whole, memoryMb: whole }),
+      nodeManager: v.string(),
+      resourceManagers: v.array(v.string()),
+      user: v.string(),
+    }),
+  ),
+});
+
+function load(file: string, thisBoot: string): JournalContents {
+  const text = unlessGone(() => readFileSync(file, 'utf8'));
+  if (text === undefined) return EMPTY;
+  const data: unknown = JSON.parse(text);
+  if (v.is(v.object({ version: v.pipe(v.number(), v.gtValue(VERSION)) }), data)) {
+    throw new Error(`a newer release wrote it (format ${data.version})`);
+  }
+  const { version: _, bootId, ...contents } = v.parse(Stored, data);
+  // A reboot took the cgroups with it, but not the RM's memory.
+  return bootId === thisBoot ? contents : { ...EMPTY, node: contents.node };
+}
+
+async function syncPath(target: string, flags: string, text?: string): Promise<void> {
+  const handle = await open(target, flags, 0o600);
+  try {
+    if (text !== undefined) await handle.writeFile(text);
+    await handle.sync();
+  } finally {
+    await handle.close();
+  }
+}
+
+/** The journal as one file, replaced whole, and absent when there is nothing to undo. */
+export class JournalFile implements Journal {
+  contents: JournalContents;
+  /** Why the last write failed. */
+  error: string | null = null;
+  readonly file: string;
+  private readonly bootId = readFileSync('/proc/sys/kernel/random/boot_id', 'utf8').trim();
+  private queue: Promise<unknown> = Promise.resolve();
+
+  /** Throws if the file is damaged: carrying on would take a throttled value for the original. */
+  constructor(stateDir: string) {
+    this.file = join(stateDir, 'journal.json');
+    try {
+      this.contents = load(this.file, this.bootId);
+    } catch (error) {
+      throw new Error(
+        `the journal ${this.file} cannot be read: ${messageOf(error)}. It is kept as it is. ` +
+          'Check YARN’s CPU quota and the node’s size at the ResourceManager, then move the file away',
+      );
+    }
+  }
+
+  get isEmpty(): boolean {
+    return isDeepStrictEqual(this.contents, EMPTY);
+  }
+
+  update(change: (contents: JournalContents) => Partial<JournalContents>): Promise<void> {
+    const done = this.queue.then(() => this.write({ ...this.contents, ...change(this.contents) }));
+    this.queue = done.catch(() => {});
+    return done;
+  }
+
+  private async write(contents: JournalContents): Promise<void> {
+    if (isDeepStrictEqual(contents, this.contents)) return;
+    const folder = dirname(this.file);
+    try {
+      await mkdir(folder, { recursive: true, mode: 0o700 });
+      if (isDeepStrictEqual(contents, EMPTY)) {
+        await rm(this.file, { force: true });
+      } else {
+        const draft = `${this.file}.new`;
+        await rm(draft, { force: true });
+        await syncPath(draft, 'wx', `${JSON.stringify({ version: VERSION, bootId: this.bootId, ...contents })}\n`);
+        await rename(draft, this.file);
+      }
+      await syncPath(folder, 'r');
+    } catch (error) {
+      this.error = `the journal ${this.file} cannot be written: ${messageOf(error)}`;
+      throw new Error(this.error);
+    }
+    this.contents = contents;
+    this.error = null;
+  }
+}

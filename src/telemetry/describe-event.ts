@@ -1,0 +1,40 @@
+import type { Event } from '../model/events.js';
+import type { Resources } from '../model/plan.js';
+import { formatCores, formatPercent } from '../model/units.js';
+
+export const formatSize = ({ vcores, memoryMb }: Resources): string => `${vcores} vcores, ${memoryMb} MB`;
+
+/** One sentence, for the log and for `status`. */
+export function describeEvent(event: Event): string {
+  switch (event.type) {
+    case 'pressure_started':
+      return `YARN is taking CPU from ${event.verdicts.map(({ pod, harm }) => `${pod} (${formatPercent(harm)})`).join(', ')}`;
+    case 'pressure_ended':
+      return `CPU pressure ended after ${Math.round(event.durationMs)} ms`;
+    case 'limit_changed':
+      return event.toCores === null
+        ? 'YARN’s CPU limit is lifted'
+        : `YARN’s CPU limit is ${formatCores(event.toCores)}: ${event.ceiling.reason}`;
+    case 'priority_changed':
+      return event.low ? 'YARN has the lowest CPU priority' : 'YARN’s CPU priority is no longer lowered';
+    case 'pod_excused':
+      return `limiting YARN did not help ${event.pod}; its present waiting is ignored for ${event.forMs / 1000} s`;
+    case 'offer_changed':
+      return `the offer is ${formatPercent(event.toShare)} of YARN’s capacity`;
+    case 'node_resized':
+      return `asked the ResourceManager to resize ${event.nodeId} to ${formatSize(event.to)}`;
+    case 'setting_overwritten': {
+      const action =
+        event.backOffMs > 0 ? `it keeps happening, so backing off for ${event.backOffMs / 1000} s` : 'repairing it';
+      return `another program set the ${event.setting} of ${event.cgroup} to ${event.found}; ${action}`;
+    }
+    case 'write_failed':
+      return `the ${event.setting} of ${event.cgroup} could not be set: ${event.error}`;
+    case 'container_adopted':
+      return `adopted ${event.container}`;
+    case 'leftovers_ended':
+      return `ended ${event.container}, because the NodeManager’s pod has gone`;
+    case 'memory_event':
+      return `memory event "${event.kind}" in the ${event.scope} cgroup, ${event.count} times`;
+  }
+}

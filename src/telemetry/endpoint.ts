@@ -1,0 +1,47 @@
+import { once } from 'node:events';
+import { createServer, type Server } from 'node:http';
+import { messageOf } from '../model/errors.js';
+import type { Status } from '../model/status.js';
+import type { Metrics } from './metrics.js';
+
+const TIMEOUT_MS = 5000;
+const MAX_CONNECTIONS = 64;
+
+export interface Observed {
+  /** Undefined while the daemon is starting. */
+  status(): Status | undefined;
+}
+
+async function answer(path: string, status: Status | undefined, metrics: Metrics): Promise<[number, string, string?]> {
+  const state = status?.ready ? 'ok' : status ? 'the control loop has stalled' : 'starting';
+  if (path === '/healthz') return [status?.ready === false ? 503 : 200, `${state}\n`];
+  if (path === '/readyz') return [status?.ready ? 200 : 503, `${state}\n`];
+  if (path !== '/metrics') return [404, 'try /metrics, /healthz or /readyz\n'];
+  return status ? [200, await metrics.render(status), metrics.contentType] : [503, `${state}\n`];
+}
+
+/** The read-only HTTP port. */
+export async function serveEndpoint(
+  address: { host: string | undefined; port: number },
+  daemon: Observed,
+  metrics: Metrics,
+): Promise<Server> {
+  const limits = { headersTimeout: TIMEOUT_MS, requestTimeout: TIMEOUT_MS, connectionsCheckingInterval: TIMEOUT_MS };
+  const server = createServer(limits, (request, response) => {
+    if (request.method !== 'GET' && request.method !== 'HEAD') {
+      response.writeHead(405, { allow: 'GET, HEAD' }).end();
+      return;
+    }
+    void answer(request.url?.split('?')[0] ?? '', daemon.status(), metrics)
+      .catch((error: unknown): [number, string] => [500, `${messageOf(error)}\n`])
+      .then(([code, body, type = 'text/plain']) => response.writeHead(code, { 'content-type': type }).end(body));
+  });
+  server.maxConnections = MAX_CONNECTIONS;
+  server.timeout = TIMEOUT_MS;
+  try {
+    await once(server.listen(address), 'listening');
+  } catch (error) {
+    throw new Error(`${messageOf(error)}; set another address in the key "listen"`);
+  }
+  return server;
+}

@@ -1,0 +1,35 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import { codeOf } from '../model/errors.js';
+import type { NodeOriginal } from '../model/journal.js';
+import { harmlessTimeoutMs, isSameSize } from '../policy/resize.js';
+import { identifyNode } from './node-manager.js';
+import { ResourceManager } from './resource-manager.js';
+import { HadoopRest } from './rest.js';
+
+const READ_BACKS = 30;
+const READ_BACK_MS = 100;
+const GONE_STATES = ['DECOMMISSIONED', 'LOST', 'REBOOTED', 'SHUTDOWN'];
+
+/** Gives the node its size back and confirms it. Returns false if there is no longer such a node to resize. */
+export async function restoreNode(original: NodeOriginal): Promise<boolean> {
+  const { nodeId, size, user } = original;
+  const identity = await identifyNode(new HadoopRest(original.nodeManager, user)).catch(() => undefined);
+  // A NodeManager that restarts registers with its configured size.
+  if (identity && identity.startedAt !== original.nodeManagerStartedAt) return false;
+
+  const manager = await ResourceManager.findActive(original.resourceManagers.map((url) => new HadoopRest(url, user)));
+  const node = await manager.readNode(nodeId).catch((error: unknown) => {
+    // While the NodeManager lives, it will register with a restarted RM under the shrunken size.
+    if (codeOf(error) === 'HTTP_404' && !identity) return undefined;
+    throw error;
+  });
+  if (!node || GONE_STATES.includes(node.state)) return false;
+  if (node.state === 'DECOMMISSIONING') throw new Error(`${nodeId} is being decommissioned, and the RM sets its size`);
+
+  await manager.resize(nodeId, size, harmlessTimeoutMs(node.used, size));
+  for (let attempt = 0; attempt < READ_BACKS; attempt++) {
+    if (isSameSize((await manager.readNode(nodeId)).total, size)) return true;
+    await sleep(READ_BACK_MS);
+  }
+  throw new Error(`${manager.url} accepted the original size of ${nodeId}, but does not show it`);
+}
