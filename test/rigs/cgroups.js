@@ -1,0 +1,151 @@
+// Cgroups on the disposable node, made and read without any of the daemon's code.
+import { existsSync, mkdirSync, readdirSync, readFileSync, rmdirSync, writeFileSync } from 'node:fs';
+import { dirname, join } from 'node:path';
+import { until } from './wait.js';
+
+if (!existsSync('/run/cotenant-disposable-node')) throw new Error('this must run inside test/rigs/sandbox.js');
+
+const ROOT = '/sys/fs/cgroup';
+export const isV2 = existsSync(`${ROOT}/cgroup.controllers`);
+const present = (names) => names.map((name) => join(ROOT, name)).filter(existsSync);
+const TREES = isV2 ? [ROOT] : present(['unified', 'memory', 'blkio', 'cpuacct', 'cpu']);
+export const layout = isV2 ? 'v2' : existsSync(`${ROOT}/unified`) ? 'hybrid' : 'v1';
+export const hasPsi = existsSync(`${ROOT}/${isV2 ? '' : 'unified/'}system.slice/cpu.pressure`);
+
+export class Cgroup {
+  constructor(path) {
+    this.path = path;
+  }
+
+  /** Makes it, and its parents, in every hierarchy. */
+  static make(path) {
+    const parent = dirname(path);
+    if (parent !== '/') {
+      const above = Cgroup.make(parent);
+      if (isV2) above.write('cgroup.subtree_control', '+cpu +memory');
+    }
+    for (const tree of TREES) mkdirSync(join(tree, path), { recursive: true });
+    return new Cgroup(path);
+  }
+
+  static of(pid) {
+    const lines = readFileSync(`/proc/${pid}/cgroup`, 'utf8');
+    return new Cgroup((isV2 ? /^0::(.*)$/m : /^\d+:(?:[^:]*,)?cpu(?:,[^:]*)?:(.*)$/m).exec(lines)[1]);
+  }
+
+  file(name, controller = name.split('.')[0]) {
+    const tree = name.endsWith('.pressure') ? 'unified' : controller === 'cgroup' ? 'cpu' : controller;
+    return join(ROOT, isV2 ? '' : tree, this.path, name);
+  }
+
+  read(name) {
+    return readFileSync(this.file(name), 'utf8').trim();
+  }
+
+  write(name, value) {
+    writeFileSync(this.file(name), String(value));
+  }
+
+  get exists() {
+    return TREES.some((tree) => existsSync(join(tree, this.path)));
+  }
+
+  get children() {
+    const entries = readdirSync(dirname(this.file('cpu.stat')), { withFileTypes: true });
+    return entries.filter((entry) => entry.isDirectory()).map(({ name }) => new Cgroup(join(this.path, name)));
+  }
+
+  get pids() {
+    return this.read('cgroup.procs').split('\n').filter(Boolean).map(Number);
+  }
+
+  /** An argv prefix that joins this cgroup before it execs the rest. */
+  get enter() {
+    const joins = TREES.map((tree) => `echo $$ >'${join(tree, this.path, 'cgroup.procs')}'`);
+    return ['sh', '-ec', `${joins.join('; ')}; exec "$@"`, 'sh'];
+  }
+
+  get quotaFile() {
+    return this.file(isV2 ? 'cpu.max' : 'cpu.cfs_quota_us');
+  }
+
+  /** `[quota, period]`, with Infinity for no quota. */
+  get bandwidth() {
+    const texts = isV2
+      ? this.read('cpu.max').split(' ')
+      : [this.read('cpu.cfs_quota_us'), this.read('cpu.cfs_period_us')];
+    return texts.map((text) => (Number(text) > 0 ? Number(text) : Infinity));
+  }
+
+  set bandwidth([quotaUs, periodUs]) {
+    if (isV2) this.write('cpu.max', `${quotaUs === Infinity ? 'max' : quotaUs} ${periodUs}`);
+    else {
+      if (this.bandwidth[1] !== periodUs) this.write('cpu.cfs_period_us', periodUs);
+      this.write('cpu.cfs_quota_us', quotaUs === Infinity ? -1 : quotaUs);
+    }
+  }
+
+  get quotaCores() {
+    const [quotaUs, periodUs] = this.bandwidth;
+    return quotaUs / periodUs;
+  }
+
+  get isIdle() {
+    return this.read('cpu.idle') === '1';
+  }
+
+  get weight() {
+    return Number(this.read(isV2 ? 'cpu.weight' : 'cpu.shares'));
+  }
+
+  set weight(value) {
+    this.write(isV2 ? 'cpu.weight' : 'cpu.shares', value);
+  }
+
+  get usageMs() {
+    return isV2 ? /usage_usec (\d+)/.exec(this.read('cpu.stat'))[1] / 1e3 : this.read('cpuacct.usage') / 1e6;
+  }
+
+  get throttledPeriods() {
+    return Number(/nr_throttled (\d+)/.exec(this.read('cpu.stat'))[1]);
+  }
+
+  /** Ends whatever is inside, all of which this node's own tests started. */
+  async remove() {
+    for (const tree of TREES) {
+      const folder = join(tree, this.path);
+      if (!existsSync(folder)) continue;
+      for (const entry of readdirSync(folder, { withFileTypes: true })) {
+        if (entry.isDirectory()) await new Cgroup(join(this.path, entry.name)).remove();
+      }
+      await until(`${folder} to be empty`, () => {
+        if (!existsSync(folder)) return true;
+        const pids = readFileSync(join(folder, 'cgroup.procs'), 'utf8').split('\n').filter(Boolean);
+        for (const pid of pids) process.kill(Number(pid), 'SIGKILL');
+        rmdirSync(folder);
+        return true;
+      });
+    }
+  }
+}
+
+let pods = 0;
+
+/** A pod as kubelet's cgroupfs driver makes it. Loads go in `pod.container`. */
+export function makePod() {
+  const pod = Cgroup.make(`/kubepods/besteffort/pod00000000-0000-4000-8000-${String(++pods).padStart(12, '0')}`);
+  pod.container = Cgroup.make(`${pod.path}/${'c'.repeat(64)}`);
+  return pod;
+}
+
+let containers = 0;
+
+/** A container's cgroup as LinuxContainerExecutor makes it. That program is not published in any jar. */
+export function makeContainer(yarnPath = '/hadoop-yarn') {
+  return Cgroup.make(`${yarnPath}/container_1700000000000_0001_01_${String(++containers).padStart(6, '0')}`);
+}
+
+/** Removes every cgroup but the one that the test runs in. */
+export async function clearNode() {
+  for (const cgroup of new Cgroup('/').children) if (cgroup.path !== '/system.slice') await cgroup.remove();
+}

@@ -1,0 +1,58 @@
+// Runs the built daemon, and sees it only as an operator does: by its logs, its socket and its port.
+import { spawn } from 'node:child_process';
+import { once } from 'node:events';
+import { get } from 'node:http';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { createInterface } from 'node:readline';
+import { json, text } from 'node:stream/consumers';
+import './cgroups.js';
+import { MAIN, setArgs } from './cli.js';
+import { until } from './wait.js';
+
+export const STATE_DIR = join(tmpdir(), 'state');
+const running = new Set();
+
+const request = (options) =>
+  new Promise((resolve, reject) => get({ ...options, agent: false }, resolve).on('error', reject));
+
+export async function fetchText(path) {
+  const reply = await request({ host: '127.0.0.1', port: 10190, path });
+  return { status: reply.statusCode, body: await text(reply) };
+}
+
+export async function startDaemon(settings = {}, { args = [], prefix = [], main = MAIN } = {}) {
+  const argv = [...prefix, process.execPath, main, 'run', ...setArgs({ stateDir: STATE_DIR, ...settings }), ...args];
+  const child = spawn(argv[0], argv.slice(1), { stdio: ['ignore', 'pipe', 'inherit'] });
+  const closed = once(child, 'close');
+  const daemon = {
+    pid: child.pid,
+    logs: [],
+    events: (type) => daemon.logs.filter(({ event }) => event === type),
+    said: (pattern) => daemon.logs.filter(({ msg }) => pattern.test(msg)),
+    status: async () => json(await request({ socketPath: '/run/cotenant/admin.sock', path: '/status' })),
+    /** The value of one series, named with its labels; undefined if it is absent. */
+    async metric(series) {
+      const line = (await fetchText('/metrics')).body.split('\n').find((one) => one.startsWith(`${series} `));
+      return line && Number(line.slice(series.length));
+    },
+    /** Resolves to the exit status. */
+    async stop(signal = 'SIGTERM') {
+      child.kill(signal);
+      running.delete(daemon);
+      return (await closed)[0];
+    },
+  };
+  running.add(daemon);
+  createInterface({ input: child.stdout }).on('line', (line) => daemon.logs.push(JSON.parse(line)));
+  await until(
+    'the daemon to be ready',
+    async () => child.exitCode !== null || (await fetchText('/readyz')).status === 200,
+  );
+  if (child.exitCode !== null) throw new Error(`the daemon exited ${child.exitCode}: ${JSON.stringify(daemon.logs)}`);
+  return daemon;
+}
+
+export async function stopDaemons() {
+  for (const daemon of running) await daemon.stop();
+}

@@ -1,0 +1,45 @@
+// Starts the loads of load.c in cgroups.
+import { execFileSync, spawn } from 'node:child_process';
+import { once } from 'node:events';
+import { mkdtempSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { createInterface } from 'node:readline';
+import { fileURLToPath } from 'node:url';
+
+export const LOAD = join(mkdtempSync(join(tmpdir(), 'load-')), 'load');
+execFileSync('cc', ['-O2', '-Wall', '-pthread', '-o', LOAD, fileURLToPath(new URL('load.c', import.meta.url))]);
+let loopsPerMs;
+
+export function startIn(cgroup, argv) {
+  const [command, ...args] = [...cgroup.enter, ...argv.map(String)];
+  const child = spawn(command, args, { stdio: ['ignore', 'pipe', 'inherit'] });
+  const exited = once(child, 'exit');
+  const stop = () => {
+    child.kill('SIGKILL');
+    return exited;
+  };
+  return { pid: child.pid, stdout: child.stdout, exited, stop };
+}
+
+/** `cpus` pins it, in taskset's form. */
+export function spin(cgroup, threads, cpus) {
+  return startIn(cgroup, [...(cpus === undefined ? [] : ['taskset', '-c', cpus]), LOAD, 'spin', threads]);
+}
+
+export function serve(cgroup, { onMs, everyMs, threads = 1 }) {
+  return startIn(cgroup, [LOAD, 'duty', threads, onMs * 1e3, everyMs * 1e3]);
+}
+
+/** Two threads in lock step, 10 ms a step. `bursts` fills with `{ startMs, lengthMs }` on the monotonic clock. */
+export function train(cgroup, { burstMs = 400, everyMs = 1000, jitterMs = 0 } = {}) {
+  loopsPerMs ??= Number(execFileSync(LOAD, ['calibrate']));
+  const steps = burstMs / 10;
+  const trainer = startIn(cgroup, [LOAD, 'train', 2, loopsPerMs * 10, steps, everyMs, jitterMs]);
+  const bursts = [];
+  createInterface({ input: trainer.stdout }).on('line', (line) => {
+    const [startMs, lengthMs] = line.split(' ').map(Number);
+    bursts.push({ startMs, lengthMs, stepMs: lengthMs / steps });
+  });
+  return { ...trainer, bursts };
+}
