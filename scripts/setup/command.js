@@ -7,6 +7,9 @@ import { fileURLToPath } from 'node:url';
 
 export const projectDir = fileURLToPath(new URL('../..', import.meta.url));
 
+/** A signal ended a command. It is thrown, so that temporary files are removed on the way out. */
+export class Interrupted extends Error {}
+
 /** @param {string} message */
 export const say = (message) => console.error(`==> ${message}`);
 
@@ -41,7 +44,7 @@ export function run([command = '', ...args], { env, onLine } = {}) {
     if (input && onLine) createInterface({ input }).on('line', onLine);
   }
 
-  // The child gets to clean up before a signal ends this process.
+  // The child gets to clean up first.
   /** @type {NodeJS.Signals | undefined} */
   let interrupted;
   /** @param {NodeJS.Signals} signal */
@@ -52,11 +55,11 @@ export function run([command = '', ...args], { env, onLine } = {}) {
   const signals = /** @type {const} */ (['SIGINT', 'SIGTERM', 'SIGHUP']);
   for (const signal of signals) process.on(signal, forward);
 
-  return new Promise((resolve) => {
-    child.on('error', (error) => (onLine ?? console.error)(`cannot run ${command}: ${error.message}`));
+  return new Promise((resolve, reject) => {
+    child.on('error', (error) => (onLine ?? console.error)(`${command}: ${error.message}`));
     child.on('close', (code) => {
       for (const signal of signals) process.off(signal, forward);
-      if (interrupted) process.kill(process.pid, interrupted);
+      if (interrupted) reject(new Interrupted(`interrupted by ${interrupted}`));
       else resolve(code ?? 1);
     });
   });

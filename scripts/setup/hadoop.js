@@ -10,7 +10,7 @@ import { Unavailable } from './unavailable.js';
 const POM = join(projectDir, 'test/rigs/hadoop/pom.xml');
 const JOB_SOURCE = join(projectDir, 'test/rigs/hadoop/ShellJob.java');
 const COPY_JARS = 'org.apache.maven.plugins:maven-dependency-plugin:3.6.1:copy-dependencies';
-const PROGRESS_EVERY_MS = 2000;
+const PROGRESS_EVERY_MS = 3000;
 
 export const hadoopVersion = process.env.HADOOP_VERSION || '3.4.2';
 const jarsDir = join(cacheDir, `hadoop-${hadoopVersion}`, `jars-${digest(POM)}`);
@@ -23,16 +23,19 @@ async function fetchJars(javaHome, dir) {
   /** @type {string[]} */
   const errors = [];
   let files = 0;
-  const progress = setInterval(() => console.error(`    ${files} files downloaded`), PROGRESS_EVERY_MS);
+  const startMs = Date.now();
+  const progress = setInterval(() => {
+    console.error(`    ${Math.round((Date.now() - startMs) / 1000)} s, ${files} files downloaded`);
+  }, PROGRESS_EVERY_MS);
   const properties = [`-Dhadoop.version=${hadoopVersion}`, `-DoutputDirectory=${dir}`, '-DincludeScope=runtime'];
+  // Without --update-snapshots, Maven remembers a failed download for a day.
   const status = await run(['mvn', '--batch-mode', '--update-snapshots', '--file', POM, ...properties, COPY_JARS], {
     env: { JAVA_HOME: javaHome },
     onLine(line) {
       if (line.includes('Downloaded from')) files++;
       else if (!/\[(INFO|WARNING)\]/.test(line)) errors.push(line);
     },
-  });
-  clearInterval(progress);
+  }).finally(() => clearInterval(progress));
   if (status === 0) return;
   console.error(errors.join('\n'));
   throw new Unavailable(`Maven could not download Hadoop ${hadoopVersion}`);

@@ -47,7 +47,7 @@ export class Job {
     for (let index = 0; index < count; index++) this.#order({ type: 'request', script, memoryMb, vcores });
   }
 
-  /** Resolves when the ResourceManager has the container back. The NodeManager kills it a heartbeat later. */
+  /** Resolves when the ResourceManager agrees. The container lives, and stays booked, for a heartbeat or two more. */
   async release(id) {
     this.#order({ type: 'release', id });
     await this.#jvm.until(`${id} to be released`, () => this.finished.some((container) => container.id === id));

@@ -1,0 +1,50 @@
+// Runs one test file.
+import { existsSync, mkdtempSync, readFileSync, rmSync } from 'node:fs';
+import { join } from 'node:path';
+import { run } from '../setup/command.js';
+import { runInSandbox } from '../setup/sandbox.js';
+
+/** @typedef {import('./summary.js').Outcome} Outcome */
+
+// Only so that a hang ends with a report.
+const TIMEOUT_MS = 15 * 60 * 1000;
+const REPORTER = new URL('reporter.js', import.meta.url).href;
+
+/** @type {(path: string) => Outcome[]} */
+function readOutcomes(path) {
+  // What follows the last newline is empty, or was cut short.
+  const lines = existsSync(path) ? readFileSync(path, 'utf8').split('\n').slice(0, -1) : [];
+  return lines.map((line) => JSON.parse(line));
+}
+
+/**
+ * @param {import('./suites.js').Suite} suite
+ * @param {string} file
+ * @param {Record<string, string>} env
+ * @returns {Promise<Outcome[]>}
+ */
+export async function runFile({ name, sandbox }, file, env) {
+  // Not TMPDIR, which may be under /run: the sandbox covers that.
+  const dir = mkdtempSync('/tmp/cotenant-outcomes-');
+  try {
+    const report = join(dir, 'outcomes.jsonl');
+    const argv = [
+      process.execPath,
+      '--enable-source-maps',
+      '--test',
+      `--test-timeout=${TIMEOUT_MS}`,
+      ...['--test-reporter=spec', '--test-reporter-destination=stdout'],
+      ...[`--test-reporter=${REPORTER}`, `--test-reporter-destination=${report}`],
+      file,
+    ];
+    const status = await (sandbox ? runInSandbox(argv, { ...sandbox, env }) : run(argv, { env }));
+    const label = `${name} ${file}`;
+    const outcomes = readOutcomes(report).map((outcome) => ({ ...outcome, name: `${label}: ${outcome.name}` }));
+    if (status !== 0 && !outcomes.some((outcome) => outcome.status === 'failed')) {
+      return [...outcomes, { status: 'failed', name: label, reason: `exit status ${status}` }];
+    }
+    return outcomes.length > 0 ? outcomes : [{ status: 'failed', name: label, reason: 'it ran no tests' }];
+  } finally {
+    rmSync(dir, { recursive: true, force: true });
+  }
+}

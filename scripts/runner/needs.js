@@ -1,0 +1,26 @@
+// Sets up what a suite needs, each thing once.
+import { build } from '../setup/build.js';
+import { setUpHadoop } from '../setup/hadoop.js';
+import { setUpPackages } from '../setup/packages.js';
+import { setUpSandbox } from '../setup/sandbox.js';
+
+/** @type {Map<string, Promise<Record<string, string> | void>>} */
+const attempts = new Map();
+
+/** @type {(key: string, setUp: () => Promise<Record<string, string> | void>) => ReturnType<typeof setUp>} */
+function once(key, setUp) {
+  const attempt = attempts.get(key) ?? setUp();
+  attempts.set(key, attempt);
+  return attempt;
+}
+
+/**
+ * Returns the environment for the suite's files.
+ * @param {import('./suites.js').Suite} suite
+ */
+export async function setUpFor({ dir, sandbox, hadoop }) {
+  await once('packages', setUpPackages);
+  if (dir) await once('build', build);
+  if (sandbox) await once(`sandbox ${sandbox.layout}`, () => setUpSandbox(sandbox));
+  return (hadoop && (await once('hadoop', setUpHadoop))) || {};
+}

@@ -1,0 +1,48 @@
+// What `npm test` runs, in order.
+import { existsSync, readdirSync } from 'node:fs';
+import { join } from 'node:path';
+import { projectDir } from '../setup/command.js';
+import { hasV1Controllers } from '../setup/sandbox.js';
+
+/**
+ * @typedef {object} Suite
+ * @property {string} name
+ * @property {string} [script] an npm script that passes or fails as a whole
+ * @property {string} [dir] holds *.test.js, each of which runs in a process of its own after the build
+ * @property {{ layout?: 'v1' }} [sandbox] gives each file a fresh sandbox node
+ * @property {boolean} [hadoop] the files start Hadoop
+ * @property {boolean} [full] runs only with --full
+ * @property {() => boolean} [applies] false where the suite has no meaning, which is not a skip
+ */
+
+/** @type {Suite[]} */
+const SUITES = [
+  { name: 'lint', script: 'lint' },
+  { name: 'unit', dir: 'test/unit' },
+  { name: 'node', dir: 'test/node', sandbox: {} },
+  { name: 'node-v1', dir: 'test/node', sandbox: { layout: 'v1' }, applies: hasV1Controllers },
+  { name: 'yarn', dir: 'test/yarn', sandbox: {}, hadoop: true },
+  { name: 'yarn-full', dir: 'test/yarn/full', sandbox: {}, hadoop: true, full: true },
+];
+
+/** @param {Suite} suite */
+function filesOf({ dir }) {
+  if (!dir || !existsSync(join(projectDir, dir))) return [];
+  const names = readdirSync(join(projectDir, dir)).filter((name) => name.endsWith('.test.js'));
+  return names.sort().map((name) => join(dir, name));
+}
+
+/**
+ * The suites and files whose name holds one of `words`, or all of them when there are none.
+ * @param {string[]} words
+ * @param {boolean} full
+ */
+export function select(words, full) {
+  /** @param {string} text */
+  const matches = (text) => words.length === 0 || words.some((word) => text.includes(word));
+  return SUITES.filter((suite) => full || !suite.full).flatMap((suite) => {
+    if (matches(suite.name)) return [{ suite, files: filesOf(suite) }];
+    const files = filesOf(suite).filter(matches);
+    return files.length > 0 ? [{ suite, files }] : [];
+  });
+}

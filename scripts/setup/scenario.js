@@ -1,0 +1,18 @@
+import { build } from './build.js';
+import { setUpHadoop } from './hadoop.js';
+import { setUpPackages } from './packages.js';
+import { runInSandbox, setUpSandbox } from './sandbox.js';
+
+/**
+ * Sets everything up, then runs a program on a sandbox node that can start Hadoop.
+ * @param {string} program
+ * @param {string[]} args
+ */
+export async function runScenario(program, args) {
+  // First, so that a machine that cannot run it downloads nothing.
+  await setUpSandbox();
+  await setUpPackages();
+  await build();
+  const env = await setUpHadoop();
+  return runInSandbox([process.execPath, program, ...args], { env });
+}
