@@ -81,6 +81,8 @@ export function writeConf(options) {
     writeFileSync(join(confDir, file), toXml(entries.filter(([key]) => fileFor(key) === file)));
   }
   writeFileSync(join(confDir, 'log4j.properties'), LOG4J);
+  // /jmx is otherwise up to 10 s old.
+  writeFileSync(join(confDir, 'hadoop-metrics2.properties'), '*.periodMillis=200\n');
   // The JVMs resolve names from this file alone, so the machine's own name need not resolve.
   // The first is the canonical one, which goes into the node's id.
   const names = [options.nodeManagerHost, 'localhost', hostname()].filter((name) => !isIP(name));
