@@ -25,6 +25,8 @@ function defaults({ dir, vcores, memoryMb, nodeManagerHost }) {
     'hadoop.security.group.mapping': 'org.apache.hadoop.security.NullGroupsMapping',
     'ipc.client.connect.max.retries': 0,
 
+    // The default is under /tmp, and would be left behind.
+    'yarn.node-attribute.fs-store.root-dir': `file://${join(dir, 'node-attributes')}`,
     'yarn.resourcemanager.hostname': '127.0.0.1',
     'yarn.resourcemanager.connect.retry-interval.ms': 250,
     'yarn.resourcemanager.nodemanagers.heartbeat-interval-ms': 200,
