@@ -18,7 +18,7 @@ interface Slot {
 
 /** The kernel does the blaming, and wakes the daemon when a pod loses time to YARN. */
 export class EbpfSensor implements PodSensor {
-  readonly pace = { restMs: 200, alertMs: 20, leastMs: 2 };
+  readonly pace = { restMs: 200, alertMs: 40, leastMs: 2 };
   private readonly probe = new RunQueueProbe();
   private readonly pods = new Followed<number, Slot>();
   private readonly yarn = new Followed<number, Slot>();

@@ -15,6 +15,7 @@ import { ContainerProcesses } from '../yarn/container-processes.js';
 import { findNodeManager, isListening } from '../yarn/node-manager-process.js';
 
 const PERIOD_MS = 200;
+const SEARCH_MS = 500;
 const SWEEP_MS = 1000;
 const FRUITLESS_SEARCH_MS = 5000;
 
@@ -49,7 +50,7 @@ export class Adoption {
     } catch (error) {
       this.idleReason = `it failed: ${messageOf(error)}`;
     }
-    return PERIOD_MS;
+    return this.processes ? PERIOD_MS : SEARCH_MS;
   }
 
   /** Finds the NodeManager's process. Returns why its containers cannot be adopted, if they cannot. */

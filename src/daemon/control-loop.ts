@@ -12,6 +12,7 @@ import { monotonicMs } from '../model/units.js';
 import { INITIAL_STATE, step } from '../policy/plan.js';
 import type { ControlSetup, FromControl, ToControl } from './control-messages.js';
 
+const STREAM_MS = 20;
 const REPORT_MS = 500;
 // A pod is made in one hierarchy after another, and some readers can only open once it is in theirs.
 const REFOLLOW_MS = 2000;
@@ -55,12 +56,14 @@ export class ControlLoop {
     let wasWoken = false;
     while (!this.stopped) {
       const atMs = monotonicMs();
-      this.tick(atMs);
+      const isRoutineDue = atMs >= this.reportAtMs;
+      if (isRoutineDue) this.reportAtMs = atMs + REPORT_MS;
+      this.tick(atMs, isRoutineDue);
       // The garbage collector's tasks run on the event loop.
-      await yieldToNode();
+      if (isRoutineDue) await yieldToNode();
       const isAlert = this.state.pressureSinceMs !== null;
-      // The first wake-up is answered at once. A stream of them is answered at the alert pace.
-      const leastMs = wasWoken ? pace.alertMs : pace.leastMs;
+      // The first wake-up is answered at once. A stream of them must not make the daemon a load itself.
+      const leastMs = wasWoken ? STREAM_MS : pace.leastMs;
       Atomics.wait(this.nap, 0, 0, Math.max(0, atMs + leastMs - monotonicMs()));
       wasWoken = this.waiter.wait(atMs + (isAlert ? pace.alertMs : pace.restMs) - monotonicMs());
       this.readMessages();
@@ -68,7 +71,7 @@ export class ControlLoop {
     for (const part of [this.keeper, this.memoryEvents, this.sampler, this.waiter]) part.close();
   }
 
-  private tick(atMs: number): void {
+  private tick(atMs: number, isRoutineDue: boolean): void {
     const sample = this.sampler.sample(atMs, new Set(this.state.suspects.keys()));
     sample.yarnQuotaCores = this.keeper.givenCores;
     const isInForce = this.acts && this.keeper.presentCores !== null;
@@ -84,7 +87,7 @@ export class ControlLoop {
       this.events.push({ type: 'priority_changed', resource: 'cpu', low: this.lowPriority });
     }
     this.memoryEvents.report(atMs);
-    if (this.events.length > 0 || atMs >= this.reportAtMs) this.report(plan, sample.nodeCores, atMs);
+    if (this.events.length > 0 || isRoutineDue) this.report(plan, sample.nodeCores, atMs);
     if (this.refollow && atMs >= this.refollow.atMs) {
       this.sampler.follow(this.refollow.topology);
       this.memoryEvents.follow(this.refollow.topology);
@@ -99,7 +102,6 @@ export class ControlLoop {
     const status = { sensor: this.sampler.sensor.status, cpu, offerShare: plan.offerShare };
     this.post({ type: 'report', status, events: this.events });
     this.events = [];
-    this.reportAtMs = atMs + REPORT_MS;
   }
 
   private readMessages(): void {

@@ -1,3 +1,4 @@
+import { readFileSync } from 'node:fs';
 import { endianness } from 'node:os';
 import { type BpfObject, loadBpf } from './addon.js';
 
@@ -28,10 +29,15 @@ function u64(words: Int32Array, index: number): number {
   return ((words[index + 1 - LOW_WORD] ?? 0) >>> 0) * 2 ** 32 + ((words[index + LOW_WORD] ?? 0) >>> 0);
 }
 
+/** One more than the highest id that a CPU can have, hot-plugged ones included. */
+function countCpuIds(): number {
+  return Number(readFileSync('/sys/devices/system/cpu/possible', 'utf8').split(/[,-]/).at(-1)) + 1;
+}
+
 /** The eBPF run-queue probe. Its counters are shared memory, so reading them costs no system call. */
 export class RunQueueProbe {
   private readonly object: BpfObject = loadBpf('runqueue.bpf.o');
-  private readonly cpus = new Int32Array(this.object.share('cpus'));
+  private readonly cpus = new Int32Array(this.object.share('cpus')).subarray(0, countCpuIds() * RECORD_WORDS);
   private readonly pods = new Int32Array(this.object.share('pods'));
   readonly slotCount = this.pods.length / RECORD_WORDS;
   /** Readable once a pod has lost a few milliseconds to YARN. */

@@ -5,6 +5,8 @@ const WORTHWHILE_MS = 100;
 // How long a burst must have been over. It doubles, up to the most, while the pod keeps coming straight back.
 const HOLD_MS = { least: 35, most: 560 };
 const CAME_BACK_MS = 100;
+// A burst is over once demand is under this much of it.
+const LOW = 0.4;
 const FADE_MS = 300;
 const LINGER_MS = 600;
 
@@ -48,9 +50,11 @@ export interface Want {
   harmed: boolean;
 }
 
-function continueBurst(demand: Demand, burst: Burst, { atMs, spanMs, runCores, lostCores }: Want): Demand {
+function continueBurst(demand: Demand, burst: Burst, want: Want): Demand {
+  const { atMs, spanMs, runCores, lostCores, instantCores } = want;
   const cores = runCores + lostCores;
-  if (cores >= burst.cores / 2) {
+  // By the instant figure, since a pod that something else holds up has not stopped wanting.
+  if (instantCores >= LOW * burst.cores) {
     const peak = Math.max(cores, smooth(burst.cores, cores, spanMs, FADE_MS));
     return { ...demand, burst: { ...burst, cores: peak, lowSinceMs: null } };
   }

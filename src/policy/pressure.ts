@@ -6,6 +6,8 @@ import { judge, type Suspect, verdictOn } from './suspect.js';
 
 // Room for the harmed pods' demand to have been underestimated.
 const MARGIN = 0.1;
+// Threads that wait for one another hide some of their demand until the first cut has let them run.
+const ONSET_MS = 250;
 const FORGET_MS = 10_000;
 
 export type Suspects = ReadonlyMap<string, Suspect>;
@@ -13,7 +15,7 @@ export type Suspects = ReadonlyMap<string, Suspect>;
 export interface Pressure {
   suspects: Suspects;
   verdicts: Verdict[];
-  /** A pod began a burst in this very sample. */
+  /** A pod has only just begun a burst. */
   isSudden: boolean;
   lostUs: number;
   events: Event[];
@@ -31,6 +33,7 @@ export function assess(
   const busyCores = usage.nodeCores ?? (usage.podsCores ?? 0) + (usage.yarnCores ?? 0);
   const around = {
     atMs,
+    nodeCores,
     settings,
     // Unknown use must not acquit YARN.
     yarnCores: sample.usage.yarnUs === undefined ? nodeCores : sample.usage.yarnUs / sample.spanUs,
@@ -48,7 +51,7 @@ export function assess(
     pressure.suspects.set(pod.pod, suspect);
     const verdict = verdictOn(pod.pod, suspect, atMs);
     if (verdict) pressure.verdicts.push(verdict);
-    if (suspect.demand.burst && !old?.demand.burst) pressure.isSudden = true;
+    if (suspect.demand.burst && atMs - suspect.demand.burst.startMs < ONSET_MS) pressure.isSudden = true;
     if (suspect.excuse && suspect.excuse !== old?.excuse) {
       events.push({ type: 'pod_excused', resource: 'cpu', pod: pod.pod, forMs: suspect.excuse.forMs });
     }

@@ -27,6 +27,7 @@ export interface Suspect {
 
 export interface Surroundings {
   atMs: number;
+  nodeCores: number;
   settings: PolicySettings;
   /** YARN's use during this sample. */
   yarnCores: number;
@@ -41,7 +42,8 @@ export function judge(before: Suspect | undefined, pod: PodSample, around: Surro
   const spanMs = pod.spanUs / 1e3;
   const { harm, lostUs } = blame(before?.harm ?? NO_HARM, pod, around.yarnCores);
   const runCores = pod.runUs / pod.spanUs;
-  const lostCores = lostUs / pod.spanUs;
+  // A wait is counted when it ends, so a short sample can hold more of it than there was room for.
+  const lostCores = Math.min(lostUs / pod.spanUs, Math.max(0, around.nodeCores - runCores));
   const meanRunCores = smooth(before?.meanRunCores, runCores, spanMs, MEAN_MS);
   const meanWaitCores = smooth(before?.meanWaitCores ?? 0, pod.waitUs / pod.spanUs, spanMs, MEAN_MS);
 
@@ -51,7 +53,7 @@ export function judge(before: Suspect | undefined, pod: PodSample, around: Surro
   const lostShare = shareOfWanted(harm.lostUs, harm.runUs);
   const harmed = lostUs > 0 && harm.lostUs >= leastLossUs && lostShare > settings.tolerance && !isExcused;
 
-  const runnable = Math.min(pod.runnable ?? 0, pod.allowedCores ?? Number.POSITIVE_INFINITY);
+  const runnable = Math.min(pod.runnable ?? 0, pod.allowedCores ?? around.nodeCores, around.nodeCores);
   const instantCores = Math.max(runnable, runCores + lostCores);
   let demand = followDemand(before?.demand ?? NO_DEMAND, { atMs, spanMs, runCores, lostCores, instantCores, harmed });
 
