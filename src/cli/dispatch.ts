@@ -34,7 +34,7 @@ const COMMANDS = new Map<string, Entry>([
 ]);
 
 const OPTIONS = {
-  config: { type: 'string' },
+  config: { type: 'string', multiple: true },
   set: { type: 'string', multiple: true },
   json: { type: 'boolean' },
   watch: { type: 'boolean' },
@@ -69,7 +69,7 @@ function parse(args: string[]): ReturnType<typeof parseArgs<{ options: typeof OP
 
 export async function dispatch(args: string[]): Promise<number> {
   const { values, positionals } = parse(args);
-  const { config: file, set = [], help, version, ...flags } = values;
+  const { config: files = [], set = [], help, version, ...flags } = values;
   const [name, ...operands] = positionals;
   if (help || version || name === 'help') {
     console.log(version ? VERSION : usage());
@@ -86,8 +86,11 @@ export async function dispatch(args: string[]): Promise<number> {
   if (stray) throw new UsageError(`${name} does not take --${stray}`);
   const extra = operands[entry.operand ? 1 : 0];
   if (extra !== undefined) throw new UsageError(`${name} does not take "${extra}"`);
+  // Files are not merged, and to drop one quietly could drop `mode: observe`.
+  if (files.length > 1) throw new UsageError('--config is given more than once; use one file, and --set on top of it');
+  if (files[0] === '') throw new UsageError('--config: expected a file name');
 
-  const loaded = loadConfig(file, set);
+  const loaded = loadConfig(files[0], set);
   if (flags['dry-run']) loaded.config.mode = 'observe';
   const { command } = await entry.load();
   return command({ ...loaded, flags, operands });

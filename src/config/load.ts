@@ -22,6 +22,8 @@ interface Given {
   path: string[];
   value: unknown;
   origin: string;
+  /** For a list in a file, the origin of each item. */
+  itemOrigins?: string[];
 }
 
 type Section = Record<string, unknown>;
@@ -38,21 +40,32 @@ function fromFile(file: string): Given[] {
   const { data, lines } = readYamlFile(file);
   if (data !== null && !isSection(data))
     throw new UsageError(`${file}:1: expected keys and values, such as "mode: observe"`);
+  // A value that came through an alias or a merge has the line of the nearest key above it.
+  const originOf = (path: string[]): string => {
+    const line = lines.get(path.join('.'));
+    if (line) return `${file}:${line}`;
+    return path.length > 1 ? originOf(path.slice(0, -1)) : file;
+  };
   // `sources` is skipped, so that what `cotenant config` prints can be read back.
   return leavesOf(data)
     .filter(({ path }) => path.length > 0 && path[0] !== 'sources')
-    .map((leaf) => {
-      const line = lines.get(leaf.path.join('.'));
-      return { ...leaf, origin: line ? `${file}:${line}` : file };
+    .map(({ path, value }) => {
+      const itemOrigins = Array.isArray(value) ? value.map((_, index) => originOf([...path, String(index)])) : [];
+      return { path, value, origin: originOf(path), itemOrigins };
     });
 }
 
 function fromSetting(setting: string): Given[] {
   const [, key, text = ''] = /^([^=]+)=(.*)$/s.exec(setting) ?? [];
   if (!key) throw new UsageError(`--set ${setting}: expected key.path=value`);
+  // Most often an unset shell variable, which must not quietly turn `observe` into `enforce`.
+  if (text.trim() === '') throw new UsageError(`--set: ${key}: expected a value, or null for the default`);
+  const isMarkedUp = /^\s*[[{"']/.test(text);
   let value: unknown;
   try {
     value = parse(text, { logLevel: 'error', prettyErrors: false });
+    // Plain text is taken as typed: YAML would cut it at ` #`, or read `host:` as a section.
+    if (!isMarkedUp && !['number', 'boolean'].includes(typeof value) && text !== 'null') value = text;
   } catch (error) {
     // Not all that is plain on a command line is valid YAML: `[::1]:10190` is not.
     if (key !== 'listen') throw new UsageError(`--set: ${key}: not a valid YAML value: ${messageOf(error)}`);
@@ -69,7 +82,9 @@ function nearestKey(key: string, known: string[]): string {
       distance(key.toLowerCase(), other.toLowerCase()),
       last(key) === last(other) ? 1.5 : key.length + other.length,
     );
-  return known.reduce((best, other) => (gap(other) < gap(best) ? other : best));
+  // The section that it is already in would be no help.
+  const candidates = known.filter((other) => !key.startsWith(`${other}.`));
+  return candidates.reduce((best, other) => (gap(other) < gap(best) ? other : best));
 }
 
 function unknownKeyProblem({ path, origin }: Given, known: string[]): string | undefined {
@@ -105,11 +120,9 @@ function merge(given: Given[]): Section {
 function describe(value: unknown): string {
   if (isSection(value)) return 'a section';
   if (Array.isArray(value)) return 'a list';
-  return JSON.stringify(
-    String(value)
-      .replace(/\/\/[^/]*@/, '//…@')
-      .slice(0, 80),
-  );
+  if (typeof value !== 'string') return String(value);
+  const shown = JSON.stringify(value.replace(/\/\/.*@/s, '//…@').slice(0, 80));
+  return /^(\d+|true|false)$/.test(value) ? `the text ${shown}, in quotes` : shown;
 }
 
 /** Reads the file, then each `--set`. Throws a UsageError that lists every problem. */
@@ -132,20 +145,28 @@ export function loadConfig(file: string | undefined, settings: string[]): Loaded
 
   const result = v.safeParse(schema, merge(given.filter((one) => !lists.includes(one))));
   for (const issue of result.issues ?? []) {
-    const key = (v.getDotPath(issue) ?? '').replace(/\.\d+$/, '');
-    problems.push(`${givenFor(key)?.origin}: ${key}: expected ${issue.message}, got ${describe(issue.input)}`);
+    const [, key = '', index] = /^(.*?)(?:\.(\d+))?$/.exec(v.getDotPath(issue) ?? '') ?? [];
+    const one = givenFor(key);
+    const origin = one?.itemOrigins?.[Number(index)] ?? one?.origin;
+    problems.push(`${origin}: ${key}: expected ${issue.message}, got ${describe(issue.input)}`);
   }
   if (!result.success || problems.length > 0)
     throw new UsageError([...new Set(problems)].slice(0, MAX_PROBLEMS).join('\n'));
 
   const originOf = (key: string): string | undefined => {
     const one = givenFor(key);
-    return one?.value === null ? undefined : one?.origin;
+    const reset = given.findLastIndex(
+      ({ path, value }) => value === null && `${key}.`.startsWith(`${path.join('.')}.`),
+    );
+    return one && one.value !== null && given.indexOf(one) > reset ? one.origin : undefined;
   };
   const keys = leavesOf(result.output).flatMap(({ path, value }) => (isSection(value) ? [] : path.join('.')));
   const sources = Object.fromEntries(keys.map((key) => [key, originOf(key) ?? 'default']));
   const warnings = RESERVED_KEYS.filter(originOf).map(
     (key) => `${originOf(key)}: ${key} has no effect in this release`,
   );
+  // A template that lost its variable leaves this, and the default is the mode that does the most.
+  const mode = givenFor('mode');
+  if (mode?.value === null) warnings.push(`${mode.origin}: mode has no value, so it is ${result.output.mode}`);
   return { config: result.output, sources, warnings };
 }
