@@ -31,10 +31,10 @@ interface Found {
   folders: string[];
 }
 
-/** Skips what root does not own: a user or a job could name a folder of its own like a pod. */
+/** Skips what other users own: a user or a job could name a folder of its own like a pod. */
 function search(cpu: Hierarchy, hints: CgroupHints, path = '/', found: Found = { pods: [], folders: [] }): Found {
   const stat = statSync(fileOf(cpu, path), { throwIfNoEntry: false });
-  if (!stat || (stat.uid !== 0 && path !== '/')) return found;
+  if (!stat || (stat.uid !== 0 && stat.uid !== process.geteuid?.() && path !== '/')) return found;
   const uid = podUidOf(path, hints.pods);
   if (uid) {
     found.pods.push({ path, inode: stat.ino, uid });
@@ -99,7 +99,9 @@ export function discover(hierarchies: Hierarchies, hints: CgroupHints): { topolo
   const found = search(cpu, hints);
   const named = found.folders.filter((path) => (hints.pods ? path === hints.pods : isPodRoot(path)));
   const podRoots = named.filter((path) => !named.some((other) => other !== path && isWithin(path, other)));
-  const pods = found.pods.filter(({ path }) => isWithin(path, hints.pods ?? '/'));
+  // With mismatched drivers, a pod's slice is empty and its containers are outside the pod root.
+  const uids = new Set(found.pods.filter(({ path }) => isWithin(path, hints.pods ?? '/')).map(({ uid }) => uid));
+  const pods = found.pods.filter(({ uid }) => uids.has(uid));
 
   const yarnPath = hints.yarn ?? findYarn(cpu, found.folders, podRoots);
   const refusal = refusalOf(cpu, yarnPath, found, hints);

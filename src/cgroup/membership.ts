@@ -33,6 +33,8 @@ export function cgroupOf(pid: number, hierarchy: Hierarchy): string | undefined 
   if (path === undefined) return undefined;
   const rootNames = namesOf(hierarchy.root);
   if (rootNames.length > 0 && rootNames.every((name) => name === '..')) {
+    // `join` would stop at the mount point, and so name some other cgroup.
+    if (namesOf(path).filter((name) => name === '..').length > rootNames.length) return undefined;
     const root = namespaceRoots.get(hierarchy) ?? findNamespaceRoot(hierarchy);
     return root && join(root, path.slice(1));
   }
