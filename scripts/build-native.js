@@ -7,15 +7,19 @@ import { dirname, join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 
 const STAMP = 'build/inputs.sha256';
-const compiler = process.env.CXX ?? 'c++';
-const clang = process.env.CLANG ?? 'clang';
+// As for make, either may be several words: `ccache g++`.
+const compiler = (process.env.CXX?.trim() || 'c++').split(/\s+/);
+const clang = (process.env.CLANG?.trim() || 'clang').split(/\s+/);
 
-/** @type {(command: string, args: string[], input?: string) => boolean} */
-const succeeds = (command, args, input = '') => spawnSync(command, args, { input }).status === 0;
+/** @type {(argv: string[], options: import('node:child_process').SpawnSyncOptions) => ReturnType<typeof spawnSync>} */
+const spawn = ([command = '', ...args], options) => spawnSync(command, args, options);
 
-/** @type {(command: string, args: string[], env?: NodeJS.ProcessEnv) => void} */
+/** @type {(command: string[], args: string[], input?: string) => boolean} */
+const succeeds = (command, args, input = '') => spawn([...command, ...args], { input }).status === 0;
+
+/** @type {(command: string[], args: string[], env?: NodeJS.ProcessEnv) => void} */
 function run(command, args, env) {
-  if (spawnSync(command, args, { stdio: 'inherit', env }).status === 0) return;
+  if (spawn([...command, ...args], { stdio: 'inherit', env }).status === 0) return;
   console.error('cotenant: the native build failed. It needs a C++17 compiler, make and python3.');
   process.exit(1);
 }
@@ -44,11 +48,11 @@ if (!existsSync(STAMP) || readFileSync(STAMP, 'utf8') !== inputs) {
   if (existsSync(join(prefix, 'include/node/node_api.h'))) env.npm_config_nodedir = prefix;
   const gyp = createRequire(import.meta.url).resolve('node-gyp/bin/node-gyp.js');
   const defines = [`-Dwith_libbpf=${Number(hasLibbpf)}`, `-Dwerror=${Number(werror)}`];
-  run(process.execPath, [gyp, 'rebuild', '--loglevel=error', '--jobs=max', '--', ...defines], env);
+  run([process.execPath], [gyp, 'rebuild', '--loglevel=error', '--jobs=max', '--', ...defines], env);
 
   if (hasLibbpf && hasClang) {
     // Debian keeps <asm/types.h> in a folder that clang does not search for the BPF target.
-    const triple = spawnSync(compiler, ['-print-multiarch'], { encoding: 'utf8' }).stdout.trim();
+    const triple = String(spawn([...compiler, '-print-multiarch'], {}).stdout).trim();
     const flags = ['-target', 'bpf', '-O2', '-g', '-Wall', '-Wextra', ...(werror ? ['-Werror'] : [])];
     const paths = [`-fdebug-prefix-map=${process.cwd()}=.`, '-idirafter', `/usr/include/${triple}`];
     run(clang, [...flags, ...paths, '-c', 'native/bpf/runqueue.bpf.c', '-o', 'build/Release/runqueue.bpf.o']);
