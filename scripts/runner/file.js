@@ -8,6 +8,7 @@ import { runInSandbox } from '../setup/sandbox.js';
 
 // Only so that a hang ends with a report.
 const TIMEOUT_MS = 15 * 60 * 1000;
+const SANDBOX = [process.execPath, 'test/rigs/sandbox.js'];
 const REPORTER = new URL('reporter.js', import.meta.url).href;
 
 /** @type {(path: string) => Outcome[]} */
@@ -23,7 +24,7 @@ function readOutcomes(path) {
  * @param {Record<string, string>} env
  * @returns {Promise<Outcome[]>}
  */
-export async function runFile({ name, sandbox }, file, env) {
+export async function runFile({ name, sandbox, guest }, file, env) {
   // Not TMPDIR, which may be under /run: the sandbox covers that.
   const dir = mkdtempSync('/tmp/cotenant-outcomes-');
   try {
@@ -37,7 +38,10 @@ export async function runFile({ name, sandbox }, file, env) {
       ...[`--test-reporter=${REPORTER}`, `--test-reporter-destination=${report}`],
       file,
     ];
-    const status = await (sandbox ? runInSandbox(argv, { ...sandbox, env }) : run(argv, { env }));
+    const inGuest = guest
+      ? [process.execPath, 'test/rigs/guest.js', '--layout', guest, '--share', dir, '--', ...SANDBOX, '--']
+      : [];
+    const status = await (sandbox ? runInSandbox(argv, { ...sandbox, env }) : run([...inGuest, ...argv], { env }));
     const label = `${name} ${file}`;
     const outcomes = readOutcomes(report).map((outcome) => ({ ...outcome, name: `${label}: ${outcome.name}` }));
     if (status !== 0 && !outcomes.some((outcome) => outcome.status === 'failed')) {

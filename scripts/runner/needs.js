@@ -1,5 +1,6 @@
 // Sets up what a suite needs, each thing once.
 import { build } from '../setup/build.js';
+import { setUpGuest } from '../setup/guest.js';
 import { setUpHadoop } from '../setup/hadoop.js';
 import { setUpPackages } from '../setup/packages.js';
 import { setUpSandbox } from '../setup/sandbox.js';
@@ -18,9 +19,10 @@ function once(key, setUp) {
  * Returns the environment for the suite's files.
  * @param {import('./suites.js').Suite} suite
  */
-export async function setUpFor({ dir, sandbox, hadoop }) {
+export async function setUpFor({ dir, sandbox, guest, hadoop }) {
   await once('packages', setUpPackages);
   if (dir) await once('build', build);
   if (sandbox) await once(`sandbox ${sandbox.layout}`, () => setUpSandbox(sandbox));
+  if (guest) await setUpGuest(guest);
   return (hadoop && (await once('hadoop', setUpHadoop))) || {};
 }

@@ -10,6 +10,7 @@ import { hasV1Controllers } from '../setup/sandbox.js';
  * @property {string} [script] an npm script that passes or fails as a whole
  * @property {string} [dir] holds *.test.js, each of which runs in a process of its own after the build
  * @property {{ layout?: 'v1' }} [sandbox] gives each file a fresh sandbox node
+ * @property {'v2' | 'v1'} [guest] runs each file's sandbox in an emulated machine with that cgroup layout
  * @property {boolean} [hadoop] the files start Hadoop
  * @property {boolean} [full] runs only with --full
  * @property {() => boolean} [applies] false where the suite has no meaning, which is not a skip
@@ -21,6 +22,8 @@ const SUITES = [
   { name: 'unit', dir: 'test/unit' },
   { name: 'node', dir: 'test/node', sandbox: {} },
   { name: 'node-v1', dir: 'test/node', sandbox: { layout: 'v1' }, applies: hasV1Controllers },
+  { name: 'guest-v2', dir: 'test/node', guest: 'v2' },
+  { name: 'guest-v1', dir: 'test/node', guest: 'v1', full: true },
   { name: 'yarn', dir: 'test/yarn', sandbox: {}, hadoop: true },
   { name: 'yarn-full', dir: 'test/yarn/full', sandbox: {}, hadoop: true, full: true },
 ];

@@ -41,8 +41,8 @@ export class PodThreads {
     return Math.max(0, ...counts) || undefined;
   }
 
-  /** Time on run queues since the last call. A thread counts from the second time that it is seen. */
-  takeWaitUs(): number | undefined {
+  /** Time on run queues since the last call, `spanUs` ago. */
+  takeWaitUs(spanUs: number): number | undefined {
     const before = this.delaysUs;
     this.delaysUs = new Map();
     let waitUs = 0;
@@ -50,7 +50,8 @@ export class PodThreads {
       const delayUs = readRunDelayUs(tid);
       if (delayUs === undefined) continue;
       this.delaysUs.set(tid, delayUs);
-      waitUs += Math.max(0, delayUs - (before?.get(tid) ?? delayUs));
+      // A wait is counted when it ends, and a new thread may bring waits from before it joined the pod.
+      waitUs += Math.min(spanUs, Math.max(0, delayUs - (before?.get(tid) ?? 0)));
     }
     return before && waitUs;
   }

@@ -27,6 +27,7 @@ export class PolledPod {
   private allowedCpus: number | undefined;
   private threadsAtMs = 0;
   private lastRunUs = 0;
+  private wasWaiting = false;
 
   constructor(
     hierarchies: Hierarchies,
@@ -69,10 +70,12 @@ export class PolledPod {
       return { waitUs: Math.max(stall.someUs, behindOthersUs), behindOthersUs };
     }
     if (!this.sources.schedstat) return stall && { waitUs: stall.someUs };
-    // schedstat counts a wait when the thread gets to run.
-    if (runUs === 0 && spanUs > 0) return { waitUs: 0 };
+    if (runUs === 0 && spanUs > 0 && !this.wasWaiting) return { waitUs: 0 };
     this.cost += 4 + 2 * this.threads.refresh();
-    const waitUs = this.threads.takeWaitUs();
+    const countedUs = this.threads.takeWaitUs(spanUs);
+    // schedstat counts a wait when the thread gets to run, which for a pod with a tiny weight can take seconds.
+    const waitUs = runUs === 0 && spanUs > 0 ? (this.threads.countRunnable() ?? 0) * spanUs : countedUs;
+    this.wasWaiting = waitUs !== 0;
     return waitUs === undefined ? undefined : { waitUs };
   }
 

@@ -21,13 +21,23 @@ export interface Blame {
   lostUs: number;
 }
 
-/** How much of a pod's waiting is YARN's doing. `yarnCores` is what YARN used meanwhile. */
-export function blame(before: Harm, pod: PodSample, yarnCores: number): Blame {
+/** What the pods' neighbours used during the sample. */
+export interface Neighbours {
+  nodeCores: number;
+  yarnCores: number;
+  systemCores: number;
+}
+
+/** How much of a pod's waiting is YARN's doing. */
+export function blame(before: Harm, pod: PodSample, { nodeCores, yarnCores, systemCores }: Neighbours): Blame {
   let lostUs = pod.behindYarnUs ?? 0;
   let suspected = false;
   if (pod.behindYarnUs === undefined && !pod.selfThrottled) {
-    // YARN cannot have taken more than it used, nor what the pod could not have used anyway.
-    const unusedUs = (pod.allowedCores ?? Number.POSITIVE_INFINITY) * pod.spanUs - pod.runUs;
+    // YARN cannot have taken more than it used, nor what the pod could not have had anyway. The system's work is
+    // not spread evenly, so up to twice an even share of it may have been on the pod's CPUs.
+    const allowedCores = Math.min(pod.allowedCores ?? nodeCores, nodeCores);
+    const explainedCores = systemCores * Math.min(1, (2 * allowedCores) / nodeCores);
+    const unusedUs = (allowedCores - explainedCores) * pod.spanUs - pod.runUs;
     const mostUs = Math.max(0, Math.min(yarnCores * pod.spanUs, unusedUs));
     const inferredUs = Math.min(pod.waitUs, mostUs);
     // At the edges of a burst the pod's own queue and YARN's use share a sample without having overlapped.

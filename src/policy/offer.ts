@@ -50,12 +50,14 @@ export function followOffer(before: Offer, room: Room, atMs: number, spanMs: num
   const totalMs = total('spanMs');
   if (totalMs < WINDOW_MS) return { ...before, history };
   const mean = { target: total('target') / totalMs, podsLeave: total('podsLeave') / totalMs };
-  const fair = Math.max(floor, Math.min(1, mean.target, mean.podsLeave));
+  const left = Math.min(1, mean.target, mean.podsLeave);
+  // The ends are reached even from within the dead band.
+  const fair = left < floor + DEAD_BAND / 2 ? floor : left;
   const rounded = (share: number): number => (share > 1 - DEAD_BAND * 0.8 ? 1 : share);
   const steady: Offer = { share: before.share, history, mean, shortSinceMs: null, spare: null };
 
   if (before.share === null) return { ...steady, share: fair < 1 - DEAD_BAND ? fair : 1 };
-  if (fair < before.share - DEAD_BAND) {
+  if (fair < before.share - DEAD_BAND || (fair === floor && before.share > floor)) {
     const shortSinceMs = before.shortSinceMs ?? atMs;
     return atMs - shortSinceMs >= FALL_AFTER_MS ? { ...steady, share: fair } : { ...steady, shortSinceMs };
   }

@@ -30,6 +30,7 @@ export function assess(
   settings: PolicySettings,
 ): Pressure {
   const { atMs, nodeCores } = sample;
+  const { nodeUs = 0, podsUs = nodeUs, yarnUs = nodeUs } = sample.usage;
   const busyCores = usage.nodeCores ?? (usage.podsCores ?? 0) + (usage.yarnCores ?? 0);
   const around = {
     atMs,
@@ -37,6 +38,7 @@ export function assess(
     settings,
     // Unknown use must not acquit YARN.
     yarnCores: sample.usage.yarnUs === undefined ? nodeCores : sample.usage.yarnUs / sample.spanUs,
+    systemCores: Math.max(0, nodeUs - podsUs - yarnUs) / sample.spanUs,
     limitIsSlack: limitCores !== null && (usage.yarnCores ?? limitCores) < limitCores / 2,
     limitWastes: limitCores !== null && busyCores < 0.9 * nodeCores,
   };

@@ -1,7 +1,7 @@
 import type { PolicySettings, Verdict } from '../model/plan.js';
 import type { PodSample } from '../model/sample.js';
 import { claimOf, type Demand, followDemand, NO_DEMAND, withoutClaim } from './demand.js';
-import { blame, type Harm, NO_HARM, shareOfWanted } from './harm.js';
+import { blame, type Harm, type Neighbours, NO_HARM, shareOfWanted } from './harm.js';
 import { MEAN_MS, smooth } from './smoothing.js';
 
 // In the idle class YARN still gets the odd time slice, and no quota would improve on that.
@@ -25,12 +25,9 @@ export interface Suspect {
   excuse: { untilMs: number; forMs: number; waitCores: number } | null;
 }
 
-export interface Surroundings {
+export interface Surroundings extends Neighbours {
   atMs: number;
-  nodeCores: number;
   settings: PolicySettings;
-  /** YARN's use during this sample. */
-  yarnCores: number;
   /** The limit is in force, and YARN is well under it. */
   limitIsSlack: boolean;
   /** The limit is in force, and CPU that it freed lies idle. */
@@ -40,7 +37,7 @@ export interface Surroundings {
 export function judge(before: Suspect | undefined, pod: PodSample, around: Surroundings): Suspect {
   const { atMs, settings } = around;
   const spanMs = pod.spanUs / 1e3;
-  const { harm, lostUs } = blame(before?.harm ?? NO_HARM, pod, around.yarnCores);
+  const { harm, lostUs } = blame(before?.harm ?? NO_HARM, pod, around);
   const runCores = pod.runUs / pod.spanUs;
   // A wait is counted when it ends, so a short sample can hold more of it than there was room for.
   const lostCores = Math.min(lostUs / pod.spanUs, Math.max(0, around.nodeCores - runCores));

@@ -1,6 +1,7 @@
 // Runs the built daemon, and sees it only as an operator does: by its logs, its socket and its port.
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
+import { rmSync } from 'node:fs';
 import { get } from 'node:http';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
@@ -11,6 +12,7 @@ import { MAIN, setArgs } from './cli.js';
 import { until } from './wait.js';
 
 export const STATE_DIR = join(tmpdir(), 'state');
+export const clearState = () => rmSync(STATE_DIR, { recursive: true, force: true });
 const running = new Set();
 
 const request = (options) =>

@@ -74,6 +74,9 @@ function size(parent, dir, memoryBytes) {
   if (existsSync(join(dir, 'tasks')) && existsSync(join(dir, 'cpuset.mems')))
     set('cpuset.mems', read(parent, 'cpuset.mems'));
   set('cpuset.cpus', firstTwoCpus());
+  // So that other work on the machine does not take the node's CPUs.
+  set('cpu.shares', 262144);
+  set('cpu.weight', 10000);
   set('memory.limit_in_bytes', memoryBytes);
   set('memory.max', memoryBytes);
 }
@@ -89,9 +92,6 @@ function missingFrom(dir, file) {
   return V2_CONTROLLERS.filter((name) => !listed.includes(name));
 }
 
-/** Of the v2 cgroups that hold a process, only the machine's root can hand controllers down. It alone has no type. */
-const isMachineRoot = (dir) => !existsSync(join(dir, 'cgroup.type'));
-
 function needsScope(dir) {
   if (process.env.SANDBOX_IN_SCOPE || !existsSync('/run/systemd/system')) return false;
   return missingFrom(dir, 'cgroup.subtree_control').length > 0;
@@ -101,16 +101,12 @@ function needsScope(dir) {
 function delegate(dir) {
   const wanted = missingFrom(dir, 'cgroup.subtree_control');
   if (wanted.length === 0) return;
-  if (process.env.SANDBOX_IN_SCOPE) {
-    // We are alone in the scope and step aside. systemd removes this cgroup with the scope.
-    mkdirSync(join(dir, 'supervisor'));
-    writeFileSync(join(dir, 'supervisor', 'cgroup.procs'), String(process.pid));
-  } else if (!isMachineRoot(dir)) {
-    refuse(
-      `${dir} holds processes, so it cannot hand controllers down, and there is no systemd to ask for a scope. ` +
-        'Run from the root cgroup, or inside test/rigs/guest.js.',
-    );
+  if (!process.env.SANDBOX_IN_SCOPE) {
+    refuse(`${dir} does not hand down ${wanted.join(', ')}, and there is no systemd to ask for a scope that does.`);
   }
+  // We are alone in the scope and step aside. systemd removes this cgroup with the scope.
+  mkdirSync(join(dir, 'supervisor'));
+  writeFileSync(join(dir, 'supervisor', 'cgroup.procs'), String(process.pid));
   const absent = missingFrom(dir, 'cgroup.controllers');
   if (absent.length > 0) refuse(`${dir} lacks these controllers: ${absent.join(', ')}. Run inside test/rigs/guest.js.`);
   writeFileSync(join(dir, 'cgroup.subtree_control'), wanted.map((name) => `+${name}`).join(' '));

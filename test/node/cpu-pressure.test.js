@@ -1,0 +1,142 @@
+import assert from 'node:assert/strict';
+import { readFileSync } from 'node:fs';
+import { describe, test } from 'node:test';
+import { Cgroup, makeContainer, makePod } from '../rigs/cgroups.js';
+import { startDaemon } from '../rigs/daemon.js';
+import { spin } from '../rigs/loads.js';
+import {
+  busyNode,
+  cleanUpAfterEach,
+  SENSORS,
+  startWithSensor,
+  untilFloor,
+  untilUnlimited,
+  whileItRuns,
+} from '../rigs/scene.js';
+import { until } from '../rigs/wait.js';
+
+cleanUpAfterEach();
+const [FIRST_CPU, SECOND_CPU] = /Cpus_allowed_list:\s*(\d+)[,-](\d+)/
+  .exec(readFileSync('/proc/self/status', 'utf8'))
+  .slice(1);
+
+for (const sensor of SENSORS) {
+  describe(`sensing by ${sensor}`, () => {
+    test('a pod that wants every core puts YARN at the floor, until it stops', async (t) => {
+      const { pod, yarn } = busyNode();
+      const daemon = await startWithSensor(t, sensor);
+      if (!daemon) return;
+      assert.equal(yarn.quotaCores, Infinity);
+
+      const load = spin(pod.container, 2);
+      await untilFloor(yarn);
+      const { verdicts, ceiling } = await until('the event', () =>
+        daemon.events('limit_changed').find(({ toCores }) => toCores === 0.1),
+      );
+      assert.deepEqual([verdicts.map((verdict) => verdict.pod), ceiling.name], [[pod.path], 'pressure']);
+      // The quota has to bite, not merely to be in the file.
+      const [podMs, yarnMs] = [pod.usageMs, yarn.usageMs];
+      await whileItRuns(pod, 3000);
+      assert.ok(yarn.usageMs - yarnMs < 0.25 * (pod.usageMs - podMs));
+
+      await load.stop();
+      await untilUnlimited(yarn);
+      assert.equal(yarn.isIdle, false);
+    });
+
+    test('a pod that wants one core leaves YARN about the other', async (t) => {
+      const { pod, yarn, container } = busyNode();
+      // Or the balancer may give the pod that core to itself.
+      spin(container, 4, FIRST_CPU);
+      if (!(await startWithSensor(t, sensor))) return;
+      spin(pod.container, 1, FIRST_CPU);
+      await until('a limit between the floor and one core', () => yarn.quotaCores > 0.4 && yarn.quotaCores < 1.1);
+    });
+
+    test('a pod that stalls on its own quota costs YARN nothing', async (t) => {
+      const { pod, yarn } = busyNode();
+      pod.container.bandwidth = [20_000, 100_000];
+      spin(pod.container, 2);
+      await until('the pod to be throttled', () => pod.container.throttledPeriods > 3);
+      if (!(await startWithSensor(t, sensor))) return;
+      const throttled = pod.container.throttledPeriods;
+      const limits = [];
+      await whileItRuns(pod, 600, () => limits.push(yarn.quotaCores));
+      assert.ok(pod.container.throttledPeriods > throttled);
+      // It may be believed until the first time that it is seen throttled.
+      assert.deepEqual(new Set(limits.slice(limits.length / 2)), new Set([Infinity]));
+    });
+
+    test('a pod that stalls on its own threads costs YARN nothing', async (t) => {
+      const pod = makePod();
+      const container = makeContainer();
+      const yarn = new Cgroup('/hadoop-yarn');
+      spin(container, 2, SECOND_CPU);
+      spin(pod.container, 8, FIRST_CPU);
+      await whileItRuns(pod, 200);
+      const daemon = await startWithSensor(t, sensor);
+      if (!daemon) return;
+      const [podMs, yarnMs] = [pod.usageMs, yarn.usageMs];
+      await whileItRuns(pod, 2000, () => assert.ok(yarn.quotaCores > 0.5));
+      assert.ok(yarn.usageMs - yarnMs > 0.7 * (pod.usageMs - podMs));
+    });
+
+    test('nothing is blamed on a YARN that is idle', async (t) => {
+      const pod = makePod();
+      makeContainer();
+      const daemon = await startWithSensor(t, sensor);
+      if (!daemon) return;
+      spin(pod.container, 8);
+      await whileItRuns(pod, 2000);
+      assert.deepEqual(daemon.events('pressure_started'), []);
+    });
+
+    test('YARN under the pods’ root is not taken for a pod, and still gives way', async (t) => {
+      const { pod, yarn } = busyNode('/kubepods/besteffort/hadoop-yarn');
+      pod.weight = 2;
+      const daemon = await startWithSensor(t, sensor);
+      if (!daemon) return;
+      await whileItRuns(yarn, 2000);
+      assert.deepEqual(daemon.events('pressure_started'), []);
+      assert.ok((await daemon.status()).cpu.usage.podsCores < 0.1);
+      spin(pod.container, 2);
+      await untilFloor(yarn);
+    });
+  });
+}
+
+test('by default YARN is in the idle class, and the offer falls although no pod is harmed', async () => {
+  const { pod, yarn } = busyNode();
+  const daemon = await startDaemon();
+  await until('the idle class', () => yarn.isIdle);
+  await until('a full offer', async () => (await daemon.status()).offerShare === 1);
+  spin(pod.container, 2);
+  await until('the offer to fall', async () => (await daemon.status()).offerShare < 0.4);
+});
+
+test('pods and YARN are followed as they come and go', async () => {
+  const daemon = await startDaemon({ 'cpu.prevent': false });
+  const seen = (what, isSo) => until(what, async () => isSo((await daemon.status()).cgroups));
+  for (let life = 0; life < 2; life++) {
+    await seen('an empty node', ({ pods, yarn }) => pods === 0 && yarn === null);
+    const { pod, yarn } = busyNode();
+    spin(pod.container, 2);
+    await untilFloor(yarn);
+    await seen('both', ({ pods, yarn }) => pods === 1 && yarn === '/hadoop-yarn');
+    await pod.remove();
+    await untilUnlimited(yarn);
+    await yarn.remove();
+  }
+  assert.deepEqual(daemon.events('write_failed'), []);
+});
+
+test('a pod of the systemd driver is protected from a YARN cgroup of another name', async () => {
+  const slice = 'kubepods-burstable-pod0a1b2c3d_0000_4000_8000_000000000001.slice';
+  const container = Cgroup.make(
+    `/kubepods.slice/kubepods-burstable.slice/${slice}/cri-containerd-${'a'.repeat(64)}.scope`,
+  );
+  spin(makeContainer('/batch'), 4);
+  await startDaemon({ 'cpu.prevent': false, 'cgroups.yarn': '/batch' });
+  spin(container, 2);
+  await untilFloor(new Cgroup('/batch'));
+});

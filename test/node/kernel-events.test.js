@@ -1,0 +1,39 @@
+import assert from 'node:assert/strict';
+import { test } from 'node:test';
+import { PsiTrigger } from '../../dist/cgroup/psi-trigger.js';
+import { Waiter } from '../../dist/kernel/waiter.js';
+import { Cgroup, hasPsi, isV2, makeContainer, makePod } from '../rigs/cgroups.js';
+import { startDaemon } from '../rigs/daemon.js';
+import { spin, startIn } from '../rigs/loads.js';
+import { cleanUpAfterEach } from '../rigs/scene.js';
+import { until } from '../rigs/wait.js';
+
+cleanUpAfterEach();
+
+test('running out of memory in YARN wakes the daemon, and is counted', async () => {
+  const container = makeContainer();
+  new Cgroup('/hadoop-yarn').write(isV2 ? 'memory.max' : 'memory.limit_in_bytes', 32 * 2 ** 20);
+  if (isV2) container.write('memory.swap.max', 0);
+  else container.write('memory.swappiness', 0);
+  const daemon = await startDaemon();
+  const series = 'cotenant_memory_events_total{scope="yarn",kind="oom"}';
+  assert.equal(await daemon.metric(series), 0);
+  const hog = startIn(container, ['dd', 'if=/dev/zero', 'of=/dev/null', 'bs=256M', 'count=1']);
+  assert.deepEqual(await hog.exited, [null, 'SIGKILL']);
+  await until('the event', async () => (await daemon.metric(series)) >= 1);
+});
+
+if (hasPsi) {
+  test('a PSI trigger wakes the waiter when a pod stalls, and falls silent when the pod has gone', async () => {
+    const pod = makePod();
+    const waiter = new Waiter();
+    const trigger = PsiTrigger.arm(waiter, pod.file('cpu.pressure'));
+    assert.equal(waiter.wait(0), false);
+    spin(pod.container, 8);
+    assert.equal(waiter.wait(60_000), true);
+    await pod.remove();
+    await until('silence', () => !waiter.wait(0) && !waiter.wait(0));
+    trigger.close();
+    waiter.close();
+  });
+}

@@ -1,0 +1,57 @@
+// What most behaviour tests start from, and the ways in which they wait.
+import assert from 'node:assert/strict';
+import { afterEach } from 'node:test';
+import { Cgroup, clearNode, hasPsi, makeContainer, makePod } from './cgroups.js';
+import { clearState, startDaemon, stopDaemons } from './daemon.js';
+import { spin } from './loads.js';
+import { until } from './wait.js';
+
+/** 5% of the sandbox's two cores. */
+export const FLOOR_CORES = 0.1;
+export const SENSORS = ['ebpf', ...(hasPsi ? ['psi'] : []), 'schedstat'];
+
+export function cleanUpAfterEach() {
+  afterEach(async () => {
+    await stopDaemons();
+    await clearNode();
+    clearState();
+  });
+}
+
+/** A pod that does nothing yet, beside a YARN container that takes every core. */
+export function busyNode(yarnPath = '/hadoop-yarn') {
+  const pod = makePod();
+  const container = makeContainer(yarnPath);
+  return { pod, container, yarn: new Cgroup(yarnPath), yarnLoad: spin(container, 4) };
+}
+
+/** Starts a daemon that only reacts. Skips the test, and returns nothing, where the machine has no eBPF. */
+export async function startWithSensor(t, sensor, settings = {}) {
+  const daemon = await startDaemon({
+    'cpu.prevent': false,
+    'cpu.sensor': sensor === 'ebpf' ? 'auto' : sensor,
+    ...settings,
+  });
+  const { name, passedOver } = (await daemon.status()).sensor;
+  if (sensor === 'ebpf' && /built without|no BTF|CAP_BPF/.test(passedOver[0])) return void t.skip(passedOver[0]);
+  assert.equal(name, sensor, passedOver.join('; '));
+  return daemon;
+}
+
+export const untilFloor = (yarn) => until('YARN to be at the floor', () => yarn.quotaCores === FLOOR_CORES);
+export const untilUnlimited = (yarn) => until('YARN’s limit to be lifted', () => yarn.quotaCores === Infinity);
+
+/** Waits while a cgroup does this much work, calling `meanwhile` throughout. */
+export async function whileItRuns(cgroup, cpuMs, meanwhile = () => {}) {
+  const endMs = cgroup.usageMs + cpuMs;
+  let failure;
+  await until(`${cgroup.path} to use ${cpuMs} ms of CPU`, () => {
+    try {
+      meanwhile();
+    } catch (error) {
+      failure ??= error;
+    }
+    return failure || cgroup.usageMs >= endMs;
+  });
+  if (failure) throw failure;
+}

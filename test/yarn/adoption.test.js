@@ -1,0 +1,127 @@
+import assert from 'node:assert/strict';
+import { execFileSync, spawn } from 'node:child_process';
+import { readFileSync, writeFileSync } from 'node:fs';
+import { after, afterEach, before, describe, test } from 'node:test';
+import { Cgroup, clearNode, makePod } from '../rigs/cgroups.js';
+import { clearState, startDaemon, stopDaemons } from '../rigs/daemon.js';
+import { startYarn } from '../rigs/hadoop.js';
+import { until } from '../rigs/wait.js';
+
+const yarnCgroup = new Cgroup('/hadoop-yarn');
+const cgroupsOf = (pid) => readFileSync(`/proc/${pid}/cgroup`, 'utf8');
+const isRunning = (command) => execFileSync('ps', ['-eo', 'args'], { encoding: 'utf8' }).split('\n').includes(command);
+const pidOf = (command) => until(command, () => Number(execFileSync('pgrep', ['-xf', command])));
+const untilIn = (pid, path) => until(`${pid} to be in ${path}`, () => Cgroup.of(pid).path === path);
+
+/** Resolves to the path that the container's cgroup should have. */
+async function launch(job, command) {
+  const index = job.started.length;
+  job.request({ command });
+  return `/hadoop-yarn/${(await until('the container', () => job.started[index])).id}`;
+}
+
+describe('a NodeManager on the host', () => {
+  let yarn;
+  let job;
+  before(async () => {
+    yarn = await startYarn();
+    job = await yarn.submit();
+  });
+  afterEach(async () => {
+    await stopDaemons();
+    clearState();
+  });
+  after(() => yarn.stop());
+
+  test('each container gets a cgroup of its own, for as long as it runs', async () => {
+    const home = cgroupsOf(yarn.nodeManagerPid);
+    await startDaemon();
+    const first = await launch(job, 'sleep 601');
+    const second = await launch(job, 'sleep 602');
+    await untilIn(await pidOf('sleep 601'), first);
+    await untilIn(await pidOf('sleep 602'), second);
+    await until('the idle class', () => yarnCgroup.isIdle);
+    assert.equal(cgroupsOf(yarn.nodeManagerPid), home);
+
+    await job.release(job.started[0].id);
+    await until('its cgroup to go', () => !new Cgroup(first).exists);
+    assert.equal(new Cgroup(second).exists, true);
+  });
+
+  test('containers from before the start are adopted, orphans included, and a stop puts them back', async () => {
+    const path = await launch(job, '(env -i sleep 603 &); sleep 604');
+    const pids = [await pidOf('sleep 603'), await pidOf('sleep 604')];
+    const daemon = await startDaemon();
+    for (const pid of pids) await untilIn(pid, path);
+    assert.equal(await daemon.stop(), 0);
+    for (const pid of pids) assert.equal(cgroupsOf(pid), cgroupsOf(yarn.nodeManagerPid));
+    assert.equal(yarnCgroup.exists, false);
+  });
+
+  test('forged pid files, environments and command lines move nothing', async (t) => {
+    const path = await launch(job, 'sleep 605');
+    const id = path.split('/').at(-1);
+    const env = { ...process.env, CONTAINER_ID: id };
+    const bystander = spawn('sleep', ['606'], { env });
+    const script = `bash -c 'sleep 607; :' /x/${id}/default_container_executor.sh; :`;
+    const impostor = spawn('bash', ['-c', script, 'org.apache.hadoop.yarn.server.nodemanager.NodeManager'], { env });
+    const victims = [bystander.pid, await pidOf('sleep 607'), yarn.nodeManagerPid];
+    t.after(() => victims.slice(0, 2).map((pid) => process.kill(pid)) && impostor.kill());
+    const pidFiles = execFileSync('find', [`${yarn.confDir}/..`, '-name', '*.pid'], { encoding: 'utf8' })
+      .trim()
+      .split('\n');
+    const [forged, other] = pidFiles.toSorted((a, b) => b.includes(id) - a.includes(id));
+    const originals = [forged, other].map((file) => [file, readFileSync(file)]);
+    writeFileSync(forged, `${bystander.pid}\n`);
+    writeFileSync(other, `${yarn.nodeManagerPid}\n`);
+
+    const daemon = await startDaemon();
+    await untilIn(await pidOf('sleep 605'), path);
+    // A later container shows that it has looked at every process again since.
+    const later = await launch(job, 'sleep 608');
+    await untilIn(await pidOf('sleep 608'), later);
+    for (const pid of victims) assert.equal(Cgroup.of(pid).path, '/system.slice');
+    assert.equal((await daemon.status()).adoption.nodeManagerPid, yarn.nodeManagerPid);
+    for (const [file, text] of originals) writeFileSync(file, text);
+  });
+
+  for (const [settings, reason] of [
+    [{ 'yarn.adopt': false }, /yarn\.adopt is false/],
+    [{ mode: 'observe' }, /the mode is observe/],
+  ]) {
+    test(`nothing is adopted with ${JSON.stringify(settings)}`, async () => {
+      const daemon = await startDaemon(settings);
+      await until('the reason', () => daemon.said(reason).length === 1);
+      assert.equal(yarnCgroup.exists, false);
+    });
+  }
+});
+
+for (const [name, namespaces] of [
+  ['a pid namespace of its own', ['unshare', '--pid', '--fork', '--kill-child', '--mount-proc']],
+  ['the host’s pids', []],
+]) {
+  test(`a NodeManager in a pod with ${name} is adopted from only by name, and its containers end with the pod`, async (t) => {
+    const pod = makePod();
+    const yarn = await startYarn({ nodeManagerPrefix: [...pod.container.enter, ...namespaces] });
+    t.after(() =>
+      stopDaemons()
+        .then(() => yarn.stop())
+        .then(clearNode)
+        .then(clearState),
+    );
+    const path = await launch(await yarn.submit(), 'sleep 609');
+    const pid = await pidOf('sleep 609');
+
+    const cautious = await startDaemon();
+    await until('the reason', () => cautious.said(/set yarn\.adoptFromPod/).length === 1);
+    await cautious.stop();
+    assert.equal(Cgroup.of(pid).path, pod.container.path);
+
+    await startDaemon({ 'yarn.adoptFromPod': true });
+    await untilIn(pid, path);
+    assert.equal(Cgroup.of(yarn.nodeManagerPid).path, pod.container.path);
+    await pod.remove();
+    await until('the leftovers to end', () => !isRunning('sleep 609') && !new Cgroup(path).exists);
+  });
+}
