@@ -7,12 +7,21 @@ const HOLD_MS = { least: 35, most: 560 };
 const CAME_BACK_MS = 100;
 // A burst is over once demand is under this much of it.
 const LOW = 0.4;
+// Less than most of one thread is no burst. The peaks of many small pods would add up to far more than they use.
+const LEAST_BURST_CORES = 0.6;
+// Threads that wait for one another hide some of their demand while YARN is in their way. So a burst is given
+// its peak at first, and after that a little more than its mean.
+const ONSET_MS = 250;
+const OVER_MEAN = 1.15;
 const FADE_MS = 300;
 const LINGER_MS = 600;
 
 interface Burst {
-  cores: number;
+  firstCores: number;
+  peakCores: number;
+  meanCores: number;
   startMs: number;
+  surgedAtMs: number;
   lowSinceMs: number | null;
 }
 
@@ -50,20 +59,26 @@ export interface Want {
   harmed: boolean;
 }
 
+function asFlicker(demand: Demand, burst: Burst): Demand {
+  return { ...demand, burst: null, flickerCores: Math.max(demand.flickerCores, burst.firstCores) };
+}
+
 function continueBurst(demand: Demand, burst: Burst, want: Want): Demand {
   const { atMs, spanMs, runCores, lostCores, instantCores } = want;
   const cores = runCores + lostCores;
   // By the instant figure, since a pod that something else holds up has not stopped wanting.
-  if (instantCores >= LOW * burst.cores) {
-    const peak = Math.max(cores, smooth(burst.cores, cores, spanMs, FADE_MS));
-    return { ...demand, burst: { ...burst, cores: peak, lowSinceMs: null } };
+  if (instantCores >= LOW * burst.peakCores) {
+    const peakCores = Math.max(cores, smooth(burst.peakCores, cores, spanMs, FADE_MS));
+    if (peakCores < LEAST_BURST_CORES) return asFlicker(demand, burst);
+    const surges = cores >= burst.peakCores + LEAST_BURST_CORES;
+    const meanCores = surges ? cores : smooth(burst.meanCores, cores, spanMs, ONSET_MS);
+    const surgedAtMs = surges ? atMs : burst.surgedAtMs;
+    return { ...demand, burst: { ...burst, peakCores, meanCores, surgedAtMs, lowSinceMs: null } };
   }
   const lowSinceMs = burst.lowSinceMs ?? atMs - spanMs;
   if (atMs - lowSinceMs < demand.holdMs) return { ...demand, burst: { ...burst, lowSinceMs } };
-  if (lowSinceMs - burst.startMs < WORTHWHILE_MS) {
-    return { ...demand, burst: null, flickerCores: Math.max(demand.flickerCores, Math.ceil(burst.cores)) };
-  }
-  const flickerCores = burst.cores <= demand.flickerCores ? 0 : demand.flickerCores;
+  if (lowSinceMs - burst.startMs < WORTHWHILE_MS) return asFlicker(demand, burst);
+  const flickerCores = burst.firstCores <= demand.flickerCores ? 0 : demand.flickerCores;
   return { ...demand, burst: null, meanCores: cores, harmedAtMs: null, flickerCores, burstEndedAtMs: atMs };
 }
 
@@ -72,11 +87,13 @@ function watchForBurst(demand: Demand, want: Want): Demand {
   const from = demand.rise ?? { sinceMs: atMs - spanMs / 2, fromCores: demand.meanCores };
   const rise = runCores + lostCores > 2 * from.fromCores + 0.1 ? from : null;
   const isLong = rise !== null && atMs - rise.sinceMs >= WORTHWHILE_MS;
-  if (!harmed || !(isLong || instantCores > demand.flickerCores * 1.25)) return { ...demand, rise };
+  const isBelieved = instantCores >= LEAST_BURST_CORES && (isLong || instantCores > demand.flickerCores * 1.25);
+  if (!harmed || !isBelieved) return { ...demand, rise };
 
   const cameBack = demand.burstEndedAtMs !== null && atMs - demand.burstEndedAtMs < CAME_BACK_MS;
   const holdMs = cameBack ? Math.min(HOLD_MS.most, demand.holdMs * 2) : HOLD_MS.least;
-  const burst = { cores: instantCores, startMs: isLong ? rise.sinceMs : atMs, lowSinceMs: null };
+  const sizes = { firstCores: instantCores, peakCores: instantCores, meanCores: instantCores };
+  const burst = { ...sizes, startMs: isLong ? rise.sinceMs : atMs, surgedAtMs: atMs, lowSinceMs: null };
   return { ...demand, burst, rise: null, holdMs };
 }
 
@@ -88,9 +105,13 @@ export function followDemand(before: Demand, want: Want): Demand {
   return demand.burst ? continueBurst(demand, demand.burst, want) : watchForBurst(demand, want);
 }
 
+export function isOnset(burst: Burst, atMs: number): boolean {
+  return atMs - burst.surgedAtMs < ONSET_MS;
+}
+
 /** The cores to keep clear for the pod; null when it has no claim. */
 export function claimOf({ burst, harmedAtMs, meanCores }: Demand, atMs: number): number | null {
-  if (burst) return burst.cores;
+  if (burst) return isOnset(burst, atMs) ? burst.peakCores : Math.min(burst.peakCores, OVER_MEAN * burst.meanCores);
   return harmedAtMs !== null && atMs - harmedAtMs < LINGER_MS ? meanCores : null;
 }
 

@@ -1,10 +1,16 @@
 // Each write refills the quota, so a limit that follows every wobble does not limit. Steps are fractions of the node.
 const STEP = { sudden: 0.02, small: 0.05, large: 0.25 };
+const MOST_SMALL_CORES = 2;
 const SPACING_MS = 500;
 
 export interface Limit {
   cores: number | null;
   changedAtMs: number;
+}
+
+export interface Sudden {
+  begunCores: number;
+  endedCores: number;
 }
 
 export interface LimitTarget {
@@ -14,14 +20,14 @@ export interface LimitTarget {
   capacityCores: number;
   floorCores: number;
   nodeCores: number;
-  isSudden: boolean;
+  sudden: Sudden;
 }
 
 /** Follows the target at once where it matters, and otherwise in few steps. */
 export function followLimit(limit: Limit, target: LimitTarget): Limit {
-  const { atMs, nodeCores, floorCores, capacityCores } = target;
+  const { atMs, nodeCores, floorCores, capacityCores, sudden } = target;
   if (target.cores === null) return limit.cores === null ? limit : { cores: null, changedAtMs: atMs };
-  const smallCores = STEP.small * nodeCores;
+  const smallCores = Math.min(MOST_SMALL_CORES, STEP.small * nodeCores);
   const cores = target.cores < floorCores + smallCores / 2 ? floorCores : target.cores;
   const fall = (limit.cores ?? capacityCores) - cores;
   const isSettled = atMs - limit.changedAtMs >= SPACING_MS;
@@ -29,7 +35,7 @@ export function followLimit(limit: Limit, target: LimitTarget): Limit {
   const moves =
     isOutOfBounds ||
     Math.abs(fall) >= STEP.large * nodeCores ||
-    (target.isSudden && fall >= STEP.sudden * nodeCores) ||
+    Math.min(Math.abs(fall), fall > 0 ? sudden.begunCores : sudden.endedCores) >= STEP.sudden * nodeCores ||
     (isSettled && Math.abs(fall) >= smallCores);
   return moves ? { cores, changedAtMs: atMs } : limit;
 }

@@ -83,8 +83,8 @@ export function step(before: PolicyState, sample: Sample, settings: PolicySettin
   const ceilings = [capacity, pressureCeiling(pressure, usage, nodeCores, floorCores) ?? []].flat();
   const target = ceilings.reduce((lowest, ceiling) => (ceiling.cores < lowest.cores ? ceiling : lowest));
   const cores = target === capacity ? null : target.cores;
-  const { isSudden, suspects, verdicts } = pressure;
-  const limit = followLimit(before.limit, { atMs, cores, capacityCores, floorCores, nodeCores, isSudden });
+  const { sudden, suspects, verdicts } = pressure;
+  const limit = followLimit(before.limit, { atMs, cores, capacityCores, floorCores, nodeCores, sudden });
 
   // With prevention the pods show no pressure while YARN starves, so their use lowers the offer too.
   const { podsUs } = sample.usage;

@@ -2,12 +2,12 @@ import type { Event } from '../model/events.js';
 import type { Ceiling, PolicySettings, Usage, Verdict } from '../model/plan.js';
 import type { Sample } from '../model/sample.js';
 import { formatCores } from '../model/units.js';
+import { isOnset } from './demand.js';
+import type { Sudden } from './limit.js';
 import { judge, type Suspect, verdictOn } from './suspect.js';
 
 // Room for the harmed pods' demand to have been underestimated.
-const MARGIN = 0.1;
-// Threads that wait for one another hide some of their demand until the first cut has let them run.
-const ONSET_MS = 250;
+const MARGIN = 0.05;
 const FORGET_MS = 10_000;
 
 export type Suspects = ReadonlyMap<string, Suspect>;
@@ -15,8 +15,8 @@ export type Suspects = ReadonlyMap<string, Suspect>;
 export interface Pressure {
   suspects: Suspects;
   verdicts: Verdict[];
-  /** A pod has only just begun a burst. */
-  isSudden: boolean;
+  /** The largest burst that has only just begun, and the largest that has just ended. */
+  sudden: Sudden;
   lostUs: number;
   events: Event[];
 }
@@ -42,7 +42,12 @@ export function assess(
     limitIsSlack: limitCores !== null && (usage.yarnCores ?? limitCores) < limitCores / 2,
     limitWastes: limitCores !== null && busyCores < 0.9 * nodeCores,
   };
-  const pressure = { suspects: new Map<string, Suspect>(), verdicts: [] as Verdict[], isSudden: false, lostUs: 0 };
+  const pressure = {
+    suspects: new Map<string, Suspect>(),
+    verdicts: [] as Verdict[],
+    sudden: { begunCores: 0, endedCores: 0 },
+    lostUs: 0,
+  };
   const events: Event[] = [];
   // A suspect is watched, so one that is missing from the sample has gone.
   for (const pod of sample.pods) {
@@ -53,7 +58,10 @@ export function assess(
     pressure.suspects.set(pod.pod, suspect);
     const verdict = verdictOn(pod.pod, suspect, atMs);
     if (verdict) pressure.verdicts.push(verdict);
-    if (suspect.demand.burst && atMs - suspect.demand.burst.startMs < ONSET_MS) pressure.isSudden = true;
+    const { sudden } = pressure;
+    const { burst } = suspect.demand;
+    if (burst && isOnset(burst, atMs)) sudden.begunCores = Math.max(sudden.begunCores, burst.peakCores);
+    if (!burst) sudden.endedCores = Math.max(sudden.endedCores, old?.demand.burst?.peakCores ?? 0);
     if (suspect.excuse && suspect.excuse !== old?.excuse) {
       events.push({ type: 'pod_excused', resource: 'cpu', pod: pod.pod, forMs: suspect.excuse.forMs });
     }
@@ -71,9 +79,13 @@ export function pressureCeiling(
 ): Ceiling | null {
   if (verdicts.length === 0) return null;
   const wantCores = verdicts.reduce((sum, { demandCores }) => sum + demandCores, 0);
-  const harmedUseCores = verdicts.reduce((sum, { pod }) => sum + (suspects.get(pod)?.meanRunCores ?? 0), 0);
+  // The node's mean still holds what the harmed pods use, and the bursts that have just ended.
+  let countedCores = 0;
+  for (const { claim, meanRunCores, demand } of suspects.values()) {
+    countedCores += claim ? meanRunCores : Math.max(0, meanRunCores - demand.meanCores);
+  }
   const notYarnCores = Math.max(usage.podsCores ?? 0, (usage.nodeCores ?? 0) - (usage.yarnCores ?? nodeCores));
-  const othersCores = Math.max(0, notYarnCores - harmedUseCores);
+  const othersCores = Math.max(0, notYarnCores - countedCores);
   const leftCores = nodeCores - othersCores - wantCores * (1 + MARGIN);
   const pods = verdicts.length === 1 ? '1 harmed pod wants' : `${verdicts.length} harmed pods want`;
   const reason = `${pods} ${formatCores(wantCores)} of ${nodeCores}, and the rest of the node uses ${formatCores(othersCores)}`;

@@ -52,7 +52,14 @@ export function judge(before: Suspect | undefined, pod: PodSample, around: Surro
 
   const runnable = Math.min(pod.runnable ?? 0, pod.allowedCores ?? around.nodeCores, around.nodeCores);
   const instantCores = Math.max(runnable, runCores + lostCores);
-  let demand = followDemand(before?.demand ?? NO_DEMAND, { atMs, spanMs, runCores, lostCores, instantCores, harmed });
+  let demand = followDemand(before?.demand ?? { ...NO_DEMAND, meanCores: runCores }, {
+    atMs,
+    spanMs,
+    runCores,
+    lostCores,
+    instantCores,
+    harmed,
+  });
 
   const old = before?.claim;
   const stall = shareOfWanted(meanWaitCores, meanRunCores);

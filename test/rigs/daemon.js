@@ -7,12 +7,12 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { createInterface } from 'node:readline';
 import { json, text } from 'node:stream/consumers';
-import './cgroups.js';
+import { Cgroup } from './cgroups.js';
 import { MAIN, setArgs } from './cli.js';
-import { until } from './wait.js';
 
 export const STATE_DIR = join(tmpdir(), 'state');
 export const clearState = () => rmSync(STATE_DIR, { recursive: true, force: true });
+const OWN_CGROUP = new Cgroup('/system.slice');
 const running = new Set();
 
 const request = (options) =>
@@ -46,12 +46,16 @@ export async function startDaemon(settings = {}, { args = [], prefix = [], main 
     },
   };
   running.add(daemon);
-  createInterface({ input: child.stdout }).on('line', (line) => daemon.logs.push(JSON.parse(line)));
-  await until(
-    'the daemon to be ready',
-    async () => child.exitCode !== null || (await fetchText('/readyz')).status === 200,
-  );
-  if (child.exitCode !== null) throw new Error(`the daemon exited ${child.exitCode}: ${JSON.stringify(daemon.logs)}`);
+  const lines = createInterface({ input: child.stdout }).on('line', (line) => daemon.logs.push(JSON.parse(line)));
+  // Its start is not under test, and under emulation it is slow beside busy loads.
+  const { weight } = OWN_CGROUP;
+  OWN_CGROUP.weight = 10_000;
+  // It names the sensor once the control loop has run.
+  while ((child.exitCode ?? child.signalCode) === null && daemon.said(/sensor is/).length === 0)
+    await Promise.race([once(lines, 'line'), closed]);
+  OWN_CGROUP.weight = weight;
+  if ((child.exitCode ?? child.signalCode) !== null)
+    throw new Error(`the daemon exited ${child.exitCode}: ${JSON.stringify(daemon.logs)}`);
   return daemon;
 }
 

@@ -37,9 +37,13 @@ export function train(cgroup, { burstMs = 400, everyMs = 1000, jitterMs = 0 } = 
   const steps = burstMs / 10;
   const trainer = startIn(cgroup, [LOAD, 'train', 2, loopsPerMs * 10, steps, everyMs, jitterMs]);
   const bursts = [];
-  createInterface({ input: trainer.stdout }).on('line', (line) => {
+  const lines = createInterface({ input: trainer.stdout }).on('line', (line) => {
     const [startMs, lengthMs] = line.split(' ').map(Number);
     bursts.push({ startMs, lengthMs, stepMs: lengthMs / steps });
   });
-  return { ...trainer, bursts };
+  // By event, since polling would be a load of its own.
+  const reach = async (count) => {
+    while (bursts.length < count) await once(lines, 'line');
+  };
+  return { ...trainer, bursts, reach };
 }

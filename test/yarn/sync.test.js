@@ -133,8 +133,7 @@ test('it keeps reconciling: after someone else’s resize, and after a NodeManag
 
 test('a trainer that bursts every second causes few calls', async () => {
   const daemon = await start();
-  const trainer = train(pod.container);
-  await until('twenty bursts', () => trainer.bursts.length >= 20);
+  await train(pod.container).reach(20);
   const calls = daemon.events('node_resized').length;
   assert.ok(calls >= 1 && calls <= 3, `${calls} calls`);
 });

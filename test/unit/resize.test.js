@@ -1,0 +1,38 @@
+import assert from 'node:assert/strict';
+import { test } from 'node:test';
+import { NO_RESIZE_MEMORY, planResize } from '../../dist/policy/resize.js';
+
+const size = (vcores, memoryMb) => ({ vcores, memoryMb });
+const FULL = size(16, 65_536);
+const FAR = 2_147_483_647;
+const plan = ({ share, total = FULL, used = size(0, 0), memory = NO_RESIZE_MEMORY, atMs = 0 }) =>
+  planResize(memory, { atMs, share, capacity: FULL, minimum: size(2, 4096), node: { total, used } });
+
+test('the offer is the share of both resources, and never under the minimum', () => {
+  assert.deepEqual(plan({ share: 0.5 }).call, { size: size(8, 32_768), timeoutMs: -1 });
+  assert.deepEqual(plan({ share: 0.01 }).offer, size(2, 4096));
+  assert.equal(plan({ share: 1 }).call, null);
+});
+
+test('a shrink below what is allocated carries a deadline that is too far off to kill', () => {
+  assert.equal(plan({ share: 0.5, used: size(4, 40_000) }).call.timeoutMs, FAR);
+});
+
+test('a node that is overcommitted without such a deadline gets one, and again each day', () => {
+  const state = { share: 0.5, total: size(8, 32_768), used: size(4, 40_000) };
+  const { call, memory } = plan(state);
+  assert.deepEqual(call, { size: size(8, 32_769), timeoutMs: FAR });
+  assert.equal(plan({ ...state, memory, atMs: 3_600_000 }).call, null);
+  assert.equal(plan({ ...state, memory, atMs: 86_400_000 }).call.timeoutMs, FAR);
+});
+
+test('when the offered vcores are taken, the memory is too, and stays so as containers finish', () => {
+  const { offer, memory } = plan({ share: 0.5, used: size(12, 12_288) });
+  assert.deepEqual(offer, size(8, 8192));
+  assert.deepEqual(plan({ share: 0.5, used: size(7, 7168), memory }).offer, offer);
+  assert.deepEqual(plan({ share: 1, used: size(7, 7168), memory }).offer, FULL);
+});
+
+test('containers that outnumber the vcores, as the default calculator allows, cause no deeper cut than the share', () => {
+  assert.deepEqual(plan({ share: 0.75, used: size(64, 65_536) }).offer, size(12, 49_152));
+});
