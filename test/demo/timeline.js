@@ -4,6 +4,16 @@ const BARS = '▁▂▃▄▅▆▇█';
 const COLUMNS = [5, 13, SLOTS + 2, SLOTS + 2, 0];
 const line = (...cells) => console.log(cells.map((cell, index) => cell.padEnd(COLUMNS[index])).join(' '));
 
+function limitMark(yarnCgroup) {
+  try {
+    const cores = Math.min(2, yarnCgroup.quotaCores);
+    return cores === 2 && yarnCgroup.isIdle ? '░' : BARS[Math.ceil((cores / 2) * BARS.length) - 1];
+  } catch {
+    // YARN has a cgroup only while the daemon runs.
+    return BARS.at(-1);
+  }
+}
+
 export function startTimeline({ trainer, yarnCgroup, readNode }) {
   const startMs = Date.now();
   const timeline = { daemon: undefined, stop: () => clearInterval(timer) };
@@ -24,9 +34,7 @@ export function startTimeline({ trainer, yarnCgroup, readNode }) {
       if (event?.startsWith('pressure_')) isPressed = event === 'pressure_started';
     seenLogs = logs.length;
     pressure += !timeline.daemon ? ' ' : isPressed ? '!' : '·';
-    const cores = yarnCgroup.exists ? Math.min(2, yarnCgroup.quotaCores) : 2;
-    limit +=
-      yarnCgroup.exists && yarnCgroup.isIdle && cores === 2 ? '░' : BARS[Math.ceil((cores / 2) * BARS.length) - 1];
+    limit += limitMark(yarnCgroup);
     if (limit.length < SLOTS) return;
     void print([pressure, limit]);
     [pressure, limit] = ['', ''];

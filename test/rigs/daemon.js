@@ -7,7 +7,7 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { createInterface } from 'node:readline';
 import { json, text } from 'node:stream/consumers';
-import { Cgroup } from './cgroups.js';
+import { Cgroup, isEmulated } from './cgroups.js';
 import { MAIN, setArgs } from './cli.js';
 
 export const STATE_DIR = join(tmpdir(), 'state');
@@ -49,7 +49,7 @@ export async function startDaemon(settings = {}, { args = [], prefix = [], main 
   const lines = createInterface({ input: child.stdout }).on('line', (line) => daemon.logs.push(JSON.parse(line)));
   // Its start is not under test, and under emulation it is slow beside busy loads.
   const { weight } = OWN_CGROUP;
-  OWN_CGROUP.weight = 10_000;
+  if (isEmulated) OWN_CGROUP.weight = 10_000;
   // It names the sensor once the control loop has run.
   while ((child.exitCode ?? child.signalCode) === null && daemon.said(/sensor is/).length === 0)
     await Promise.race([once(lines, 'line'), closed]);
