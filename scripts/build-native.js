@@ -36,8 +36,11 @@ function fingerprint(settings) {
 
 process.chdir(fileURLToPath(new URL('..', import.meta.url)));
 const werror = process.env.CI === 'true';
-const hasLibbpf = succeeds(compiler, ['-x', 'c++', '-fsyntax-only', '-'], '#include <bpf/libbpf.h>\n');
-const hasClang = succeeds(clang, ['-target', 'bpf', '-x', 'c', '-c', '-o', '/dev/null', '-']);
+// Each asks for the newest thing that the sources use, so that a version too old counts as missing.
+const RING_BUFFER = '#include <bpf/libbpf.h>\nauto *call = ring_buffer__new;\n';
+const RELOCATION = 'struct s { int a; }; int f(struct s *s) { return __builtin_preserve_field_info(s->a, 2); }\n';
+const hasLibbpf = succeeds(compiler, ['-x', 'c++', '-fsyntax-only', '-'], RING_BUFFER);
+const hasClang = succeeds(clang, ['-target', 'bpf', '-O2', '-g', '-x', 'c', '-c', '-o', '/dev/null', '-'], RELOCATION);
 const inputs = fingerprint({ werror, hasLibbpf, hasClang, arch: process.arch });
 
 if (!existsSync(STAMP) || readFileSync(STAMP, 'utf8') !== inputs) {

@@ -17,7 +17,7 @@ const FREE_ATTEMPTS = 3;
 /** Keeps the RM's figure for this node at the offer. */
 export class NodeSync {
   status: SyncStatus;
-  private active: { manager: ResourceManager; minimum: Resources } | undefined;
+  private active: { manager: ResourceManager; least: Resources } | undefined;
   private memory = NO_RESIZE_MEMORY;
   private failures = 0;
   private attempts = 0;
@@ -72,7 +72,7 @@ export class NodeSync {
     const identity = await identifyNode(this.rest(this.settings.nodeManager));
     const { nodeId } = identity;
     this.status = { ...this.status, nodeId };
-    const { manager, minimum } = this.active ?? (await this.connect());
+    const { manager, least } = this.active ?? (await this.connect());
     const node = await manager.readNode(nodeId);
     if (!['RUNNING', 'UNHEALTHY'].includes(node.state))
       throw new Error(`${nodeId} is ${node.state}, so it is left alone`);
@@ -84,6 +84,9 @@ export class NodeSync {
       this.status = { ...seen, state: 'waiting', offer: null };
       return PERIOD_MS.full;
     }
+    const floorOf = (key: keyof Resources): number =>
+      Math.max(least[key], Math.min(capacity[key], this.settings.minimumOffer[key] ?? 0));
+    const minimum = { vcores: floorOf('vcores'), memoryMb: floorOf('memoryMb') };
     const { offer, call, memory } = planResize(this.memory, { atMs: monotonicMs(), share, capacity, minimum, node });
     this.status = { ...seen, state: !acts ? 'observing' : call ? 'syncing' : 'synced', offer };
     if (!acts || !call) {
@@ -111,10 +114,7 @@ export class NodeSync {
 
   private async connect(): Promise<NonNullable<NodeSync['active']>> {
     const manager = await ResourceManager.findActive(this.settings.resourceManagers.map((url) => this.rest(url)));
-    const least = await manager.readMinimum();
-    const { vcores = 0, memoryMb = 0 } = this.settings.minimumOffer;
-    const minimum = { vcores: Math.max(least.vcores, vcores), memoryMb: Math.max(least.memoryMb, memoryMb) };
-    this.active = { manager, minimum };
+    this.active = { manager, least: await manager.readMinimum() };
     return this.active;
   }
 

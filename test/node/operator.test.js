@@ -1,5 +1,5 @@
 import assert from 'node:assert/strict';
-import { cpSync, mkdtempSync, symlinkSync } from 'node:fs';
+import { cpSync, mkdtempSync, readFileSync, symlinkSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { test } from 'node:test';
@@ -41,6 +41,15 @@ test('status and the metrics tell of the pressure, the limit and the reason', as
     [],
   );
   assert.equal(daemon.said(/no ResourceManager is configured/).length, 1);
+});
+
+test('the metrics page names every metric, and no other', async () => {
+  await startDaemon();
+  const names = (text, pattern) => [...text.matchAll(pattern)].map(([, name]) => name).sort();
+  assert.deepEqual(
+    names(readFileSync('docs/metrics.md', 'utf8'), /^\| `(cotenant_\w+)`/gm),
+    names((await fetchText('/metrics')).body, /^# TYPE (\w+)/gm),
+  );
 });
 
 test('the port is read-only', async () => {
