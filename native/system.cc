@@ -80,10 +80,10 @@ Value TryLock(const CallbackInfo& info) {
   return Napi::Boolean::New(info.Env(), locked);
 }
 
-Value AllowedCpus(const CallbackInfo& info) {
+Value Affinity(const CallbackInfo& info) {
   cpu_set_t set;
   Checked(info.Env(), "sched_getaffinity", sched_getaffinity(IntArg(info, 0), sizeof(set), &set));
-  return Number::New(info.Env(), CPU_COUNT(&set));
+  return Napi::Buffer<char>::Copy(info.Env(), reinterpret_cast<char*>(&set), sizeof(set));
 }
 
 void SetTimeSlice(const CallbackInfo& info) {
@@ -118,7 +118,7 @@ Napi::Object Init(Napi::Env env, Napi::Object exports) {
   exports.Set("epollRemove", Napi::Function::New(env, EpollRemove));
   exports.Set("epollWait", Napi::Function::New(env, EpollWait));
   exports.Set("tryLock", Napi::Function::New(env, TryLock));
-  exports.Set("allowedCpus", Napi::Function::New(env, AllowedCpus));
+  exports.Set("affinity", Napi::Function::New(env, Affinity));
   exports.Set("setTimeSlice", Napi::Function::New(env, SetTimeSlice));
   exports.Set("pidFdOpen", Napi::Function::New(env, PidFdOpen));
   exports.Set("pidFdSignal", Napi::Function::New(env, PidFdSignal));

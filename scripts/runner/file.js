@@ -1,13 +1,14 @@
 // Runs one test file.
 import { existsSync, mkdtempSync, readFileSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
-import { run } from '../setup/command.js';
+import { run, say } from '../setup/command.js';
 import { runInSandbox } from '../setup/sandbox.js';
 
 /** @typedef {import('./summary.js').Outcome} Outcome */
 
 // Only so that a hang ends with a report.
 const TIMEOUT_MS = 15 * 60 * 1000;
+const GUEST_DIED = 125;
 const SANDBOX = [process.execPath, 'test/rigs/sandbox.js'];
 const REPORTER = new URL('reporter.js', import.meta.url).href;
 
@@ -41,7 +42,14 @@ export async function runFile({ name, sandbox, guest }, file, env) {
     const inGuest = guest
       ? [process.execPath, 'test/rigs/guest.js', '--layout', guest, '--share', dir, '--', ...SANDBOX, '--']
       : [];
-    const status = await (sandbox ? runInSandbox(argv, { ...sandbox, env }) : run([...inGuest, ...argv], { env }));
+    const start = () => (sandbox ? runInSandbox(argv, { ...sandbox, env }) : run([...inGuest, ...argv], { env }));
+    let status = await start();
+    // QEMU can run stale code while the guest's kernel patches itself. A failed test is never run again.
+    for (let boots = 1; guest && status === GUEST_DIED && boots < 3; boots++) {
+      if (readOutcomes(report).some((outcome) => outcome.status === 'failed')) break;
+      say('The guest died; booting it again');
+      status = await start();
+    }
     const label = `${name} ${file}`;
     const outcomes = readOutcomes(report).map((outcome) => ({ ...outcome, name: `${label}: ${outcome.name}` }));
     if (status !== 0 && !outcomes.some((outcome) => outcome.status === 'failed')) {

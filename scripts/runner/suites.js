@@ -9,6 +9,7 @@ import { hasV1Controllers } from '../setup/sandbox.js';
  * @property {string} name
  * @property {string} [script] an npm script that passes or fails as a whole
  * @property {string} [dir] holds *.test.js, each of which runs in a process of its own after the build
+ * @property {RegExp} [only] takes just the files whose name matches
  * @property {{ layout?: 'v1' }} [sandbox] gives each file a fresh sandbox node
  * @property {'v2' | 'v1'} [guest] runs each file's sandbox in an emulated machine with that cgroup layout
  * @property {boolean} [hadoop] the files start Hadoop
@@ -22,16 +23,17 @@ const SUITES = [
   { name: 'unit', dir: 'test/unit' },
   { name: 'node', dir: 'test/node', sandbox: {} },
   { name: 'node-v1', dir: 'test/node', sandbox: { layout: 'v1' }, applies: hasV1Controllers },
-  { name: 'guest-v2', dir: 'test/node', guest: 'v2' },
+  { name: 'guest-v2', dir: 'test/node', only: /cpu-settings|kernel-events/, guest: 'v2' },
+  { name: 'guest-v2-rest', dir: 'test/node', only: /^(?!cpu-settings|kernel-events)/, guest: 'v2', full: true },
   { name: 'guest-v1', dir: 'test/node', guest: 'v1', full: true },
   { name: 'yarn', dir: 'test/yarn', sandbox: {}, hadoop: true },
   { name: 'yarn-full', dir: 'test/yarn/full', sandbox: {}, hadoop: true, full: true },
 ];
 
 /** @param {Suite} suite */
-function filesOf({ dir }) {
+function filesOf({ dir, only = /./ }) {
   if (!dir || !existsSync(join(projectDir, dir))) return [];
-  const names = readdirSync(join(projectDir, dir)).filter((name) => name.endsWith('.test.js'));
+  const names = readdirSync(join(projectDir, dir)).filter((name) => name.endsWith('.test.js') && only.test(name));
   return names.sort().map((name) => join(dir, name));
 }
 

@@ -90,21 +90,23 @@ export class CpuKeeper {
     // On the way from a mode that acts to one that does not, put the originals back.
     const wanted = settings ?? (applied && { limitCores: null, lowPriority: false });
     this.applied = settings;
-    if (!wanted) return;
-
-    const limited = this.limit(wanted.limitCores, nowMs);
-    this.kept[0]?.setLowPriority(wanted.lowPriority, nowMs);
-    if (!limited) {
-      this.applied = wanted;
-      this.dueAtMs = Math.min(this.dueAtMs, nowMs + RETRY_MS);
-      this.hooks.rescan();
-    }
-    const unjournalled = settings ? this.kept.filter((kept) => !kept.writable) : [];
+    if (wanted) this.write(wanted, nowMs);
+    // An entry that is in the journal must follow its owner's changes in any mode, or a stop would undo them.
+    const unjournalled = this.kept.filter((kept) => !kept.writable && (settings || kept.journalled));
     if (unjournalled.length > 0) this.hooks.journal(unjournalled.map((kept) => kept.originals));
   }
 
   close(): void {
     for (const kept of this.kept) kept.close();
+  }
+
+  private write(settings: CpuSettings, nowMs: number): void {
+    const limited = this.limit(settings.limitCores, nowMs);
+    this.kept[0]?.setLowPriority(settings.lowPriority, nowMs);
+    if (limited) return;
+    this.applied = settings;
+    this.dueAtMs = Math.min(this.dueAtMs, nowMs + RETRY_MS);
+    this.hooks.rescan();
   }
 
   /** On v1 no quota may exceed its parent's: children go down first, and parents go up first. */

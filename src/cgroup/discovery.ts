@@ -20,6 +20,8 @@ import { childrenOf, fileOf, inodeOf, readFile, subtreeOf } from './tree.js';
 export interface CgroupHints {
   pods?: string | undefined;
   yarn?: string | undefined;
+  /** A pod that runs YARN's containers, and whose load is therefore not the pods'. */
+  yarnPod?: string | undefined;
 }
 
 const DEFAULT_YARN = '/hadoop-yarn';
@@ -82,13 +84,18 @@ function describeYarn(cpu: Hierarchy, path: string): YarnCgroup | null {
 }
 
 function sizeNode({ cpu, cpuset }: Hierarchies, tenants: string[]): Topology['node'] {
-  let node = { path: '/', cores: countCpus(readFileSync('/sys/devices/system/cpu/online', 'utf8')) ?? 1 };
+  let node: Topology['node'] = {
+    path: '/',
+    cores: countCpus(readFileSync('/sys/devices/system/cpu/online', 'utf8')) ?? 1,
+  };
   const shared = lineage(tenants[0] ?? '/').filter((path) => tenants.every((tenant) => isWithin(tenant, path)));
   for (const path of shared) {
     const list =
       cpuset && readFile(cpuset, path, cpuset.version === 1 ? 'cpuset.effective_cpus' : 'cpuset.cpus.effective');
-    const cores = Math.min(quotaCoresOf(cpu, path), countCpus(list) ?? Number.POSITIVE_INFINITY);
-    if (cores < node.cores) node = { path, cores };
+    const cpus = countCpus(list) ?? node.cores;
+    if (cpus < node.cores) node = { path, cores: cpus };
+    const quotaCores = quotaCoresOf(cpu, path);
+    if (quotaCores < node.cores) node = { path, cores: quotaCores, byQuota: true };
   }
   return node;
 }
@@ -101,11 +108,12 @@ export function discover(hierarchies: Hierarchies, hints: CgroupHints): { topolo
   const podRoots = named.filter((path) => !named.some((other) => other !== path && isWithin(path, other)));
   // With mismatched drivers, a pod's slice is empty and its containers are outside the pod root.
   const uids = new Set(found.pods.filter(({ path }) => isWithin(path, hints.pods ?? '/')).map(({ uid }) => uid));
-  const pods = found.pods.filter(({ uid }) => uids.has(uid));
+  const pods = found.pods.filter(({ uid, path }) => uids.has(uid) && path !== hints.yarnPod);
 
   const yarnPath = hints.yarn ?? findYarn(cpu, found.folders, podRoots);
   const refusal = refusalOf(cpu, yarnPath, found, hints);
-  const isGroup = (path: string): boolean => podRoots.some((root) => isWithin(path, root)) && !isWithin(yarnPath, path);
+  const holdsYarn = (path: string): boolean => isWithin(yarnPath, path) || isWithin(hints.yarnPod ?? yarnPath, path);
+  const isGroup = (path: string): boolean => podRoots.some((root) => isWithin(path, root)) && !holdsYarn(path);
   const podGroups = [...new Set(pods.map(({ path }) => lineage(path).find(isGroup) ?? path))];
 
   const yarn = refusal ? null : describeYarn(cpu, yarnPath);

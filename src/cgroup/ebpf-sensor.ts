@@ -13,6 +13,8 @@ interface Slot {
   index: number;
   path: string;
   last: PodCounters | undefined;
+  /** What has been reported of a wait that the probe has yet to count. */
+  advanceUs: number;
   close(): void;
 }
 
@@ -60,7 +62,9 @@ export class EbpfSensor implements PodSensor {
       // The probe counts a wait when it ends, and a pod with a tiny weight can wait for seconds.
       const isStarved = runUs === 0 && last.queued > 0 && now.queued > 0 && !selfThrottled;
       const starvedUs = isStarved ? Math.min(spanUs, usage.yarnUs ?? 0) : 0;
-      const behindYarnUs = Math.max(now.behindYarnUs - last.behindYarnUs, starvedUs);
+      const countedUs = now.behindYarnUs - last.behindYarnUs;
+      const behindYarnUs = Math.max(countedUs - slot.advanceUs, starvedUs);
+      slot.advanceUs = isStarved ? slot.advanceUs + starvedUs : 0;
       if (behindYarnUs === 0 && !watched.has(slot.path)) continue;
       samples.push({
         pod: slot.path,
@@ -89,6 +93,6 @@ export class EbpfSensor implements PodSensor {
       this.probe.forget(inode);
       if (index !== YARN_SLOT) this.free.push(index);
     };
-    return { index, path, last, close };
+    return { index, path, last, advanceUs: 0, close };
   }
 }

@@ -8,7 +8,7 @@ export interface PodSensor {
   /** The time between samples: while no pod is harmed, while one is, and the least after a wake-up. */
   readonly pace: { restMs: number; alertMs: number; leastMs: number };
   follow(topology: Topology): void;
-  /** Reports the pods that waited, and the `watched` ones whatever they did. */
+  /** Reports the pods that waited, and the `watched` ones whatever they did, as many as it has time for. */
   sample(node: Omit<Sample, 'pods'>, watched: ReadonlySet<string>): PodSample[];
   close(): void;
 }

@@ -7,7 +7,6 @@ import { membersOf, subtreeOf } from './tree.js';
 
 // Each thread costs a few system calls, on the control thread.
 const MAX_THREADS = 512;
-const AFFINITY_THREADS = 16;
 
 export function readRunDelayUs(tid: number): number | undefined {
   const [runNs, delayNs] = (readProc(tid, `task/${tid}/schedstat`) ?? '').split(' ').map(parseCount);
@@ -36,9 +35,11 @@ export class PodThreads {
     return this.tids.length === 0 ? undefined : this.tids.filter((tid) => readStat(tid)?.state === 'R').length;
   }
 
+  /** Between them all, since a trainer may pin each thread to a CPU of its own. */
   countAllowedCpus(): number | undefined {
-    const counts = this.tids.slice(0, AFFINITY_THREADS).map((tid) => unlessGone(() => system().allowedCpus(tid)) ?? 0);
-    return Math.max(0, ...counts) || undefined;
+    const masks = new Set(this.tids.map((tid) => unlessGone(() => system().affinity(tid).toString('hex')) ?? '0'));
+    const union = [...masks].reduce((all, mask) => all | BigInt(`0x${mask}`), 0n);
+    return union.toString(2).replaceAll('0', '').length || undefined;
   }
 
   /** Time on run queues since the last call, `spanUs` ago. */

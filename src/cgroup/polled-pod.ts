@@ -26,17 +26,18 @@ export class PolledPod {
   private readonly quota: OwnQuota;
   private allowedCpus: number | undefined;
   private threadsAtMs = 0;
-  private lastRunUs = 0;
+  private last = { runUs: 0, spanUs: 0 };
   private wasWaiting = false;
 
   constructor(
     hierarchies: Hierarchies,
     readonly path: string,
     private readonly sources: { psi: boolean; schedstat: boolean },
+    nodePath = '/',
   ) {
     this.counters = new CpuCounters(hierarchies, path);
     this.threads = new PodThreads(hierarchies.cpu, path);
-    this.quota = new OwnQuota(hierarchies.cpu, path);
+    this.quota = new OwnQuota(hierarchies.cpu, path, nodePath);
   }
 
   /** Before Linux 5.7 PSI cannot see a neighbour, and the `full` line is the only sign of a later kernel. */
@@ -53,10 +54,12 @@ export class PolledPod {
     const runUs = this.counters.takeUsageUs();
     const waits = this.readWaits(runUs ?? 0, spanUs);
     if (runUs === undefined || !waits || spanUs <= 0) return undefined;
-    const recentRunUs = runUs + this.lastRunUs;
-    this.lastRunUs = runUs;
+    const { last } = this;
+    this.last = { runUs, spanUs };
     const sample = { pod: this.path, spanUs, runUs, ...waits, selfThrottled: false };
-    return waits.waitUs < NOTABLE_WAIT_US ? sample : this.explain(sample, atMs, recentRunUs);
+    if (waits.waitUs < NOTABLE_WAIT_US) return sample;
+    const selfThrottled = this.quota.isThrottled(atMs, runUs + last.runUs, spanUs + last.spanUs);
+    return selfThrottled ? { ...sample, selfThrottled } : this.withThreads(sample, atMs);
   }
 
   close(): void {
@@ -80,8 +83,7 @@ export class PolledPod {
   }
 
   /** The dearer readings, for a pod that waits. */
-  private explain(sample: PodSample, atMs: number, recentRunUs: number): PodSample {
-    if (this.quota.isThrottled(atMs, recentRunUs)) return { ...sample, selfThrottled: true };
+  private withThreads(sample: PodSample, atMs: number): PodSample {
     let runnable: number | undefined;
     if (atMs - this.threadsAtMs >= THREADS_MS) {
       this.threadsAtMs = atMs;

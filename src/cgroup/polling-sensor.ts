@@ -13,7 +13,7 @@ import { fileOf } from './tree.js';
 // Reading PSI much faster than this loses stall time, for every other reader too.
 const POLL_MS = 40;
 // Files read in one sample: enough to get round 250 pods in two, or to keep baselines fresh when all is calm.
-const BUDGET = { troubled: 256, calm: 16 };
+const BUDGET = { troubled: 256, calm: 16, watched: 256 };
 // Each trigger costs a kernel thread.
 const MAX_TRIGGERS = 4;
 
@@ -50,12 +50,12 @@ export class PollingSensor implements PodSensor {
     return { name, passedOver: reasons };
   }
 
-  follow({ pods, podGroups }: Topology): void {
+  follow({ pods, podGroups, node }: Topology): void {
     const { hierarchies, sources, waiter } = this;
     this.pods.follow(
       pods,
       ({ inode }) => inode,
-      ({ path }) => new PolledPod(hierarchies, path, sources),
+      ({ path }) => new PolledPod(hierarchies, path, sources, node.path),
     );
     if (!sources.psi) return;
     this.groups.follow(podGroups, String, (path) => new CpuCounters(hierarchies, path));
@@ -68,15 +68,15 @@ export class PollingSensor implements PodSensor {
   sample({ atMs, usage }: Omit<Sample, 'pods'>, watched: ReadonlySet<string>): PodSample[] {
     const stalls = [...this.groups.values()].map((group) => group.takeStall());
     const isCalm = stalls.length > 0 && stalls.every((stall) => stall?.fullUs !== undefined && stall.someUs === 0);
-    let budget = isCalm || usage.yarnUs === 0 ? BUDGET.calm : BUDGET.troubled;
-    const rank = (pod: PolledPod): number => (watched.has(pod.path) ? -1 : (pod.readAtMs ?? 0));
+    const mayBeHarmed = !isCalm && usage.yarnUs !== 0 && (stalls.length > 0 || usage.podsUs !== 0);
+    const budgets = { watched: BUDGET.watched, others: mayBeHarmed ? BUDGET.troubled : BUDGET.calm };
     const samples: PodSample[] = [];
-    for (const pod of [...this.pods.values()].sort((a, b) => rank(a) - rank(b))) {
-      const isWatched = watched.has(pod.path);
-      if (budget <= 0 && !isWatched) break;
+    for (const pod of [...this.pods.values()].sort((a, b) => (a.readAtMs ?? 0) - (b.readAtMs ?? 0))) {
+      const kind = watched.has(pod.path) ? 'watched' : 'others';
+      if (budgets[kind] <= 0) continue;
       const sample = pod.read(atMs);
-      if (!isWatched) budget -= pod.cost;
-      if (sample && (isWatched || sample.waitUs > 0)) samples.push(sample);
+      budgets[kind] -= pod.cost;
+      if (sample && (kind === 'watched' || sample.waitUs > 0)) samples.push(sample);
     }
     return samples;
   }

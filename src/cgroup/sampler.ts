@@ -11,8 +11,17 @@ import { PollingSensor } from './polling-sensor.js';
 /** The best sensor that may be tried. */
 export type SensorChoice = 'auto' | 'psi' | 'schedstat';
 
-export function openSensor(hierarchies: Hierarchies, waiter: Waiter, choice: SensorChoice): PodSensor {
+export function openSensor(
+  hierarchies: Hierarchies,
+  { node }: Topology,
+  waiter: Waiter,
+  choice: SensorChoice,
+): PodSensor {
   if (choice !== 'auto') return new PollingSensor(hierarchies, waiter, choice === 'psi', []);
+  if (node.byQuota) {
+    // YARN then harms pods by using up the quota, while no pod ever waits behind it.
+    return new PollingSensor(hierarchies, waiter, true, [`ebpf: the pods and YARN share the quota of ${node.path}`]);
+  }
   try {
     return new EbpfSensor(waiter);
   } catch (error) {

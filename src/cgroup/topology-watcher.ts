@@ -21,7 +21,7 @@ export class TopologyWatcher {
 
   constructor(
     private readonly hierarchies: Hierarchies,
-    private readonly hints: CgroupHints,
+    private hints: CgroupHints,
   ) {
     this.topology = discover(hierarchies, hints).topology;
   }
@@ -42,6 +42,12 @@ export class TopologyWatcher {
     this.dueAtMs = atMs;
     clearTimeout(this.timer);
     this.timer = setTimeout(() => this.scan(), atMs - monotonicMs());
+  }
+
+  setYarnPod(yarnPod: string | undefined): void {
+    if (yarnPod === this.hints.yarnPod) return;
+    this.hints = { ...this.hints, yarnPod };
+    this.rescan();
   }
 
   stop(): void {

@@ -21,6 +21,8 @@ const FRUITLESS_SEARCH_MS = 5000;
 
 /** Gives a cgroup to each container that the NodeManager launched without one. */
 export class Adoption {
+  /** The NodeManager's pod, while its containers have to stay in it. */
+  crowdedPod: string | undefined;
   private readonly placement: Placement;
   private processes: ContainerProcesses | undefined;
   private idleReason: string | null = null;
@@ -56,6 +58,7 @@ export class Adoption {
   /** Finds the NodeManager's process. Returns why its containers cannot be adopted, if they cannot. */
   async findObstacle({ refusal }: Topology): Promise<string | null> {
     const { adopt, adoptFromPod, nodeManager } = this.config.yarn;
+    this.crowdedPod = undefined;
     if (!adopt) return 'yarn.adopt is false';
     if (refusal) return 'YARN’s cgroup is refused';
     if (!this.processes || !isAlive(this.processes.nodeManager)) {
@@ -70,7 +73,8 @@ export class Adoption {
     }
     const home = cgroupOf(this.processes.nodeManager.pid, this.hierarchies.cpu);
     if (home === undefined) return 'the NodeManager is outside the mounted cgroups';
-    if (enclosingPod(home, this.config.cgroups.pods) && !adoptFromPod) {
+    if (!adoptFromPod) this.crowdedPod = enclosingPod(home, this.config.cgroups.pods);
+    if (this.crowdedPod) {
       return 'the NodeManager is in a pod; set yarn.adoptFromPod to take its containers out of that pod’s limits';
     }
     return null;

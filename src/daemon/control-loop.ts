@@ -40,7 +40,11 @@ export class ControlLoop {
     const { hierarchies, doorbellFd } = setup;
     const emit = (event: Event): number => this.events.push(event);
     this.acts = setup.acts;
-    this.sampler = new Sampler(hierarchies, openSensor(hierarchies, this.waiter, setup.sensor), monotonicMs());
+    this.sampler = new Sampler(
+      hierarchies,
+      openSensor(hierarchies, setup.topology, this.waiter, setup.sensor),
+      monotonicMs(),
+    );
     this.memoryEvents = new MemoryEvents(hierarchies.memory, this.waiter, emit);
     this.keeper = new CpuKeeper(hierarchies.cpu, setup.inherited, {
       emit,

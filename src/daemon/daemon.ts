@@ -77,9 +77,15 @@ export class Daemon {
 
   async start(): Promise<void> {
     const { config, hierarchies, journal, log, onCrash } = this.parts;
+    this.hasActed ||= this.acts;
+    if (this.acts) await this.takeOver();
+    else if (!journal.isEmpty) {
+      log.error(
+        {},
+        'an earlier run’s changes, perhaps a throttle, are still in force; stop, and run "cotenant restore"',
+      );
+    }
     const { topology, acts } = this;
-    this.hasActed = acts;
-    if (acts) await this.takeOver();
     const setup = { hierarchies, topology, acts, settings: policySettings(config), sensor: config.cpu.sensor };
     this.control = new ControlThread(
       { ...setup, inherited: journal.contents.cgroups },
@@ -199,7 +205,9 @@ export class Daemon {
       await restore.containers();
       log.notify('release', 'error', restore.failed.length > 0 ? `could not restore ${restore.failed[0]}` : null);
     }
-    return this.adoption.reconcile(this.topology, this.acts);
+    const delayMs = await this.adoption.reconcile(this.topology, this.acts);
+    this.watcher.setYarnPod(this.adoption.crowdedPod);
+    return delayMs;
   }
 
   private async hostRound(): Promise<number> {

@@ -17,6 +17,8 @@ export function announce({ sensor, cgroups, yarn, adoption, journalError }: Stat
   else if (yarn.error) log.notify('sync', 'warn', `the node’s size is not in sync: ${yarn.error}`);
   else if (yarn.resourceManager) log.notify('sync', 'info', `the node is ${yarn.nodeId} at ${yarn.resourceManager}`);
 
+  log.notify('minimum', 'warn', yarn.warning);
+
   const { idleReason, nodeManagerPid } = adoption;
   if (idleReason) log.notify('adoption', nodeManagerPid ? 'warn' : 'info', `containers are not adopted: ${idleReason}`);
   else if (nodeManagerPid)

@@ -81,7 +81,7 @@ function checkPrevention({ cpu }: Hierarchies, { yarnPath, podRoots }: Topology,
 
 function checkSensor(hierarchies: Hierarchies, topology: Topology, config: Config): Outcome {
   const waiter = new Waiter();
-  const sensor = openSensor(hierarchies, waiter, config.cpu.sensor);
+  const sensor = openSensor(hierarchies, topology, waiter, config.cpu.sensor);
   sensor.follow(topology);
   const { name, passedOver } = sensor.status;
   sensor.close();
@@ -104,7 +104,8 @@ async function checkResourceManager(config: Config, journal: JournalFile): Promi
   if (sync.status.state === 'off')
     return warn('none configured, so the node is never resized', 'set yarn.resourceManagers');
   await sync.reconcile(null, 'watch');
-  const { error, nodeId, resourceManager, reported } = sync.status;
+  const { error, warning, nodeId, resourceManager, reported } = sync.status;
+  if (warning) return warn(warning);
   if (reported) return ok(`${resourceManager} has ${formatSize(reported)} for ${nodeId}`);
   return fail(
     error ?? 'no answer',

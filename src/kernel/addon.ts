@@ -17,7 +17,8 @@ interface SystemAddon {
   epollRemove(epollFd: number, fd: number): void;
   epollWait(epollFd: number, timeoutMs: number): { fd: number; events: number }[];
   tryLock(fd: number): boolean;
-  allowedCpus(tid: number): number;
+  /** A bit for each CPU that the thread may use. */
+  affinity(tid: number): Buffer;
   /** For the calling thread. Kernels before 6.12 accept it and do nothing. */
   setTimeSlice(sliceUs: number): void;
   pidFdOpen(pid: number): number;

@@ -28,6 +28,7 @@ export interface ControlStatus {
 export interface SyncStatus {
   state: 'off' | 'waiting' | 'observing' | 'syncing' | 'synced' | 'failing';
   error: string | null;
+  warning: string | null;
   nodeId: string | null;
   resourceManager: string | null;
   capacity: Resources | null;

@@ -43,8 +43,8 @@ export interface Topology {
   yarn: YarnCgroup | null;
   /** Why the daemon will not touch `yarnPath`. */
   refusal: string | null;
-  /** The cgroup whose limits are the node's size. */
-  node: { path: string; cores: number };
+  /** The cgroup whose limits are the node's size, and whether a quota sets it rather than a set of CPUs. */
+  node: { path: string; cores: number; byQuota?: true };
 }
 
 export function isWithin(path: string, ancestor: string): boolean {

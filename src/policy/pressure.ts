@@ -8,6 +8,8 @@ import { judge, type Suspect, verdictOn } from './suspect.js';
 
 // Room for the harmed pods' demand to have been underestimated.
 const MARGIN = 0.05;
+// A polling sensor may take a few samples to get round. A suspect that is missing for longer has gone.
+const UNSEEN_MS = 600;
 const FORGET_MS = 10_000;
 
 export type Suspects = ReadonlyMap<string, Suspect>;
@@ -49,21 +51,21 @@ export function assess(
     lostUs: 0,
   };
   const events: Event[] = [];
-  // A suspect is watched, so one that is missing from the sample has gone.
-  for (const pod of sample.pods) {
-    const old = before.get(pod.pod);
-    const suspect = judge(old, pod, around);
+  const latest = new Map([...before].filter(([, { seenAtMs }]) => atMs - seenAtMs < UNSEEN_MS));
+  for (const pod of sample.pods) latest.set(pod.pod, judge(before.get(pod.pod), pod, around));
+  for (const [pod, suspect] of latest) {
+    const old = before.get(pod);
     if (atMs - Math.max(suspect.lastLossAtMs, suspect.excuse?.untilMs ?? suspect.lastLossAtMs) >= FORGET_MS) continue;
-    pressure.lostUs += suspect.lostUs;
-    pressure.suspects.set(pod.pod, suspect);
-    const verdict = verdictOn(pod.pod, suspect, atMs);
+    if (suspect !== old) pressure.lostUs += suspect.lostUs;
+    pressure.suspects.set(pod, suspect);
+    const verdict = verdictOn(pod, suspect, atMs);
     if (verdict) pressure.verdicts.push(verdict);
     const { sudden } = pressure;
     const { burst } = suspect.demand;
     if (burst && isOnset(burst, atMs)) sudden.begunCores = Math.max(sudden.begunCores, burst.peakCores);
     if (!burst) sudden.endedCores = Math.max(sudden.endedCores, old?.demand.burst?.peakCores ?? 0);
     if (suspect.excuse && suspect.excuse !== old?.excuse) {
-      events.push({ type: 'pod_excused', resource: 'cpu', pod: pod.pod, forMs: suspect.excuse.forMs });
+      events.push({ type: 'pod_excused', resource: 'cpu', pod, forMs: suspect.excuse.forMs });
     }
   }
   pressure.verdicts.sort((a, b) => b.demandCores - a.demandCores);

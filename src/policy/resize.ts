@@ -45,9 +45,9 @@ export function isSameSize(a: Resources, b: Resources): boolean {
 const exceeds = (used: Resources, size: Resources): boolean =>
   used.memoryMb > size.memoryMb || used.vcores > size.vcores;
 
-/** A timeout under which this size kills nothing. */
-export function harmlessTimeoutMs(used: Resources, size: Resources): number {
-  return exceeds(used, size) ? FAR_DEADLINE_MS : NO_DEADLINE;
+/** A timeout under which this size kills nothing. On a busy node, more may be placed before a shrink arrives. */
+export function harmlessTimeoutMs({ used, total }: NodeState, size: Resources): number {
+  return exceeds(used, size) || (used.memoryMb > 0 && exceeds(total, size)) ? FAR_DEADLINE_MS : NO_DEADLINE;
 }
 
 /**
@@ -70,7 +70,7 @@ export function planResize(before: ResizeMemory, input: ResizeInput): Resize {
   const memoryMb = Math.min(capacity.memoryMb * share, cap?.memoryMb ?? capacity.memoryMb);
   const offer = { vcores, memoryMb: Math.max(minimum.memoryMb, Math.floor(memoryMb)) };
 
-  const timeoutMs = harmlessTimeoutMs(node.used, offer);
+  const timeoutMs = harmlessTimeoutMs(node, offer);
   const isCovered = before.farDeadlineAtMs !== null && atMs - before.farDeadlineAtMs < RENEW_DEADLINE_MS;
   const hasSize = isSameSize(node.total, offer);
   if (hasSize && (timeoutMs === NO_DEADLINE || isCovered)) return { offer, call: null, memory: { ...before, cap } };

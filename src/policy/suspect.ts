@@ -12,6 +12,7 @@ const SLACK_LIMIT_MS = 800;
 
 /** What the policy remembers of a pod that has waited. */
 export interface Suspect {
+  seenAtMs: number;
   harm: Harm;
   demand: Demand;
   meanRunCores: number;
@@ -82,6 +83,7 @@ export function judge(before: Suspect | undefined, pod: PodSample, around: Surro
     lostUs > 0 || harm.suspected || claim ? atMs : (before?.lastLossAtMs ?? Number.NEGATIVE_INFINITY);
   // What a burst lost must not convict YARN again once the burst is over.
   return {
+    seenAtMs: atMs,
     harm: old && !claim ? NO_HARM : harm,
     demand,
     meanRunCores,

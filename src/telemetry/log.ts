@@ -47,7 +47,11 @@ export class Log {
 
   close(): Promise<void> {
     return new Promise((resolve) => {
-      setTimeout(resolve, FLUSH_MS).unref();
+      setTimeout(() => {
+        // Or pino would retry for ever at exit, and the process would keep the node's lock.
+        this.stream.flushSync = (): void => {};
+        resolve();
+      }, FLUSH_MS);
       this.stream.once('close', resolve).end();
     });
   }

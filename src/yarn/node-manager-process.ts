@@ -1,7 +1,8 @@
 import { lookup } from 'node:dns/promises';
 import { readdirSync, readlinkSync } from 'node:fs';
+import { readFile } from 'node:fs/promises';
 import { connect } from 'node:net';
-import { listPids, type ProcessStat, readArguments, readProc, readStat } from '../kernel/processes.js';
+import { listPids, type ProcessStat, readProc, readStat } from '../kernel/processes.js';
 import { unlessGone } from '../model/errors.js';
 
 const MAIN_CLASS = 'org.apache.hadoop.yarn.server.nodemanager.NodeManager';
@@ -49,10 +50,13 @@ function isReachedAt(pid: number, addresses: string[]): boolean {
 export async function findNodeManager(nodeManagerUrl: string): Promise<ProcessStat | undefined> {
   const { host, port } = endpointOf(nodeManagerUrl);
   const addresses = (await lookup(host, { all: true })).map(({ address }) => address);
-  const candidates = listPids().flatMap((pid) => {
-    const stat = readArguments(pid).includes(MAIN_CLASS) ? readStat(pid) : undefined;
-    return stat && holdsPort(pid, port) && isReachedAt(pid, addresses) ? stat : [];
-  });
+  const candidates: ProcessStat[] = [];
+  for (const pid of listPids()) {
+    // Asynchronous, because this read waits for a lock that a starved container may hold.
+    const args = await readFile(`/proc/${pid}/cmdline`, 'utf8').catch(() => '');
+    const stat = args.split('\0').includes(MAIN_CLASS) ? readStat(pid) : undefined;
+    if (stat && holdsPort(pid, port) && isReachedAt(pid, addresses)) candidates.push(stat);
+  }
   // A child that is between fork and exec looks the same.
   return candidates.toSorted((a, b) => a.startTime - b.startTime)[0];
 }

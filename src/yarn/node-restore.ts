@@ -8,25 +8,29 @@ import { HadoopRest } from './rest.js';
 
 const READ_BACKS = 30;
 const READ_BACK_MS = 100;
-const GONE_STATES = ['DECOMMISSIONED', 'LOST', 'REBOOTED', 'SHUTDOWN'];
+const RETIRED_STATES = ['DECOMMISSIONED', 'SHUTDOWN'];
 
 /** Gives the node its size back and confirms it. Returns false if there is no longer such a node to resize. */
 export async function restoreNode(original: NodeOriginal): Promise<boolean> {
   const { nodeId, size, user } = original;
-  const identity = await identifyNode(new HadoopRest(original.nodeManager, user)).catch(() => undefined);
+  let hasEnded = false;
+  const identity = await identifyNode(new HadoopRest(original.nodeManager, user)).catch((error: unknown) => {
+    hasEnded = codeOf(error) === 'ECONNREFUSED';
+  });
   // A NodeManager that restarts registers with its configured size.
   if (identity && identity.startedAt !== original.nodeManagerStartedAt) return false;
 
   const manager = await ResourceManager.findActive(original.resourceManagers.map((url) => new HadoopRest(url, user)));
   const node = await manager.readNode(nodeId).catch((error: unknown) => {
-    // While the NodeManager lives, it will register with a restarted RM under the shrunken size.
-    if (codeOf(error) === 'HTTP_404' && !identity) return undefined;
-    throw error;
+    if (codeOf(error) !== 'HTTP_404') throw error;
   });
-  if (!node || GONE_STATES.includes(node.state)) return false;
-  if (node.state === 'DECOMMISSIONING') throw new Error(`${nodeId} is being decommissioned, and the RM sets its size`);
+  if (!node?.isResizable) {
+    // One that lives will register again under the shrunken size, so the original must not be forgotten.
+    if (hasEnded || RETIRED_STATES.includes(node?.state ?? '')) return false;
+    throw new Error(`${nodeId} is ${node?.state ?? 'not registered'} at ${manager.url}, and cannot be resized now`);
+  }
 
-  await manager.resize(nodeId, size, harmlessTimeoutMs(node.used, size));
+  await manager.resize(nodeId, size, harmlessTimeoutMs(node, size));
   for (let attempt = 0; attempt < READ_BACKS; attempt++) {
     if (isSameSize((await manager.readNode(nodeId)).total, size)) return true;
     await sleep(READ_BACK_MS);

@@ -13,11 +13,14 @@ import { HadoopRest } from './rest.js';
 const PERIOD_MS = { full: 5000, shrunk: 2000, readBack: 250, firstRetry: 1000, lastRetry: 10_000 };
 // Resizes in a row that did not stick, after which they are spaced out and reported.
 const FREE_ATTEMPTS = 3;
+const HADOOP_MINIMUM: Resources = { vcores: 1, memoryMb: 1024 };
+const ASSUMED =
+  'the RM does not show its minimum allocation, so 1 vcore and 1024 MB are assumed; if it is larger, set yarn.minimumOffer';
 
 /** Keeps the RM's figure for this node at the offer. */
 export class NodeSync {
   status: SyncStatus;
-  private active: { manager: ResourceManager; least: Resources } | undefined;
+  private active: { manager: ResourceManager; least: Resources | undefined } | undefined;
   private memory = NO_RESIZE_MEMORY;
   private failures = 0;
   private attempts = 0;
@@ -32,6 +35,7 @@ export class NodeSync {
     this.status = {
       state,
       error: null,
+      warning: null,
       nodeId: null,
       resourceManager: null,
       capacity: null,
@@ -74,18 +78,18 @@ export class NodeSync {
     this.status = { ...this.status, nodeId };
     const { manager, least } = this.active ?? (await this.connect());
     const node = await manager.readNode(nodeId);
-    if (!['RUNNING', 'UNHEALTHY'].includes(node.state))
-      throw new Error(`${nodeId} is ${node.state}, so it is left alone`);
+    if (!node.isResizable) throw new Error(`${nodeId} is ${node.state}, so it is left alone`);
 
     const original = await this.originalOf(identity, node, acts);
     const capacity = { ...original.size, ...this.settings.capacity };
-    const seen = { error: null, nodeId, resourceManager: manager.url, capacity, reported: node.total };
+    const warning = least || this.settings.minimumOffer.memoryMb ? null : ASSUMED;
+    const seen = { error: null, warning, nodeId, resourceManager: manager.url, capacity, reported: node.total };
     if (share === null) {
       this.status = { ...seen, state: 'waiting', offer: null };
       return PERIOD_MS.full;
     }
     const floorOf = (key: keyof Resources): number =>
-      Math.max(least[key], Math.min(capacity[key], this.settings.minimumOffer[key] ?? 0));
+      Math.max((least ?? HADOOP_MINIMUM)[key], Math.min(capacity[key], this.settings.minimumOffer[key] ?? 0));
     const minimum = { vcores: floorOf('vcores'), memoryMb: floorOf('memoryMb') };
     const { offer, call, memory } = planResize(this.memory, { atMs: monotonicMs(), share, capacity, minimum, node });
     this.status = { ...seen, state: !acts ? 'observing' : call ? 'syncing' : 'synced', offer };

@@ -3,8 +3,6 @@ import { codeOf, messageOf } from '../model/errors.js';
 import type { Resources } from '../model/plan.js';
 import type { HadoopRest } from './rest.js';
 
-const HADOOP_MINIMUM: Resources = { vcores: 1, memoryMb: 1024 };
-
 const whole = v.pipe(v.number(), v.safeInteger());
 const Info = v.object({ clusterInfo: v.object({ haState: v.optional(v.string(), 'ACTIVE') }) });
 const Property = v.object({ property: v.object({ value: v.pipe(v.string(), v.trim(), v.transform(Number), whole) }) });
@@ -27,6 +25,8 @@ const Node = v.object({
 
 export interface NodeReport {
   state: string;
+  /** Not while it is being decommissioned, when the RM sets its size itself. */
+  isResizable: boolean;
   /** By the NodeManager's clock. */
   healthReportedAt: number;
   total: Resources;
@@ -56,18 +56,19 @@ export class ResourceManager {
     return this.rest.baseUrl;
   }
 
-  /** The scheduler's minimum allocation. Hadoop's default stands in where the RM will not show its configuration. */
-  async readMinimum(): Promise<Resources> {
-    const read = async (unit: string, fallback: number): Promise<number> => {
-      try {
-        const reply = await this.rest.get(`/conf?name=yarn.scheduler.minimum-allocation-${unit}`, Property);
-        return Math.max(1, reply.property.value);
-      } catch (error) {
-        if (/^(HTTP_4\d\d|UNEXPECTED_REPLY)$/.test(codeOf(error) ?? '')) return fallback;
-        throw error;
-      }
-    };
-    return { vcores: await read('vcores', HADOOP_MINIMUM.vcores), memoryMb: await read('mb', HADOOP_MINIMUM.memoryMb) };
+  /** The scheduler's minimum allocation; undefined where the RM will not show its configuration. */
+  async readMinimum(): Promise<Resources | undefined> {
+    const read = async (unit: string): Promise<number> =>
+      Math.max(
+        1,
+        (await this.rest.get(`/conf?name=yarn.scheduler.minimum-allocation-${unit}`, Property)).property.value,
+      );
+    try {
+      return { vcores: await read('vcores'), memoryMb: await read('mb') };
+    } catch (error) {
+      if (/^(HTTP_4\d\d|UNEXPECTED_REPLY)$/.test(codeOf(error) ?? '')) return undefined;
+      throw error;
+    }
   }
 
   async readNode(nodeId: string): Promise<NodeReport> {
@@ -82,7 +83,8 @@ export class ResourceManager {
     const customResources = (v.is(Informations, listed) ? listed.resourceInformation : [])
       .filter(({ name, value }) => value > 0 && !['memory-mb', 'vcores'].includes(name))
       .map(({ name }) => name);
-    return { state: node.state, healthReportedAt: node.lastHealthUpdate, total, used, customResources };
+    const isResizable = ['RUNNING', 'UNHEALTHY'].includes(node.state);
+    return { state: node.state, isResizable, healthReportedAt: node.lastHealthUpdate, total, used, customResources };
   }
 
   /** The RM reads a missing field as 0, and a timeout of 0 kills. Its 200 only means that the change is queued. */

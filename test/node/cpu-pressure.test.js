@@ -50,7 +50,20 @@ for (const sensor of SENSORS) {
       spin(container, 4, FIRST_CPU);
       if (!(await startWithSensor(t, sensor))) return;
       spin(pod.container, 1, FIRST_CPU);
-      await until('a limit between the floor and one core', () => yarn.quotaCores > 0.4 && yarn.quotaCores < 1.1);
+      await until('a limit', () => yarn.quotaCores < 1.1);
+      const limits = [];
+      await whileItRuns(pod, 1000, () => limits.push(yarn.quotaCores));
+      assert.ok(limits.filter((cores) => cores > 0.3).length > limits.length / 2, String(limits));
+    });
+
+    test('a pod with each thread pinned to a CPU, and a throttled sidecar, is protected', async (t) => {
+      const { pod, yarn } = busyNode();
+      const sidecar = Cgroup.make(`${pod.path}/sidecar`);
+      sidecar.bandwidth = [2000, 100_000];
+      spin(sidecar, 1, FIRST_CPU);
+      if (!(await startWithSensor(t, sensor))) return;
+      for (const cpu of [FIRST_CPU, SECOND_CPU]) spin(pod.container, 1, cpu);
+      await untilFloor(yarn);
     });
 
     test('a pod that stalls on its own quota costs YARN nothing', async (t) => {
@@ -112,6 +125,15 @@ test('by default YARN is in the idle class, and the offer falls although no pod 
   await until('a full offer', async () => (await daemon.status()).offerShare === 1);
   spin(pod.container, 2);
   await until('the offer to fall', async () => (await daemon.status()).offerShare < 0.4);
+});
+
+test('a quota that the pods share with YARN is the node’s size, and YARN may not use it up', async () => {
+  const pod = Cgroup.make('/node/kubepods/pod1');
+  spin(makeContainer('/node/hadoop-yarn'), 4);
+  new Cgroup('/node').bandwidth = [100_000, 100_000];
+  await startDaemon({ 'cpu.prevent': false });
+  spin(pod, 2);
+  await until('5% of one core', () => new Cgroup('/node/hadoop-yarn').quotaCores === 0.05);
 });
 
 test('pods and YARN are followed as they come and go', async () => {

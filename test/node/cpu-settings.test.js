@@ -1,8 +1,9 @@
 import assert from 'node:assert/strict';
+import { readFileSync } from 'node:fs';
 import { test } from 'node:test';
 import { isV2, makeContainer } from '../rigs/cgroups.js';
 import { cotenant } from '../rigs/cli.js';
-import { startDaemon } from '../rigs/daemon.js';
+import { STATE_DIR, startDaemon } from '../rigs/daemon.js';
 import { spin } from '../rigs/loads.js';
 import { busyNode, cleanUpAfterEach, FLOOR_CORES, untilFloor, untilUnlimited, whileItRuns } from '../rigs/scene.js';
 import { until } from '../rigs/wait.js';
@@ -114,4 +115,16 @@ test('the mode changes live, and observe puts everything back', async () => {
   await cotenant(['mode', 'observe']);
   await untilUnlimited(yarn);
   await whileItRuns(pod, 500, () => assert.equal(yarn.quotaCores, Infinity));
+});
+
+test('observe lifts the idle class, and a stop keeps what the owner has set since', async () => {
+  const { yarn } = busyNode();
+  const daemon = await startDaemon();
+  await until('the idle class', () => yarn.isIdle);
+  await cotenant(['mode', 'observe']);
+  await until('the original priority', () => !yarn.isIdle);
+  yarn.bandwidth = [120_000, 100_000];
+  await until('the journal', () => readFileSync(`${STATE_DIR}/journal.json`, 'utf8').includes('120000'));
+  await daemon.stop();
+  assert.equal(yarn.quotaCores, 1.2);
 });

@@ -1,9 +1,9 @@
 import assert from 'node:assert/strict';
-import { execFileSync } from 'node:child_process';
-import { existsSync, mkdirSync, readFileSync, writeFileSync } from 'node:fs';
+import { execFileSync, spawn } from 'node:child_process';
+import { existsSync, mkdirSync, openSync, readFileSync, writeFileSync } from 'node:fs';
 import { test } from 'node:test';
 import { Cgroup, makeContainer } from '../rigs/cgroups.js';
-import { cotenant, setArgs } from '../rigs/cli.js';
+import { cotenant, MAIN, setArgs } from '../rigs/cli.js';
 import { STATE_DIR, startDaemon } from '../rigs/daemon.js';
 import { spin } from '../rigs/loads.js';
 import { busyNode, cleanUpAfterEach, untilFloor, untilUnlimited, whileItRuns } from '../rigs/scene.js';
@@ -153,4 +153,14 @@ test('a YARN cgroup that comes to hold pods is let go', async () => {
   Cgroup.make('/hadoop-yarn/kubepods/pod1');
   await untilUnlimited(yarn);
   await until('the reason', () => daemon.said(/left alone: it holds pods/).length === 1);
+});
+
+test('a log that cannot be written stops neither protection nor the exit', async () => {
+  const { yarn } = busyNode();
+  const stdio = ['ignore', openSync('/dev/full', 'w'), 'inherit'];
+  const child = spawn(process.execPath, [MAIN, 'run', ...setArgs({ stateDir: STATE_DIR })], { stdio });
+  await until('the idle class', () => yarn.isIdle);
+  child.kill();
+  await until('the exit', () => child.exitCode === 0);
+  assert.equal(yarn.isIdle, false);
 });

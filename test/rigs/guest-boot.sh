@@ -49,6 +49,13 @@ else
   ln -s cpu,cpuacct $cgroups/cpuacct
 fi
 
+# The first and the last quota on a machine patch the scheduler's code, which under emulation can crash another CPU.
+# So one quota stays throughout, and is set before the second CPU is up.
+if [ "$layout" = v2 ]; then quota=$cgroups/quota/cpu.max; else quota=$cgroups/cpu/quota/cpu.cfs_quota_us; fi
+mkdir "${quota%/*}"
+echo 100000 >$quota
+echo 1 >sys/devices/system/cpu/cpu1/online
+
 hostname localhost
 ip link set lo up
 exec switch_root /guest /bin/sh /run/rig/guest-run.sh

@@ -14,8 +14,10 @@ test('the offer is the share of both resources, and never under the minimum', ()
   assert.equal(plan({ share: 1 }).call, null);
 });
 
-test('a shrink below what is allocated carries a deadline that is too far off to kill', () => {
+test('a shrink of a node with containers carries a deadline that is too far off to kill', () => {
   assert.equal(plan({ share: 0.5, used: size(4, 40_000) }).call.timeoutMs, FAR);
+  assert.equal(plan({ share: 0.5, used: size(1, 1024) }).call.timeoutMs, FAR);
+  assert.equal(plan({ share: 1, total: size(8, 32_768), used: size(1, 1024) }).call.timeoutMs, -1);
 });
 
 test('a node that is overcommitted without such a deadline gets one, and again each day', () => {

@@ -26,6 +26,8 @@ describe('a NodeManager on the host', () => {
   before(async () => {
     yarn = await startYarn();
     job = await yarn.submit();
+    await launch(job, 'sleep 600');
+    await pidOf('sleep 600');
   });
   afterEach(async () => {
     await stopDaemons();
@@ -43,7 +45,7 @@ describe('a NodeManager on the host', () => {
     await until('the idle class', () => yarnCgroup.isIdle);
     assert.equal(cgroupsOf(yarn.nodeManagerPid), home);
 
-    await job.release(job.started[0].id);
+    await job.release(first.split('/').at(-1));
     await until('its cgroup to go', () => !new Cgroup(first).exists);
     assert.equal(new Cgroup(second).exists, true);
   });
@@ -115,6 +117,7 @@ for (const [name, namespaces] of [
 
     const cautious = await startDaemon();
     await until('the reason', () => cautious.said(/set yarn\.adoptFromPod/).length === 1);
+    await until('its pod to be left out', async () => (await cautious.status()).cgroups.pods === 0);
     await cautious.stop();
     assert.equal(Cgroup.of(pid).path, pod.container.path);
 

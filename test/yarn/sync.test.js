@@ -1,5 +1,7 @@
 import assert from 'node:assert/strict';
+import { once } from 'node:events';
 import { existsSync } from 'node:fs';
+import { createServer } from 'node:net';
 import { after, afterEach, before, test } from 'node:test';
 import { Cgroup, makePod } from '../rigs/cgroups.js';
 import { cotenant, setArgs } from '../rigs/cli.js';
@@ -142,6 +144,7 @@ test('a dry run and observe send the RM nothing', async () => {
   const daemon = await start({}, { args: ['--dry-run'] });
   spin(pod.container, 2);
   await until('a lower offer', async () => (await daemon.status()).yarn.offer.vcores <= 2);
+  await whileItRuns(pod, 2000, () => assert.deepEqual(daemon.events('node_resized'), []));
   assert.equal(await size(), FULL);
   await cotenant(['mode', 'enforce']);
   await untilSmall();
@@ -149,7 +152,7 @@ test('a dry run and observe send the RM nothing', async () => {
   await untilSize(FULL);
 });
 
-test('a hanging RM delays no throttle, and what a stop could not give back is kept for restore', async () => {
+test('protection goes on while the RM hangs, and what a stop could not give back is kept for restore', async () => {
   const daemon = await start({ 'cpu.prevent': false });
   await runContainers(`${LOAD} spin 2`, 2);
   let load = spin(pod.container, 2);
@@ -171,6 +174,39 @@ test('a hanging RM delays no throttle, and what a stop could not give back is ke
   assert.equal((await cotenant(['restore', ...setArgs({ stateDir: STATE_DIR })])).status, 0);
   assert.equal(await size(), FULL);
   assert.equal(existsSync(`${STATE_DIR}/journal.json`), false);
+});
+
+test('a throttle does not wait for a request that is hanging', async (t) => {
+  const silent = createServer((socket) => socket.resume());
+  await once(silent.listen(0, '127.0.0.1'), 'listening');
+  t.after(() => silent.close());
+  await runContainers(`${LOAD} spin 2`, 2);
+  await start({ 'cpu.prevent': false, 'yarn.resourceManagers': [`http://127.0.0.1:${silent.address().port}`] });
+  await until('adoption', () => yarnCgroup.children.length === 2);
+  const [request] = await once(silent, 'connection');
+  spin(pod.container, 2);
+  await until('a limit', () => yarnCgroup.quotaCores < 2);
+  assert.equal(request.readableEnded, false);
+});
+
+test('the full size is not forgotten while a restarted RM has yet to hear from the node', async () => {
+  const daemon = await start();
+  const load = spin(pod.container, 2);
+  await untilSmall();
+  await daemon.stop('SIGKILL');
+  await load.stop();
+  const restore = async () => (await cotenant(['restore', ...setArgs({ stateDir: STATE_DIR })])).status;
+  process.kill(yarn.nodeManagerPid, 'SIGSTOP');
+  try {
+    await yarn.stopResourceManager();
+    await yarn.startResourceManager();
+    assert.equal(await restore(), 1);
+  } finally {
+    process.kill(yarn.nodeManagerPid, 'SIGCONT');
+  }
+  await untilSmall();
+  assert.equal(await restore(), 0);
+  assert.equal(await size(), FULL);
 });
 
 test('it finds the RM behind a dead one, and check reports it', async () => {
