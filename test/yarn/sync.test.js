@@ -192,7 +192,10 @@ test('a throttle does not wait for a request that is hanging', async (t) => {
 test('the full size is not forgotten while a restarted RM has yet to hear from the node', async () => {
   const daemon = await start();
   const load = spin(pod.container, 2);
-  await untilSmall();
+  await until('the NodeManager to learn of the shrink', async () => {
+    const { nodeInfo } = await (await fetch(`${yarn.nmUrl}/ws/v1/node/info`)).json();
+    return nodeInfo.totalVCoresAllocatedContainers <= 2;
+  });
   await daemon.stop('SIGKILL');
   await load.stop();
   const restore = async () => (await cotenant(['restore', ...setArgs({ stateDir: STATE_DIR })])).status;
@@ -204,7 +207,7 @@ test('the full size is not forgotten while a restarted RM has yet to hear from t
   } finally {
     process.kill(yarn.nodeManagerPid, 'SIGCONT');
   }
-  await untilSmall();
+  await untilSmall().catch((error) => assert.fail(`${error.message}\n${yarn.nodeManagerLog().slice(-4000)}`));
   assert.equal(await restore(), 0);
   assert.equal(await size(), FULL);
 });
