@@ -7,6 +7,7 @@ import { daemonReaction, usageLoopReaction } from './reaction.js';
 import { runSelfThrottled } from './self-throttled.js';
 import { mean, percentile, table } from './statistics.js';
 import { runTrainer } from './trainer.js';
+import { runYarn } from './yarn.js';
 
 const ROUNDS = 5;
 const REACT = { 'cpu.prevent': false };
@@ -54,14 +55,32 @@ async function reaction() {
   const runs = [['cpu.prevent: false', await daemonReaction({}, 200)]];
   for (const [name, settings] of POLLED) runs.push([name, await daemonReaction(settings, 50)]);
   runs.push(['a 1 s usage loop', await usageLoopReaction(20)]);
-  const [p50, p99] = [0.5, 0.99].map((fraction) => percentile(runs[0][1], fraction));
-  const sooner = percentile(runs.at(-1)[1], 0.5) / p50;
+  const { cuts, liftings } = runs[0][1];
+  const [p50, p99] = [0.5, 0.99].map((fraction) => percentile(cuts, fraction));
+  const sooner = percentile(runs.at(-1)[1].cuts, 0.5) / p50;
   judge('Burst start to quota written, p50', '≤ 15 ms', ms(p50), p50 <= 15);
   judge('… p99', '≤ 40 ms', ms(p99), p99 <= 40);
   judge('… sooner than a 1 s loop, at p50', '≥ 30 times', `${sooner.toFixed(0)} times`, sooner >= 30);
+  judge('Burst end to limit lifted, worst', '≤ 1 s', ms(Math.max(...liftings)), Math.max(...liftings) <= 1000);
   return [
-    ['Burst start to quota written', 'Bursts', 'p50', 'p99', 'Worst'],
-    ...runs.map(([name, times]) => [name, times.length, ...[0.5, 0.99, 1].map((at) => ms(percentile(times, at)))]),
+    ['Reaction', 'Bursts', 'Cut, p50', 'Cut, p99', 'Lifted, p50'],
+    ...runs.map(([name, run]) => {
+      const times = [percentile(run.cuts, 0.5), percentile(run.cuts, 0.99), percentile(run.liftings, 0.5)];
+      return [name, run.cuts.length, ...times.map(ms)];
+    }),
+  ];
+}
+
+async function yarn() {
+  const { adoptions, shrinks, resizes } = await runYarn();
+  const [adoptionMs, shrinkMs] = [adoptions, shrinks].map((times) => Math.max(...times));
+  judge('Container launch to adoption, worst', '≤ 1 s', ms(adoptionMs), adoptionMs <= 1000);
+  judge('Lasting load to a smaller node at the RM, worst', '≤ 5 s', ms(shrinkMs), shrinkMs <= 5000);
+  judge('Resizes in a minute beside the bursty trainer', '≤ 3', String(resizes), resizes <= 3);
+  return [
+    ['Real YARN', 'Trials', 'p50', 'Worst'],
+    ['launch to adoption', adoptions.length, ms(percentile(adoptions, 0.5)), ms(adoptionMs)],
+    ['load to smaller node', shrinks.length, ms(percentile(shrinks, 0.5)), ms(shrinkMs)],
   ];
 }
 
@@ -90,7 +109,7 @@ function trace() {
   ];
 }
 
-const SCENARIOS = { trainer, reaction, 'self-throttled': selfThrottled, trace };
+const SCENARIOS = { trainer, reaction, 'self-throttled': selfThrottled, yarn, trace };
 const names = process.argv.length > 2 ? process.argv.slice(2) : Object.keys(SCENARIOS);
 const unknown = names.find((name) => !Object.hasOwn(SCENARIOS, name));
 if (unknown) {

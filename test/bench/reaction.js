@@ -7,25 +7,26 @@ import { startDaemon } from '../rigs/daemon.js';
 import { spin, train } from '../rigs/loads.js';
 import { nowMs } from './statistics.js';
 
-/** A burst that drew no cut counts as Infinity. */
+/** For each burst, the time to the cut and from its end to the lifting. One that never came is Infinity. */
 async function measure(start, rhythm, count) {
   const pod = makePod();
   spin(makeContainer(), 4);
   const yarn = new Cgroup('/hadoop-yarn');
   const stop = await start();
-  const cuts = [];
-  const watcher = watch(yarn.quotaFile, () => {
-    const atMs = nowMs();
-    if (yarn.quotaCores <= 1.5) cuts.push(atMs);
-  });
+  const writes = [];
+  const watcher = watch(yarn.quotaFile, () => writes.push({ atMs: nowMs(), cores: yarn.quotaCores }));
   const trainer = train(pod.container, rhythm);
-  await trainer.reach(count);
+  await trainer.reach(count + 1);
   watcher.close();
   await stop();
   await clearNode();
-  return trainer.bursts.slice(0, count).map(({ startMs, lengthMs }) => {
-    return (cuts.find((atMs) => atMs >= startMs && atMs < startMs + lengthMs) ?? Infinity) - startMs;
+  const bursts = trainer.bursts.slice(0, count).map(({ startMs, lengthMs }) => {
+    const endMs = startMs + lengthMs;
+    const cut = writes.find(({ atMs, cores }) => cores <= 1.5 && atMs >= startMs && atMs < endMs);
+    const lifting = writes.find(({ atMs, cores }) => cores > 1.5 && atMs >= endMs);
+    return { cutMs: (cut?.atMs ?? Infinity) - startMs, liftMs: (lifting?.atMs ?? Infinity) - endMs };
   });
+  return { cuts: bursts.map(({ cutMs }) => cutMs), liftings: bursts.map(({ liftMs }) => liftMs) };
 }
 
 export function daemonReaction(settings, count) {
