@@ -39,9 +39,11 @@ export class KeptSetting<T> {
     if (isDeepStrictEqual(value, this.present) || (isRepair && nowMs < this.repairAtMs)) return;
     try {
       this.write(value);
-    } finally {
+      this.present = value;
+    } catch (error) {
       // A write of two files can fail half-way, which must not look like someone else's doing.
       this.present = this.read();
+      throw error;
     }
   }
 
