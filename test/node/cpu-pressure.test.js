@@ -52,8 +52,15 @@ for (const sensor of SENSORS) {
       spin(pod.container, 1, FIRST_CPU);
       await until('a limit', () => yarn.quotaCores < 1.1);
       const limits = [];
-      await whileItRuns(pod, 1000, () => limits.push(yarn.quotaCores));
-      assert.ok(limits.filter((cores) => cores > 0.3).length > limits.length / 2, String(limits));
+      const system = new Cgroup('/system.slice');
+      const [startMs, systemMs] = [performance.now(), system.usageMs];
+      await whileItRuns(pod, 2000, () => limits.push(yarn.quotaCores));
+      // The daemon and this test share that other core with YARN, and under emulation they need most of it.
+      const leftCores = 1 - (system.usageMs - systemMs) / (performance.now() - startMs);
+      assert.ok(
+        limits.filter((cores) => cores > leftCores - 0.6).length > limits.length / 2,
+        `${leftCores}: ${limits}`,
+      );
     });
 
     test('a pod with each thread pinned to a CPU, and a throttled sidecar, is protected', async (t) => {
