@@ -36,6 +36,6 @@ export function followLimit(limit: Limit, target: LimitTarget): Limit {
     isOutOfBounds ||
     Math.abs(fall) >= STEP.large * nodeCores ||
     Math.min(Math.abs(fall), fall > 0 ? sudden.begunCores : sudden.endedCores) >= STEP.sudden * nodeCores ||
-    (isSettled && Math.abs(fall) >= smallCores);
+    (isSettled && (Math.abs(fall) >= smallCores || (cores === floorCores && fall > 0)));
   return moves ? { cores, changedAtMs: atMs } : limit;
 }

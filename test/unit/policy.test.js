@@ -1,6 +1,7 @@
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
 import fc from 'fast-check';
+import { followLimit } from '../../dist/policy/limit.js';
 import { bursts, DEFAULTS, largeNode, simulate, tally } from '../rigs/simulation.js';
 
 const run = (options) => [...simulate(options)];
@@ -20,6 +21,13 @@ test('pods that want every core get the floor in one step, and it is lifted in o
       [9040, null],
     ],
   );
+});
+
+test('a limit that is just above the floor still comes down to it', () => {
+  const limit = { cores: 0.16, changedAtMs: 0 };
+  const node = { nodeCores: 2, capacityCores: 2, floorCores: 0.1, sudden: { begunCores: 0, endedCores: 0 } };
+  assert.equal(followLimit(limit, { ...node, atMs: 500, cores: 0.1 }).cores, 0.1);
+  assert.equal(followLimit(limit, { ...node, atMs: 500, cores: 0.2 }), limit);
 });
 
 test('a pod that wants a little costs YARN a little', () => {

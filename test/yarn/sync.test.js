@@ -207,7 +207,7 @@ test('the full size is not forgotten while a restarted RM has yet to hear from t
   } finally {
     process.kill(yarn.nodeManagerPid, 'SIGCONT');
   }
-  await untilSmall().catch((error) => assert.fail(`${error.message}\n${yarn.nodeManagerLog().slice(-4000)}`));
+  await untilSmall();
   assert.equal(await restore(), 0);
   assert.equal(await size(), FULL);
 });
