@@ -23,7 +23,7 @@ export class Cgroup {
     const parent = dirname(path);
     if (parent !== '/') {
       const above = Cgroup.make(parent);
-      if (isV2) above.write('cgroup.subtree_control', '+cpu +memory');
+      if (isV2) above.write('cgroup.subtree_control', '+cpu +memory +io');
     }
     for (const tree of TREES) mkdirSync(join(tree, path), { recursive: true });
     return new Cgroup(path);
