@@ -171,7 +171,12 @@ export async function setUpGuest(layout) {
   if (!existsSync(dir) && !hasProgram('apt-get')) {
     throw new Unavailable("there is no apt-get with which to download the guest's kernel");
   }
-  await installPrograms({ 'qemu-system-x86_64': 'qemu-system-x86', modprobe: 'kmod', ip: 'iproute2' });
+  await installPrograms({
+    'qemu-system-x86_64': 'qemu-system-x86',
+    modprobe: 'kmod',
+    ip: 'iproute2',
+    'mkfs.ext4': 'e2fsprogs',
+  });
   await cached(dir, (partial) => build(layout, partial));
 
   const modules = join(dir, 'lib/modules');

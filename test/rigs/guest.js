@@ -1,6 +1,6 @@
 // Runs a command as root in a QEMU guest with the cgroup layout asked for, and exits with its status.
 // The guest sees the host's files beneath an overlay, so its writes are lost, except those to the --share folder.
-// It has no network device, and a blank disk at /dev/vda. It is emulated: test behaviour there, never time.
+// It has no network device, and two blank disks for disks.js. It is emulated: test behaviour there, never time.
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
 import {
@@ -23,6 +23,9 @@ import { setUpGuest } from '../../scripts/setup/guest.js';
 
 const USAGE = 'usage: node test/rigs/guest.js [--layout v2|v1] [--share DIR] [--timeout SECONDS] -- COMMAND...';
 const KERNEL_OPTIONS = { v2: 'cgroup_no_v1=all psi=1', v1: 'psi=0' };
+// Sparse files, whose names are also their serial numbers.
+const DISKS = ['cotenant-blank-0', 'cotenant-blank-1'];
+const DISK_BYTES = 4 * 2 ** 30;
 // As timeout(1) has them.
 const TIMED_OUT = 124;
 const RIG_FAILED = 125;
@@ -61,8 +64,8 @@ function fillRunFolder(dir, image, { layout, share, command }) {
   writeFileSync(join(dir, 'settings'), settings.map(([name, value]) => `${name}=${quote(value)}\n`).join(''));
   writeFileSync(join(dir, 'command'), commandScript(command));
   for (const name of ['guest-boot.sh', 'guest-run.sh']) copyFileSync(new URL(name, import.meta.url), join(dir, name));
-  for (const name of ['stdout', 'stderr', 'console', 'disk']) writeFileSync(join(dir, name), '');
-  truncateSync(join(dir, 'disk'), 2 ** 30);
+  for (const name of ['stdout', 'stderr', 'console', ...DISKS]) writeFileSync(join(dir, name), '');
+  for (const name of DISKS) truncateSync(join(dir, name), DISK_BYTES);
 }
 
 function qemuArguments(dir, image, { layout, share }) {
@@ -73,6 +76,10 @@ function qemuArguments(dir, image, { layout, share }) {
   const numaNode = (n) => [
     ['-object', `memory-backend-ram,id=m${n},size=2G`],
     ['-numa', `node,nodeid=${n},cpus=${n},memdev=m${n}`],
+  ];
+  const disk = (name) => [
+    ['-drive', `file=${qemuPath(join(dir, name))},id=${name},if=none,format=raw,cache=unsafe`],
+    ['-device', `virtio-blk-pci,drive=${name},serial=${name}`],
   ];
   // Without the two tsc options the guest reads the time from an emulated HPET, which is slow.
   const kernelOptions = 'console=ttyS0 quiet panic=-1 mitigations=off cryptomgr.notests tsc=reliable clocksource=tsc';
@@ -89,7 +96,7 @@ function qemuArguments(dir, image, { layout, share }) {
       `${kernelOptions} maxcpus=1 ${KERNEL_OPTIONS[layout]}`,
     ],
     ['-chardev', `file,id=console,path=${qemuPath(join(dir, 'console'))}`, '-serial', 'chardev:console'],
-    ['-drive', `file=${qemuPath(join(dir, 'disk'))},if=virtio,format=raw,cache=unsafe`],
+    DISKS.map(disk),
     folder('root', '/', ',readonly=on'),
     folder('rig', dir),
     share ? folder('share', share) : [],
