@@ -1,4 +1,4 @@
-import { closeSync, constants, fstatSync, openSync, readFileSync, writeSync } from 'node:fs';
+import { closeSync, constants, fstatSync, openSync, readFileSync, write, writeSync } from 'node:fs';
 import { DISK_LIMITS, type DiskLimits, type DiskOriginals } from '../model/disk.js';
 import { unlessGone } from '../model/errors.js';
 import type { Cgroup, Hierarchy } from '../model/topology.js';
@@ -42,6 +42,16 @@ export class DiskFiles {
     this.write('io.max', [id, ...DISK_LIMITS.map((key) => `${IO_MAX_KEYS[key]}=${limits[key] ?? 'max'}`)].join(' '));
   }
 
+  /**
+   * Writes "no limit" for a disk that has none. Until some rule has been written, v1 counts nothing on it. The first
+   * also waits for the disk's queue to empty, so this one is written in the background. If it fails, so will a cap.
+   */
+  prime(id: string): void {
+    const [file, text] = this.version === 1 ? [V1_CAP_FILES.readBps, `${id} 0`] : ['io.max', `${id} rbps=max`];
+    const fd = this.openToWrite(file);
+    write(fd, text, () => closeSync(fd));
+  }
+
   close(): void {
     closeSync(this.folderFd);
   }
@@ -50,8 +60,12 @@ export class DiskFiles {
     return readFileSync(`/proc/self/fd/${this.folderFd}/${file}`, 'utf8');
   }
 
+  private openToWrite(file: string): number {
+    return openSync(`/proc/self/fd/${this.folderFd}/${file}`, constants.O_WRONLY);
+  }
+
   private write(file: string, text: string): void {
-    const fd = openSync(`/proc/self/fd/${this.folderFd}/${file}`, constants.O_WRONLY);
+    const fd = this.openToWrite(file);
     try {
       writeSync(fd, text);
     } finally {

@@ -65,7 +65,7 @@ export interface DiskVerdict {
 
 /** `trial` and `check` are moments at the floor, to see how the pods do without YARN. */
 export type CapReason = 'trial' | 'check' | 'room' | 'harm' | 'resumed' | 'lifted';
-export type DiskRelease = 'pods_idle' | 'cap_unused' | 'no_help' | 'no_harm';
+export type DiskRelease = 'pods_idle' | 'cap_unused' | 'no_help' | 'no_harm' | 'unwatched';
 
 export type DiskEvent = { resource: 'disk'; device: string } & (
   | { type: 'pressure_started'; verdicts: DiskVerdict[]; yarnShare: number; yarnBytesPerSecond: number }

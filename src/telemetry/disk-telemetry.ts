@@ -8,7 +8,7 @@ const CAP_REASONS: Record<Exclude<CapReason, 'lifted'>, string> = {
   trial: 'a trial, to see whether that helps',
   check: 'a moment at the floor, to learn the pods’ baseline again',
   room: 'the last cap did no harm',
-  harm: 'the last cap did harm',
+  harm: 'more than that did harm',
   resumed: 'as before the check',
 };
 const RELEASES: Record<DiskRelease, string> = {
@@ -16,6 +16,7 @@ const RELEASES: Record<DiskRelease, string> = {
   cap_unused: 'YARN does not reach its cap',
   no_help: 'the cap did not help',
   no_harm: 'the harm has passed',
+  unwatched: 'the disk can no longer be watched',
 };
 
 const formatRate = (bytesPerSecond: number): string => `${Number((bytesPerSecond / MIB).toFixed(1))} MiB/s`;

@@ -1,0 +1,136 @@
+import type { DiskEvent, DiskRelease, DiskSample, DiskSettings, DiskVerdict } from '../model/disk.js';
+import { costOf, extend, loadOf, lossOf, NO_WINDOW, type Tally, verdictOn, type Window, yarnShareOf } from './disk-harm.js';
+import { capOf, LOSS, type Search, SHORT_WINDOW_MS, startSearch, stepSearch } from './disk-search.js';
+
+// With less of the disk's work than this, YARN's going would not win a pod back a harmful loss.
+const BLAMED_SHARE = 0.2;
+const EXCUSE_MS = { first: 5000, most: 120_000 };
+const FORGET_MS = 300_000;
+
+/** What the policy remembers of a pod on one disk. */
+interface Known {
+  /** How it did when YARN was last out of the way. */
+  baseline: Tally;
+  learnedAtMs: number;
+  /** A cap did not help, so until then this cost is not held against YARN. */
+  excuse: { untilMs: number; forMs: number; cost: number } | null;
+}
+
+/** The policy's state for one disk. */
+export interface DiskState {
+  /** YARN does enough on this disk to be blamed. */
+  isContested: boolean;
+  window: Window;
+  known: ReadonlyMap<string, Known>;
+  episode: { sinceMs: number; suspects: DiskVerdict[]; search: Search } | null;
+}
+
+export const INITIAL_DISK_STATE: DiskState = { isContested: false, window: NO_WINDOW, known: new Map(), episode: null };
+
+interface Step {
+  state: DiskState;
+  release?: DiskRelease;
+  excused?: { pod: string; forMs: number }[];
+}
+
+export function plannedCap({ episode }: DiskState, { floorBytesPerSecond }: DiskSettings): number | null {
+  return episode && capOf(episode.search, floorBytesPerSecond);
+}
+
+export function verdictsOf({ episode }: DiskState): DiskVerdict[] {
+  const wards = [...(episode?.search.wards.values() ?? [])];
+  return wards.length > 0 ? wards.map(({ verdict }) => verdict) : (episode?.suspects ?? []);
+}
+
+function learn(before: DiskState['known'], quiet: Window, atMs: number): Map<string, Known> {
+  const known = new Map([...before].filter(([, { learnedAtMs }]) => atMs - learnedAtMs < FORGET_MS));
+  for (const [pod, baseline] of quiet.pods) {
+    if (baseline.ios > 0) known.set(pod, { baseline, learnedAtMs: atMs, excuse: known.get(pod)?.excuse ?? null });
+  }
+  return known;
+}
+
+function suspectsIn(window: Window, known: DiskState['known'], atMs: number): DiskVerdict[] {
+  return [...window.pods].flatMap(([pod, now]) => {
+    const one = known.get(pod);
+    if (one?.excuse && atMs < one.excuse.untilMs && costOf(now) < 2 * one.excuse.cost) return [];
+    const baseline = one && atMs - one.learnedAtMs < FORGET_MS ? one.baseline : undefined;
+    // Without PSI, a pod that has stopped looks like one that is slow.
+    if (!now.hasPsi && now.ios === 0) return [];
+    return lossOf(now, baseline) >= LOSS.harmful ? [verdictOn(pod, now, baseline)] : [];
+  });
+}
+
+/** With no cap in force: learns baselines while YARN is out of the way, and looks for harm while it is not. */
+function watch(before: DiskState, sample: DiskSample, floor: number): Step {
+  const { atMs } = sample;
+  const isContested = yarnShareOf(sample) >= BLAMED_SHARE && loadOf(sample.yarn, sample.spanMs) > floor;
+  // The sample in which YARN came or went shows neither side.
+  if (isContested !== before.isContested) return { state: { ...before, isContested, window: NO_WINDOW } };
+  const window = extend(before.window, sample);
+  if (window.spanMs < SHORT_WINDOW_MS) return { state: { ...before, window } };
+
+  const known = isContested ? before.known : learn(before.known, window, atMs);
+  const suspects = isContested ? suspectsIn(window, known, atMs) : [];
+  const sinceMs = before.episode?.sinceMs ?? atMs;
+  const episode = suspects.length > 0 ? { sinceMs, suspects, search: startSearch(window, atMs) } : null;
+  return { state: { isContested, window: NO_WINDOW, known, episode } };
+}
+
+function search(before: DiskState, episode: NonNullable<DiskState['episode']>, sample: DiskSample, floor: number): Step {
+  const { atMs } = sample;
+  const outcome = stepSearch(episode.search, sample, floor);
+  const state = { ...before, window: NO_WINDOW };
+  if (!('end' in outcome)) return { state: { ...state, episode: { ...episode, search: outcome } } };
+  const ended = { ...state, isContested: false, episode: null };
+  if (outcome.end !== 'no_help') return { state: ended, release: outcome.end };
+
+  const known = learn(before.known, outcome.quiet, atMs);
+  const excused = episode.suspects.flatMap(({ pod }) => {
+    const [accused, quiet] = [outcome.accused.pods.get(pod), outcome.quiet.pods.get(pod)];
+    const hasStopped = !quiet || (quiet.ios === 0 && quiet.waitUs === 0);
+    if (!accused || hasStopped) return [];
+    const forMs = Math.min(EXCUSE_MS.most, 2 * (known.get(pod)?.excuse?.forMs ?? EXCUSE_MS.first / 2));
+    const excuse = { untilMs: atMs + forMs, forMs, cost: costOf(accused) };
+    known.set(pod, { baseline: quiet, learnedAtMs: atMs, excuse });
+    return [{ pod, forMs }];
+  });
+  return { state: { ...ended, known }, release: excused.length > 0 ? 'no_help' : 'pods_idle', excused };
+}
+
+function eventsOf(before: DiskState, step: Step, sample: DiskSample, settings: DiskSettings): DiskEvent[] {
+  const { state, release = 'no_harm', excused = [] } = step;
+  const disk = { resource: 'disk', device: sample.device } as const;
+  const verdicts = verdictsOf(state);
+  const events: DiskEvent[] = excused.map((one) => ({ type: 'pod_excused', ...disk, ...one }));
+  if (state.episode && !before.episode) {
+    const yarnBytesPerSecond = Math.round((sample.yarn.bytes * 1e3) / sample.spanMs);
+    events.push({ type: 'pressure_started', ...disk, verdicts, yarnShare: yarnShareOf(sample), yarnBytesPerSecond });
+  }
+  const [fromBytesPerSecond, toBytesPerSecond] = [plannedCap(before, settings), plannedCap(state, settings)];
+  if (fromBytesPerSecond !== toBytesPerSecond) {
+    const reason = state.episode?.search.reason ?? 'lifted';
+    events.push({ type: 'limit_changed', ...disk, fromBytesPerSecond, toBytesPerSecond, reason, verdicts });
+  }
+  if (before.episode && !state.episode) {
+    events.push({ type: 'pressure_ended', ...disk, durationMs: sample.atMs - before.episode.sinceMs, reason: release });
+  }
+  return events;
+}
+
+/** One step for one disk. `isInForce` says whether YARN was under the planned cap during the sample. */
+export function stepDisk(
+  before: DiskState,
+  sample: DiskSample,
+  settings: DiskSettings,
+  isInForce: boolean,
+): { state: DiskState; events: DiskEvent[] } {
+  const floor = settings.floorBytesPerSecond;
+  const step = before.episode && isInForce ? search(before, before.episode, sample, floor) : watch(before, sample, floor);
+  return { state: step.state, events: eventsOf(before, step, sample, settings) };
+}
+
+/** Closes the record of a disk that can no longer be sampled. */
+export function abandonDisk(before: DiskState, last: DiskSample, settings: DiskSettings): DiskEvent[] {
+  return eventsOf(before, { state: INITIAL_DISK_STATE, release: 'unwatched' }, last, settings);
+}

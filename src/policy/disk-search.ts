@@ -1,0 +1,157 @@
+import { type CapReason, type DiskSample, type DiskVerdict, workOf } from '../model/disk.js';
+import { costOf, extend, loadOf, lossOf, NO_WINDOW, type Tally, verdictOn, type Window, waitingOf } from './disk-harm.js';
+
+/** The loss that makes a case against YARN, and the loss that a cap may leave. The gap is for noise. */
+export const LOSS = { harmful: 0.15, tolerated: 0.07 };
+export const SHORT_WINDOW_MS = 380;
+const WINDOW_MS = { climbing: 780, settled: 1980 };
+const CHECK_EVERY_MS = 10_000;
+const MOST_DRAIN_MS = 3000;
+const POD_IDLE_MS = 2000;
+const CAP_UNUSED_MS = 4000;
+// On a disk that serves one request at a time, this much of YARN's full rate costs a pod about 3%.
+const FIRST_SHARE = 1 / 32;
+const CLEAN_WINDOWS_TO_CLIMB = 4;
+
+/** A pod for whose sake YARN is capped. */
+interface Ward {
+  verdict: DiskVerdict;
+  baseline: Tally;
+  activeAtMs: number;
+}
+
+/**
+ * The search for the highest cap that does no harm. A disk's own speed drifts, so only a comparison of neighbouring
+ * windows convicts: one under the cap, and the next with YARN at the floor.
+ */
+export interface Search {
+  reason: CapReason;
+  /** The cap, or at the floor the one that is in question. */
+  bytesPerSecond: number;
+  /** Set at the floor: the window that led there. */
+  accused: Window | null;
+  window: Window;
+  changedAtMs: number;
+  isSettling: boolean;
+  checkedAtMs: number;
+  /** When YARN last came near its cap. */
+  usedAtMs: number;
+  /** YARN's load before it was capped. */
+  fullLoad: number;
+  cleanWindows: number;
+  wards: ReadonlyMap<string, Ward>;
+}
+
+/** `quiet` is the trial's window. */
+export type SearchEnd = { end: 'pods_idle' | 'cap_unused' } | { end: 'no_help'; accused: Window; quiet: Window };
+
+export function startSearch(accused: Window, atMs: number): Search {
+  const fullLoad = loadOf(accused.yarn, accused.spanMs);
+  return {
+    reason: 'trial',
+    bytesPerSecond: fullLoad,
+    accused,
+    window: NO_WINDOW,
+    changedAtMs: atMs,
+    isSettling: true,
+    checkedAtMs: atMs,
+    usedAtMs: atMs,
+    fullLoad,
+    cleanWindows: CLEAN_WINDOWS_TO_CLIMB,
+    wards: new Map(),
+  };
+}
+
+export function capOf({ accused, bytesPerSecond }: Search, floor: number): number {
+  return accused ? floor : Math.max(floor, Math.round(bytesPerSecond));
+}
+
+function change(search: Search, atMs: number, changes: Partial<Search>): Search {
+  return { ...search, accused: null, window: NO_WINDOW, changedAtMs: atMs, isSettling: true, ...changes };
+}
+
+/** What YARN queued before the cap, or a container that is not capped yet, would spoil a baseline. */
+function isDraining({ accused, changedAtMs, fullLoad }: Search, { atMs, spanMs, all, pods }: DiskSample): boolean {
+  const rest = pods.reduce((left, pod) => ({ bytes: left.bytes - pod.bytes, ios: left.ios - pod.ios }), {
+    bytes: all.bytes,
+    ios: all.ios,
+  });
+  return accused !== null && atMs - changedAtMs < MOST_DRAIN_MS && loadOf(rest, spanMs) > fullLoad / 2;
+}
+
+function activeWards(wards: Search['wards'], sample: DiskSample): Search['wards'] {
+  const { pods } = extend(NO_WINDOW, sample);
+  const rateOf = (tally: Tally): number => workOf(tally) / tally.spanUs;
+  const active = new Map<string, Ward>();
+  for (const [pod, ward] of wards) {
+    const now = pods.get(pod);
+    // A trainer that has stopped reading still writes its log.
+    const isActive = now && (rateOf(now) >= rateOf(ward.baseline) / 10 || waitingOf(now) >= LOSS.harmful);
+    if (isActive) active.set(pod, { ...ward, activeAtMs: sample.atMs });
+    else if (sample.atMs - ward.activeAtMs < POD_IDLE_MS) active.set(pod, ward);
+  }
+  return active;
+}
+
+function judgeAtFloor(search: Search, accused: Window, atMs: number, floor: number): Search | SearchEnd {
+  const wards = new Map(search.wards);
+  let worstLoss = 0;
+  for (const [pod, baseline] of search.window.pods) {
+    const before = accused.pods.get(pod);
+    if (!before || baseline.ios === 0) continue;
+    const ward = wards.get(pod);
+    const loss = lossOf(before, baseline);
+    if (!ward && loss < LOSS.harmful) continue;
+    wards.set(pod, { activeAtMs: atMs, verdict: verdictOn(pod, before, baseline), ...ward, baseline });
+    worstLoss = Math.max(worstLoss, loss);
+  }
+  if (wards.size === 0) return { end: 'no_help', accused, quiet: search.window };
+  const checked = { ...search, wards, checkedAtMs: atMs };
+  if (search.reason !== 'trial' && worstLoss <= LOSS.tolerated) return change(checked, atMs, { reason: 'resumed' });
+
+  const isTrial = search.reason === 'trial';
+  const share = isTrial ? FIRST_SHARE : Math.min(0.75, Math.max(0.25, LOSS.tolerated / worstLoss));
+  const bytesPerSecond = Math.max(floor, search.bytesPerSecond * share);
+  return change(checked, atMs, { reason: 'harm', bytesPerSecond, cleanWindows: isTrial ? search.cleanWindows : 0 });
+}
+
+function judgeUnderCap(search: Search, atMs: number): Search {
+  const { window, bytesPerSecond, cleanWindows } = search;
+  const seen = [...search.wards].flatMap(([pod, ward]) => {
+    const now = window.pods.get(pod);
+    return now ? [{ pod, ward, now }] : [];
+  });
+  const worstLoss = Math.max(0, ...seen.map(({ ward, now }) => lossOf(now, ward.baseline)));
+  const isClimbing = cleanWindows >= CLEAN_WINDOWS_TO_CLIMB;
+  const isOver = window.spanMs >= WINDOW_MS[isClimbing ? 'climbing' : 'settled'];
+  if (!isOver && worstLoss < 2 * LOSS.harmful) return search;
+  if (worstLoss > LOSS.tolerated || atMs - search.checkedAtMs >= CHECK_EVERY_MS) {
+    return change(search, atMs, { reason: 'check', accused: window });
+  }
+
+  // A baseline from one of the disk's slow moments would hide real harm.
+  const wards = new Map(search.wards);
+  for (const { pod, ward, now } of seen) {
+    if (now.ios >= ward.baseline.ios && costOf(now) < costOf(ward.baseline)) wards.set(pod, { ...ward, baseline: now });
+  }
+  // A cap has proved nothing unless both sides were at work under it.
+  const wasTried = seen.some(({ now }) => now.ios > 0) && loadOf(window.yarn, window.spanMs) >= bytesPerSecond / 4;
+  if (!wasTried) return { ...search, wards, window: NO_WINDOW };
+  const raised = bytesPerSecond * (isClimbing ? 2 : 1.25);
+  return change(search, atMs, { reason: 'room', bytesPerSecond: raised, cleanWindows: cleanWindows + 1, wards });
+}
+
+export function stepSearch(before: Search, sample: DiskSample, floor: number): Search | SearchEnd {
+  const { atMs } = sample;
+  const wards = activeWards(before.wards, sample);
+  if (before.reason !== 'trial' && wards.size === 0) return { end: 'pods_idle' };
+  // A quarter, because on v1 the cap is split, and not every container uses its part.
+  const isUsed = loadOf(sample.yarn, sample.spanMs) >= capOf(before, floor) / 4;
+  const usedAtMs = isUsed || before.reason === 'trial' ? atMs : before.usedAtMs;
+  if (atMs - usedAtMs >= CAP_UNUSED_MS) return { end: 'cap_unused' };
+
+  if (before.isSettling || isDraining(before, sample)) return { ...before, wards, usedAtMs, isSettling: false };
+  const search = { ...before, wards, usedAtMs, window: extend(before.window, sample) };
+  if (search.window.spanMs < SHORT_WINDOW_MS) return search;
+  return search.accused ? judgeAtFloor(search, search.accused, atMs, floor) : judgeUnderCap(search, atMs);
+}
