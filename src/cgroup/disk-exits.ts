@@ -34,6 +34,8 @@ export class LingeringExits {
         if (!this.dying.has(pid) && isDying(pid)) this.dying.set(pid, { path, rounds: 0 });
       }
     }
-    return [...this.dying.values()].filter(({ rounds }) => rounds > 0 && rounds <= MOST_REPRIEVES).map(({ path }) => path);
+    return [...this.dying.values()]
+      .filter(({ rounds }) => rounds > 0 && rounds <= MOST_REPRIEVES)
+      .map(({ path }) => path);
   }
 }

@@ -1,6 +1,5 @@
 import { statSync } from 'node:fs';
-import type { DiskOriginals } from '../model/disk.js';
-import type { Emit } from '../model/events.js';
+import type { DiskEmit, DiskOriginals } from '../model/disk.js';
 import { type Cgroup, type Hierarchy, isWithin } from '../model/topology.js';
 import { LingeringExits } from './disk-exits.js';
 import { DiskFiles } from './disk-files.js';
@@ -14,7 +13,7 @@ const AUDITS_A_ROUTINE = 8;
 const NO_CAPS: Caps = new Map();
 
 export interface DiskHooks {
-  emit: Emit;
+  emit: DiskEmit;
   /** Asks for these to be journalled; `confirm` is the answer. */
   journal(originals: DiskOriginals[]): void;
 }
@@ -69,7 +68,10 @@ export class DiskKeeper {
   apply(planned: Caps | null, nowMs: number): void {
     const caps = planned ?? NO_CAPS;
     const isRoutine = nowMs >= this.routineAtMs;
-    if (!isRoutine && caps.size === 0) return this.lift(nowMs);
+    if (!isRoutine && caps.size === 0) {
+      this.lift(nowMs);
+      return;
+    }
     const fresh = this.scan(nowMs);
     const all = [...this.kept.values()];
     const reprieved = isRoutine ? this.routine(all, caps, nowMs) : [];

@@ -74,7 +74,10 @@ export class DiskPods {
       String(pathsOf.get(uid)) === String(traffic.paths) && pathsOf.delete(uid);
     this.watched = this.watched.filter(remains);
     const old = this.resting.filter(remains);
-    this.resting = [...[...pathsOf].map(([uid, paths]) => new DiskPod(this.hierarchies, this.blkio, uid, paths)), ...old];
+    this.resting = [
+      ...[...pathsOf].map(([uid, paths]) => new DiskPod(this.hierarchies, this.blkio, uid, paths)),
+      ...old,
+    ];
   }
 
   /** The samples for each disk. */

@@ -6,7 +6,14 @@ import { messageOf } from '../model/errors.js';
 import type { Hierarchies, Topology } from '../model/topology.js';
 import { monotonicMs } from '../model/units.js';
 import { yarnShareOf } from '../policy/disk-harm.js';
-import { abandonDisk, type DiskState, INITIAL_DISK_STATE, plannedCap, stepDisk, verdictsOf } from '../policy/disk-plan.js';
+import {
+  abandonDisk,
+  type DiskState,
+  INITIAL_DISK_STATE,
+  plannedCap,
+  stepDisk,
+  verdictsOf,
+} from '../policy/disk-plan.js';
 
 const PACE_MS = { rest: 500, alert: 200 };
 // The topology follows the cpu hierarchy, and says nothing when a cgroup gets its io controller.

@@ -1,5 +1,15 @@
 import type { DiskEvent, DiskRelease, DiskSample, DiskSettings, DiskVerdict } from '../model/disk.js';
-import { costOf, extend, loadOf, lossOf, NO_WINDOW, type Tally, verdictOn, type Window, yarnShareOf } from './disk-harm.js';
+import {
+  costOf,
+  extend,
+  loadOf,
+  lossOf,
+  NO_WINDOW,
+  type Tally,
+  verdictOn,
+  type Window,
+  yarnShareOf,
+} from './disk-harm.js';
 import { capOf, LOSS, type Search, SHORT_WINDOW_MS, startSearch, stepSearch } from './disk-search.js';
 
 // With less of the disk's work than this, YARN's going would not win a pod back a harmful loss.
@@ -77,7 +87,12 @@ function watch(before: DiskState, sample: DiskSample, floor: number): Step {
   return { state: { isContested, window: NO_WINDOW, known, episode } };
 }
 
-function search(before: DiskState, episode: NonNullable<DiskState['episode']>, sample: DiskSample, floor: number): Step {
+function search(
+  before: DiskState,
+  episode: NonNullable<DiskState['episode']>,
+  sample: DiskSample,
+  floor: number,
+): Step {
   const { atMs } = sample;
   const outcome = stepSearch(episode.search, sample, floor);
   const state = { ...before, window: NO_WINDOW };
@@ -126,7 +141,8 @@ export function stepDisk(
   isInForce: boolean,
 ): { state: DiskState; events: DiskEvent[] } {
   const floor = settings.floorBytesPerSecond;
-  const step = before.episode && isInForce ? search(before, before.episode, sample, floor) : watch(before, sample, floor);
+  const step =
+    before.episode && isInForce ? search(before, before.episode, sample, floor) : watch(before, sample, floor);
   return { state: step.state, events: eventsOf(before, step, sample, settings) };
 }
 

@@ -1,5 +1,15 @@
 import { type CapReason, type DiskSample, type DiskVerdict, workOf } from '../model/disk.js';
-import { costOf, extend, loadOf, lossOf, NO_WINDOW, type Tally, verdictOn, type Window, waitingOf } from './disk-harm.js';
+import {
+  costOf,
+  extend,
+  loadOf,
+  lossOf,
+  NO_WINDOW,
+  type Tally,
+  verdictOn,
+  type Window,
+  waitingOf,
+} from './disk-harm.js';
 
 /** The loss that makes a case against YARN, and the loss that a cap may leave. The gap is for noise. */
 export const LOSS = { harmful: 0.15, tolerated: 0.07 };

@@ -19,7 +19,15 @@ export const BULK = { blockBytes: 2 ** 20, threads: 4 };
 /** Written in full, since reading a hole would not reach the disk. */
 export function dataFile(folder, name, mib) {
   const file = join(folder, name);
-  execFileSync('dd', ['if=/dev/zero', `of=${file}`, 'bs=1M', `count=${mib}`, 'oflag=direct', 'conv=fsync', 'status=none']);
+  execFileSync('dd', [
+    'if=/dev/zero',
+    `of=${file}`,
+    'bs=1M',
+    `count=${mib}`,
+    'oflag=direct',
+    'conv=fsync',
+    'status=none',
+  ]);
   return file;
 }
 
