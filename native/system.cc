@@ -1,14 +1,17 @@
 // The system calls that Node lacks. src/kernel/addon.ts declares this surface.
+#include <fcntl.h>
 #include <sched.h>
 #include <sys/epoll.h>
 #include <sys/eventfd.h>
 #include <sys/file.h>
+#include <sys/stat.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
 #include <cerrno>
 #include <cstdint>
 
+#include "background.h"
 #include "binding.h"
 
 // Absent from older C libraries; the numbers are the same on every architecture.
@@ -108,6 +111,19 @@ void PidFdSignal(const CallbackInfo& info) {
   Checked(info.Env(), "pidfd_send_signal", syscall(SYS_pidfd_send_signal, IntArg(info, 0), IntArg(info, 1), nullptr, 0));
 }
 
+Value CachedFile(const CallbackInfo& info) {
+  struct statx file {};
+  unsigned wanted = STATX_TYPE | STATX_SIZE | STATX_INO;
+  Checked(info.Env(), "statx", statx(AT_FDCWD, StringArg(info, 0).c_str(), AT_STATX_DONT_SYNC, wanted, &file));
+  if (!S_ISREG(file.stx_mode)) return info.Env().Undefined();
+  Napi::Object result = Napi::Object::New(info.Env());
+  result.Set("inode", Number::New(info.Env(), static_cast<double>(file.stx_ino)));
+  result.Set("bytes", Number::New(info.Env(), static_cast<double>(file.stx_size)));
+  return result;
+}
+
+Value PageSize(const CallbackInfo& info) { return Number::New(info.Env(), sysconf(_SC_PAGESIZE)); }
+
 Napi::Object Init(Napi::Env env, Napi::Object exports) {
   exports.Set("readText", Napi::Function::New(env, ReadText));
   exports.Set("eventFd", Napi::Function::New(env, EventFd));
@@ -122,6 +138,10 @@ Napi::Object Init(Napi::Env env, Napi::Object exports) {
   exports.Set("setTimeSlice", Napi::Function::New(env, SetTimeSlice));
   exports.Set("pidFdOpen", Napi::Function::New(env, PidFdOpen));
   exports.Set("pidFdSignal", Napi::Function::New(env, PidFdSignal));
+  exports.Set("cachedFile", Napi::Function::New(env, CachedFile));
+  exports.Set("pageSize", Napi::Function::New(env, PageSize));
+  exports.Set("startWrite", Napi::Function::New(env, StartWrite));
+  exports.Set("startMemoryRelease", Napi::Function::New(env, StartMemoryRelease));
   return exports;
 }
 

@@ -1,4 +1,5 @@
 import { readFileSync, statSync } from 'node:fs';
+import { totalmem } from 'node:os';
 import { dirname, join } from 'node:path';
 import { coresOf } from '../model/settings.js';
 import {
@@ -14,6 +15,7 @@ import {
 import { readBandwidth } from './cpu-files.js';
 import { countCpus } from './formats.js';
 import { cgroupOf } from './membership.js';
+import { readLimitBytes, readUsedBytes } from './memory-counters.js';
 import { enclosingPod, isPodRoot, isPodTier, podUidOf } from './pod-paths.js';
 import { childrenOf, fileOf, inodeOf, readFile, subtreeOf } from './tree.js';
 
@@ -83,12 +85,11 @@ function describeYarn(cpu: Hierarchy, path: string): YarnCgroup | null {
   return { path, inode, cappedChildren, parentCores: Number.isFinite(parentCores) ? parentCores : null };
 }
 
-function sizeNode({ cpu, cpuset }: Hierarchies, tenants: string[]): Topology['node'] {
+function sizeNode({ cpu, cpuset }: Hierarchies, shared: string[]): Topology['node'] {
   let node: Topology['node'] = {
     path: '/',
     cores: countCpus(readFileSync('/sys/devices/system/cpu/online', 'utf8')) ?? 1,
   };
-  const shared = lineage(tenants[0] ?? '/').filter((path) => tenants.every((tenant) => isWithin(tenant, path)));
   for (const path of shared) {
     const list =
       cpuset && readFile(cpuset, path, cpuset.version === 1 ? 'cpuset.effective_cpus' : 'cpuset.cpus.effective');
@@ -98,6 +99,16 @@ function sizeNode({ cpu, cpuset }: Hierarchies, tenants: string[]): Topology['no
     if (quotaCores < node.cores) node = { path, cores: quotaCores, byQuota: true };
   }
   return node;
+}
+
+function findMemoryLimit({ memory }: Hierarchies, shared: string[], yarnPath: string): Topology['memoryLimit'] {
+  if (!memory) return null;
+  // Without a memory cgroup of their own, containers are charged to the NodeManager's, which the pods' limit misses.
+  const isChargedThere = readUsedBytes(memory, yarnPath) !== undefined;
+  const limits = shared
+    .filter((path) => isChargedThere || !lineage(path).some(isPodRoot))
+    .map((path) => ({ path, bytes: readLimitBytes(memory, path) }));
+  return limits.filter(({ bytes }) => bytes < totalmem()).sort((a, b) => a.bytes - b.bytes)[0] ?? null;
 }
 
 /** Finds the pods and YARN. `folders` are the cgroups in which either may appear. */
@@ -117,7 +128,10 @@ export function discover(hierarchies: Hierarchies, hints: CgroupHints): { topolo
   const podGroups = [...new Set(pods.map(({ path }) => lineage(path).find(isGroup) ?? path))];
 
   const yarn = refusal ? null : describeYarn(cpu, yarnPath);
-  const node = sizeNode(hierarchies, [dirname(yarnPath), ...podRoots, ...podGroups]);
+  const tenants = [...podRoots, ...podGroups];
+  const shared = lineage(dirname(yarnPath)).filter((path) => tenants.every((tenant) => isWithin(tenant, path)));
+  const node = sizeNode(hierarchies, shared);
+  const memoryLimit = findMemoryLimit(hierarchies, shared, yarnPath);
   const folders = [...new Set([...found.folders, ...(yarn ? [yarnPath] : [])])];
-  return { topology: { podRoots, pods, podGroups, yarnPath, yarn, refusal, node }, folders };
+  return { topology: { podRoots, pods, podGroups, yarnPath, yarn, refusal, node, memoryLimit }, folders };
 }

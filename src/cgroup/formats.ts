@@ -8,8 +8,15 @@ export function parseCount(text: string | undefined): number | undefined {
 
 /** One value of a file of `key value` lines, such as cpu.stat or memory.events. */
 export function parseKeyed(text: string | undefined, key: string): number | undefined {
-  const line = text?.split('\n').find((candidate) => candidate.startsWith(`${key} `));
-  return parseCount(line?.slice(key.length));
+  const lines = `\n${text}\n`;
+  const start = lines.indexOf(`\n${key} `);
+  return start < 0 ? undefined : parseCount(lines.slice(start + 1 + key.length, lines.indexOf('\n', start + 1)));
+}
+
+/** A memory limit. For none, v2 prints `max` and v1 a number that is too large to be exact. */
+export function parseLimit(text: string | undefined): number | undefined {
+  const bytes = parseCount(text);
+  return Number.isSafeInteger(bytes) ? bytes : undefined;
 }
 
 export interface PressureTotals {

@@ -1,10 +1,11 @@
-import { closeSync, existsSync, openSync, writeFileSync } from 'node:fs';
+import { closeSync, existsSync, openSync } from 'node:fs';
 import { system } from '../kernel/addon.js';
 import type { Waiter } from '../kernel/waiter.js';
 import { unlessGone } from '../model/errors.js';
 import { type Emit, MEMORY_EVENTS, type MEMORY_SCOPES } from '../model/events.js';
 import type { Hierarchy, Topology } from '../model/topology.js';
 import { Delta } from './cpu-counters.js';
+import { subscribeV1 } from './event-control.js';
 import { Followed } from './followed.js';
 import { parseKeyed } from './formats.js';
 import { fileOf, inodeOf } from './tree.js';
@@ -35,26 +36,8 @@ function watchV2(waiter: Waiter, folder: string, count: Count): () => void {
 
 /** v1: an eventfd that fires when this cgroup, or one above it, runs out of memory. */
 function watchV1(waiter: Waiter, folder: string, count: Count): () => void {
-  const control = openSync(`${folder}/memory.oom_control`, 'r');
-  const fd = system().eventFd();
-  const stop = (): void => {
-    waiter.remove(fd);
-    closeSync(fd);
-  };
-  try {
-    writeFileSync(`${folder}/cgroup.event_control`, `${fd} ${control}`, { flag: 'a' });
-  } catch (error) {
-    stop();
-    throw error;
-  } finally {
-    closeSync(control);
-  }
-  waiter.add(fd, 'readable', () => {
-    const times = system().eventFdRead(fd);
-    // It also fires when the cgroup is removed.
-    if (existsSync(folder)) count('oom', times);
-  });
-  return stop;
+  const onEvent = (times: number): void => count('oom', existsSync(folder) ? times : 0);
+  return subscribeV1(waiter, folder, { file: 'memory.oom_control' }, onEvent).close;
 }
 
 /** Reports the memory events of the pods and of YARN. */

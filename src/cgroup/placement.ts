@@ -1,12 +1,13 @@
 import { constants } from 'node:fs';
 import { mkdir, rmdir, writeFile } from 'node:fs/promises';
 import { dirname } from 'node:path';
-import { isAlive, killIf, type ProcessStat } from '../kernel/processes.js';
+import { isAlive, type ProcessStat } from '../kernel/processes.js';
 import { codeOf, isGone } from '../model/errors.js';
 import { ADOPTED_HIERARCHIES, type AdoptedContainer, type AdoptedHierarchy } from '../model/journal.js';
-import { type Hierarchies, type Hierarchy, isWithin } from '../model/topology.js';
+import type { Hierarchies, Hierarchy } from '../model/topology.js';
+import { killMember } from './container-killer.js';
 import { cgroupOf } from './membership.js';
-import { fileOf, inodeOf, membersOf, subtreeOf } from './tree.js';
+import { fileOf, inodeOf, membersOf, processesIn, subtreeOf } from './tree.js';
 
 const MAX_PASSES = 20;
 
@@ -86,8 +87,8 @@ export class Placement {
 
   kill({ path }: AdoptedContainer): number[] {
     const { cpu } = this.hierarchies;
-    const pids = subtreeOf(cpu, path).flatMap((inner) => membersOf(cpu, inner, 'processes'));
-    for (const pid of pids) killIf(pid, () => isWithin(cgroupOf(pid, cpu) ?? '/', path));
+    const pids = processesIn(cpu, path);
+    for (const pid of pids) killMember(cpu, path, pid);
     return pids;
   }
 
@@ -99,8 +100,7 @@ export class Placement {
       for (const { name, hierarchy } of this.treesOf(container)) {
         const origin = container.origins[name] ?? '/';
         const home = inodeOf(hierarchy, origin) === undefined ? '/' : origin;
-        const pids = subtreeOf(hierarchy, container.path).flatMap((path) => membersOf(hierarchy, path, 'processes'));
-        for (const pid of pids) await move(hierarchy, home, pid);
+        for (const pid of processesIn(hierarchy, container.path)) await move(hierarchy, home, pid);
       }
       await new Promise((resolve) => setTimeout(resolve, 10 * pass));
     }

@@ -34,6 +34,10 @@ export function subtreeOf(hierarchy: Hierarchy, path: string, levels = 8): strin
   return [path, ...below.flatMap((child) => subtreeOf(hierarchy, child, levels - 1))];
 }
 
+export function processesIn(hierarchy: Hierarchy, top: string): number[] {
+  return subtreeOf(hierarchy, top).flatMap((path) => membersOf(hierarchy, path, 'processes'));
+}
+
 /** Ids from another pid namespace read as 0 on v2, and are left out. */
 export function membersOf(hierarchy: Hierarchy, path: string, kind: 'processes' | 'threads'): number[] {
   const threadsFile = hierarchy.version === 1 ? 'tasks' : 'cgroup.threads';

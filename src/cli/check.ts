@@ -1,4 +1,5 @@
-import { type Finding, preflight } from '../daemon/preflight.js';
+import type { Finding } from '../daemon/finding.js';
+import { preflight } from '../daemon/preflight.js';
 import { type Command, printJson } from './command.js';
 
 const NAME_WIDTH = 18;

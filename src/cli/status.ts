@@ -3,6 +3,8 @@ import { askDaemon } from '../daemon/admin-socket.js';
 import type { Status } from '../model/status.js';
 import { formatCores, formatPercent } from '../model/units.js';
 import { describeEvent, formatSize } from '../telemetry/describe-event.js';
+import { diskRows } from '../telemetry/disk-telemetry.js';
+import { memoryRows } from '../telemetry/memory-telemetry.js';
 import { type Command, printJson } from './command.js';
 
 const WATCH_MS = 1000;
@@ -57,6 +59,8 @@ function render(status: Status): string {
     ['Cgroups', `${cgroups.layout}; ${cgroups.pods} pods; YARN ${cgroups.yarn ? `in ${cgroups.yarn}` : 'has none'}`],
     ...[sensor.name, ...sensor.passedOver.map((reason) => `not ${reason}`)].map((text): Row => ['Sensor', text]),
     ...cpuRows(status),
+    ...memoryRows(status.memory),
+    ...diskRows(status.disk),
     ...yarnRows(status),
     ...status.events
       .slice(-SHOWN)

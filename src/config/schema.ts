@@ -2,7 +2,7 @@ import { isIP } from 'node:net';
 import { normalize } from 'node:path';
 import * as v from 'valibot';
 import { MODES } from '../model/plan.js';
-import { MIB, parseBytes, parsePercent } from '../model/units.js';
+import { MIB, parseAmount, parseBytes, parseDuration, parsePercent } from '../model/units.js';
 
 // Every message completes the sentence "expected …".
 
@@ -43,6 +43,17 @@ const cgroupPath = v.pipe(
   v.transform((value) => normalize(value).replace(/(?<=.)\/$/, '')),
 );
 
+const DAY_MS = 86_400_000;
+const duration = text('a time of up to 24h, such as 3s or 3m', (value) => parseDuration(value) <= DAY_MS);
+const size = (expected: string, isValid: (value: string | number) => boolean) =>
+  v.pipe(v.union([v.string(), v.number()], expected), v.check(isValid, expected));
+const amount = (leastMebibytes: number, leastPercent: number) =>
+  size(`a size of ${leastMebibytes}Mi or more, such as 2Gi, or a percentage from ${leastPercent}% to 50%`, (value) => {
+    const parsed = parseAmount(value);
+    if (parsed && 'bytes' in parsed) return parsed.bytes >= leastMebibytes * MIB;
+    return parsed !== undefined && parsed.fraction >= leastPercent / 100 && parsed.fraction <= 0.5;
+  });
+
 const VCORES = 'a whole number of vcores, 1 or more';
 const MEMORY = 'a size of 1Mi or more, such as 128Gi (a bare number is bytes)';
 const resources = section({
@@ -52,12 +63,7 @@ const resources = section({
       v.check((n) => Number.isInteger(n) && n >= 1 && n <= INT32_MAX, VCORES),
     ),
   ),
-  memory: v.optional(
-    v.pipe(
-      v.union([v.string(), v.number()], MEMORY),
-      v.check((size) => parseBytes(size) >= MIB && parseBytes(size) / MIB <= INT32_MAX, MEMORY),
-    ),
-  ),
+  memory: v.optional(size(MEMORY, (value) => parseBytes(value) >= MIB && parseBytes(value) / MIB <= INT32_MAX)),
 });
 
 export const schema = section({
@@ -81,6 +87,36 @@ export const schema = section({
       floor: v.optional(percent(1, 100), '5%'),
       tolerance: v.optional(percent(1, 90), '5%'),
       sensor: v.optional(oneOf(['auto', 'psi', 'schedstat']), 'auto'),
+    }),
+    {},
+  ),
+  memory: v.optional(
+    section({
+      prevent: v.optional(flag, true),
+      headroom: v.optional(amount(64, 1), '5%'),
+      kubeletConfig: v.optional(absolutePath, '/var/lib/kubelet/config.yaml'),
+      kubeletThreshold: v.optional(amount(0, 0)),
+      koordletThreshold: v.optional(percent(30, 100)),
+    }),
+    {},
+  ),
+  eviction: v.optional(
+    section({
+      localKills: v.optional(flag, true),
+      patience: v.optional(duration, '3s'),
+      grace: v.optional(duration, '3m'),
+      rate: v.optional(percent(1, 100), '10%'),
+      starved: v.optional(flag, false),
+    }),
+    {},
+  ),
+  disk: v.optional(
+    section({
+      protect: v.optional(flag, true),
+      floor: v.optional(
+        size('a size of 1Mi or more for each second, such as 4Mi', (value) => parseBytes(value) >= MIB),
+        '4Mi',
+      ),
     }),
     {},
   ),

@@ -1,11 +1,46 @@
+import type { DiskSettings } from '../model/disk.js';
+import { messageOf } from '../model/errors.js';
+import type { EvictionSettings, MemorySettings } from '../model/memory.js';
 import type { PolicySettings, Resources, SyncSettings } from '../model/plan.js';
-import { MIB, parseBytes, parsePercent } from '../model/units.js';
+import { type Amount, MIB, parseAmount, parseBytes, parseDuration, parsePercent } from '../model/units.js';
+import { readKubeletThresholds } from './kubelet.js';
 import type { Config } from './schema.js';
 
 // The configuration keeps values as they were written. These turn them into the model's units.
 
 export function policySettings({ cpu }: Config): PolicySettings {
   return { prevent: cpu.prevent, floor: parsePercent(cpu.floor), tolerance: parsePercent(cpu.tolerance) };
+}
+
+function evictionSettings({ localKills, patience, grace, rate, starved }: Config['eviction']): EvictionSettings {
+  const times = { patienceMs: parseDuration(patience), graceMs: parseDuration(grace) };
+  return { localKills, ...times, ratePerMinute: parsePercent(rate), starved };
+}
+
+/** Reads kubelet's file too. One that is bad is another program's, so it is no reason to leave pods unprotected. */
+export function memorySettings({ memory, eviction }: Config): { settings: MemorySettings; warning: string | null } {
+  const amountOf = (text: string | number): Amount => parseAmount(text) ?? { bytes: 0 };
+  const { kubeletThreshold, kubeletConfig, koordletThreshold } = memory;
+  const thresholds: MemorySettings['thresholds'] = [];
+  let warning: string | null = null;
+  try {
+    const amounts =
+      kubeletThreshold === undefined ? readKubeletThresholds(kubeletConfig) : [amountOf(kubeletThreshold)];
+    for (const available of amounts) thresholds.push({ owner: 'kubelet', available });
+  } catch (error) {
+    warning = `kubelet’s eviction threshold is unknown: ${messageOf(error)}`;
+  }
+  // koordlet's is of what is used.
+  if (koordletThreshold)
+    thresholds.push({ owner: 'koordlet', available: { fraction: 1 - parsePercent(koordletThreshold) } });
+  return {
+    settings: { headroom: amountOf(memory.headroom), thresholds, eviction: evictionSettings(eviction) },
+    warning,
+  };
+}
+
+export function diskSettings({ disk }: Config): DiskSettings {
+  return { protect: disk.protect, floorBytesPerSecond: parseBytes(disk.floor) };
 }
 
 function givenResources({ vcores, memory }: Config['yarn']['capacity'] = {}): Partial<Resources> {
@@ -15,8 +50,8 @@ function givenResources({ vcores, memory }: Config['yarn']['capacity'] = {}): Pa
   };
 }
 
-export function syncSettings({ yarn }: Config): SyncSettings {
+export function syncSettings({ yarn, eviction }: Config): SyncSettings {
   const { resourceManagers, nodeManager, user } = yarn;
   const sizes = { capacity: givenResources(yarn.capacity), minimumOffer: givenResources(yarn.minimumOffer) };
-  return { resourceManagers, nodeManager, user, ...sizes };
+  return { resourceManagers, nodeManager, user, ...sizes, eviction: evictionSettings(eviction) };
 }

@@ -1,9 +1,14 @@
+import type { Roster } from '../cgroup/memory-sampler.js';
 import type { SensorChoice } from '../cgroup/sampler.js';
+import type { DiskSettings } from '../model/disk.js';
 import type { Event } from '../model/events.js';
+import type { JournalContents } from '../model/journal.js';
+import type { MemorySettings, Survey } from '../model/memory.js';
 import type { PolicySettings } from '../model/plan.js';
 import type { CpuOriginals } from '../model/settings.js';
 import type { ControlStatus } from '../model/status.js';
 import type { Hierarchies, Topology } from '../model/topology.js';
+import type { Powers } from '../policy/eviction.js';
 
 // All that passes between the main thread and the control thread.
 
@@ -11,20 +16,27 @@ export interface ControlSetup {
   hierarchies: Hierarchies;
   topology: Topology;
   settings: PolicySettings;
+  memory: MemorySettings;
+  disk: DiskSettings;
   sensor: SensorChoice;
-  acts: boolean;
+  powers: Powers;
   inherited: CpuOriginals[];
   /** An eventfd that the main thread writes after each message, since the control thread sleeps in the kernel. */
   doorbellFd: number;
 }
 
+export type Originals = Partial<Pick<JournalContents, 'cgroups' | 'memory' | 'disks'>>;
+
 export type ToControl =
   | { type: 'topology'; topology: Topology }
-  | { type: 'journalled'; originals: CpuOriginals[] }
-  | { type: 'acts'; acts: boolean }
+  | { type: 'journalled'; originals: Originals }
+  | { type: 'powers'; powers: Powers }
+  | { type: 'roster'; roster: Roster }
+  | { type: 'survey'; pod: string; survey: Survey }
   | { type: 'stop' };
 
 export type FromControl =
   | { type: 'report'; status: ControlStatus; events: Event[] }
-  | { type: 'journal'; originals: CpuOriginals[] }
+  | { type: 'journal'; originals: Originals }
+  | { type: 'survey'; pod: string }
   | { type: 'rescan' };

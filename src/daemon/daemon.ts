@@ -1,29 +1,32 @@
 import { layoutOf } from '../cgroup/mounts.js';
 import { TopologyWatcher } from '../cgroup/topology-watcher.js';
-import { inodeOf } from '../cgroup/tree.js';
 import type { Config } from '../config/schema.js';
-import { policySettings, syncSettings } from '../config/settings.js';
+import { diskSettings, memorySettings, policySettings, syncSettings } from '../config/settings.js';
 import { readHostLoad } from '../host/facts.js';
 import { VERSION } from '../host/version.js';
 import { messageOf } from '../model/errors.js';
 import type { Event } from '../model/events.js';
 import type { Mode } from '../model/plan.js';
-import type { CpuOriginals } from '../model/settings.js';
 import type { ControlStatus, HostLoad, Status } from '../model/status.js';
-import type { Hierarchies, Topology } from '../model/topology.js';
+import { countPods, type Hierarchies, type Topology } from '../model/topology.js';
 import { monotonicMs } from '../model/units.js';
 import type { JournalFile } from '../state/journal-file.js';
 import type { Log } from '../telemetry/log.js';
 import { NodeSync } from '../yarn/node-sync.js';
+import type { Wishes } from '../yarn/preemptor.js';
 import { Adoption } from './adoption.js';
-import type { FromControl } from './control-messages.js';
+import { ContainerWatch } from './container-watch.js';
+import type { FromControl, Originals } from './control-messages.js';
 import { ControlThread } from './control-thread.js';
+import { journalOriginals } from './journal-originals.js';
 import { announce } from './notices.js';
 import { Repeater } from './repeater.js';
 import { Restore } from './restore.js';
+import { Surveyor } from './surveyor.js';
 
 const STALLED_MS = 5000;
 const HOST_LOAD_MS = 5000;
+const CONTAINERS_MS = 2000;
 const RECENT_EVENTS = 20;
 
 export interface DaemonParts {
@@ -35,6 +38,10 @@ export interface DaemonParts {
   onCrash(error: unknown): void;
 }
 
+function newsForRm({ offerShare, memory }: ControlStatus): string {
+  return JSON.stringify([offerShare, memory?.offerShare, memory?.admission, memory?.preempt, memory?.killed]);
+}
+
 /** Wires the control thread to the slow work: discovery, the journal, adoption and the RM. */
 export class Daemon {
   private mode: Mode;
@@ -43,11 +50,15 @@ export class Daemon {
   private readonly watcher: TopologyWatcher;
   private readonly sync: NodeSync;
   private readonly adoption: Adoption;
+  private readonly containers: ContainerWatch;
+  private readonly surveyor: Surveyor;
   private readonly rounds = {
     sync: new Repeater(() => this.syncRound()),
     adoption: new Repeater(() => this.adoptionRound()),
+    containers: new Repeater(() => this.containersRound()),
     host: new Repeater(() => this.hostRound()),
   };
+  private tookOver: Promise<void> | undefined;
   private control: ControlThread | undefined;
   private report: { status: ControlStatus; atMs: number } | undefined;
   private hostLoad: HostLoad | null = null;
@@ -61,6 +72,8 @@ export class Daemon {
     this.watcher = new TopologyWatcher(hierarchies, config.cgroups);
     this.sync = new NodeSync(syncSettings(config), journal, emit);
     this.adoption = new Adoption(config, hierarchies, journal, emit);
+    this.containers = new ContainerWatch(hierarchies, journal, this.sync.nodeManager);
+    this.surveyor = new Surveyor(hierarchies, (pod, survey) => this.control?.send({ type: 'survey', pod, survey }));
   }
 
   get topology(): Topology {
@@ -85,8 +98,17 @@ export class Daemon {
         'an earlier run’s changes, perhaps a throttle, are still in force; stop, and run "cotenant restore"',
       );
     }
-    const { topology, acts } = this;
-    const setup = { hierarchies, topology, acts, settings: policySettings(config), sensor: config.cpu.sensor };
+    const { settings: memory, warning } = memorySettings(config);
+    log.notify('kubelet', 'warn', warning);
+    const settings = {
+      settings: policySettings(config),
+      memory,
+      disk: diskSettings(config),
+      sensor: config.cpu.sensor,
+    };
+    // The RM is given the benefit of the doubt until the first round.
+    const powers = { mode: this.mode, canPreempt: this.sync.status.state !== 'off' };
+    const setup = { hierarchies, topology: this.topology, powers, ...settings };
     this.control = new ControlThread(
       { ...setup, inherited: journal.contents.cgroups },
       (m) => this.receive(m),
@@ -102,23 +124,25 @@ export class Daemon {
   setMode(mode: Mode): void {
     this.parts.log.info({ from: this.mode, mode }, `the mode is now ${mode}`);
     this.mode = mode;
+    if (this.acts && !this.hasActed) this.tookOver = this.liftEarlierLimits();
     this.hasActed ||= this.acts;
-    this.control?.send({ type: 'acts', acts: this.acts });
+    void this.sendPowers();
     this.rounds.sync.poke();
+    this.rounds.containers.poke();
   }
 
   /** Undefined until the control loop has run. */
   status(): Status | undefined {
     const { hierarchies, journal } = this.parts;
-    const { podRoots, pods, yarn, refusal } = this.topology;
-    const count = new Set(pods.map(({ uid }) => uid)).size;
+    const { podRoots, yarn, refusal } = this.topology;
+    const pods = countPods(this.topology);
     return (
       this.report && {
         version: VERSION,
         pid: process.pid,
         mode: this.mode,
         ready: this.isReady,
-        cgroups: { layout: layoutOf(hierarchies), podRoots, pods: count, yarn: yarn?.path ?? null, refusal },
+        cgroups: { layout: layoutOf(hierarchies), podRoots, pods, yarn: yarn?.path ?? null, refusal },
         ...this.report.status,
         journalError: journal.error,
         yarn: this.sync.status,
@@ -154,14 +178,26 @@ export class Daemon {
     const present = yarn ? [yarn, ...yarn.cappedChildren].map(({ inode }) => inode) : [];
     const restore = new Restore(hierarchies, journal);
     await restore.cgroups(journal.contents.cgroups.filter(({ inode }) => !present.includes(inode)));
-    for (const failure of restore.failed) log.error({}, `could not restore ${failure}`);
+    await this.liftEarlierLimits(restore);
+  }
+
+  /** An earlier run's limit on memory or disk would be taken for the original. */
+  private async liftEarlierLimits(restore = new Restore(this.parts.hierarchies, this.parts.journal)): Promise<void> {
+    await restore.limits();
+    for (const failure of restore.failed) this.parts.log.error({}, `could not restore ${failure}`);
+  }
+
+  private async sendPowers(): Promise<void> {
+    await this.tookOver;
+    this.control?.send({ type: 'powers', powers: { mode: this.mode, canPreempt: this.sync.status.canPreempt } });
   }
 
   private receive(message: FromControl): void {
     if (message.type === 'rescan') this.watcher.rescan();
     else if (message.type === 'journal') void this.journalOriginals(message.originals);
+    else if (message.type === 'survey') void this.surveyor.request(message.pod);
     else {
-      const offerChanged = message.status.offerShare !== this.report?.status.offerShare;
+      const offerChanged = newsForRm(message.status) !== (this.report && newsForRm(this.report.status));
       this.report = { status: message.status, atMs: monotonicMs() };
       for (const event of message.events) this.emit(event);
       if (offerChanged) this.rounds.sync.poke();
@@ -170,12 +206,9 @@ export class Daemon {
     }
   }
 
-  private async journalOriginals(originals: CpuOriginals[]): Promise<void> {
-    const { hierarchies, journal } = this.parts;
-    const stays = ({ path, inode }: CpuOriginals): boolean =>
-      !originals.some((one) => one.inode === inode) && inodeOf(hierarchies.cpu, path) === inode;
+  private async journalOriginals(originals: Originals): Promise<void> {
     try {
-      await journal.update(({ cgroups }) => ({ cgroups: [...cgroups.filter(stays), ...originals] }));
+      await journalOriginals(this.parts.journal, this.parts.hierarchies, originals);
       this.control?.send({ type: 'journalled', originals });
     } catch {
       // The status carries the journal's error, and the control thread will ask again.
@@ -188,10 +221,42 @@ export class Daemon {
     this.parts.onEvent(event);
   }
 
+  private wishes(): Wishes {
+    const { offerShare = null, memory = null, cpu } = this.report?.status ?? {};
+    return {
+      cpuShare: offerShare,
+      memory,
+      mayEvict: this.mode === 'enforce',
+      starved: this.containers.isStarved ? { harmsPods: (cpu?.verdicts.length ?? 0) > 0 } : null,
+      containers: () => this.containers.list(this.topology.yarn?.path),
+    };
+  }
+
+  private async containersRound(): Promise<number> {
+    const { config, hierarchies, journal, log } = this.parts;
+    const yarnPath = this.topology.yarn?.path;
+    try {
+      const raises = this.acts && config.memory.prevent;
+      if (this.hasActed && !raises) await new Restore(hierarchies, journal).oomScores();
+      if (config.eviction.starved) this.containers.watchStarving(yarnPath, this.report?.status);
+      await this.containers.round(yarnPath, raises, (roster) => this.control?.send({ type: 'roster', roster }));
+      log.notify('containers', 'warn', null);
+    } catch (error) {
+      log.notify(
+        'containers',
+        'warn',
+        `containers cannot be put first in line for the OOM killer: ${messageOf(error)}`,
+      );
+    }
+    return CONTAINERS_MS;
+  }
+
   private async syncRound(): Promise<number> {
     if (this.sync.status.state === 'off') return 3_600_000;
     const action = this.acts ? 'resize' : this.hasActed ? 'release' : 'watch';
-    const delayMs = await this.sync.reconcile(this.report?.status.offerShare ?? null, action);
+    const { canPreempt, state } = this.sync.status;
+    const delayMs = await this.sync.reconcile(() => this.wishes(), action);
+    if (state === 'waiting' || canPreempt !== this.sync.status.canPreempt) void this.sendPowers();
     // So that nodes which started together do not call together.
     return delayMs * (0.8 + 0.4 * Math.random());
   }
@@ -202,6 +267,7 @@ export class Daemon {
     const adopts = this.acts && config.yarn.adopt;
     if (this.hasActed && !adopts && adopted.length + created.length > 0) {
       const restore = new Restore(hierarchies, journal);
+      if (adopted.length > 0) await restore.oomScores();
       await restore.containers();
       log.notify('release', 'error', restore.failed.length > 0 ? `could not restore ${restore.failed[0]}` : null);
     }

@@ -1,6 +1,7 @@
 import { accessSync, constants, existsSync } from 'node:fs';
 import { dirname } from 'node:path';
 import { discover } from '../cgroup/discovery.js';
+import { diskSupport } from '../cgroup/disk-support.js';
 import { layoutOf, readHierarchies } from '../cgroup/mounts.js';
 import { openSensor } from '../cgroup/sampler.js';
 import { readFile, subtreeOf } from '../cgroup/tree.js';
@@ -10,25 +11,15 @@ import { describeHost } from '../host/facts.js';
 import { system } from '../kernel/addon.js';
 import { Waiter } from '../kernel/waiter.js';
 import { messageOf } from '../model/errors.js';
-import { type Hierarchies, isWithin, lineage, type Topology } from '../model/topology.js';
+import { countPods, type Hierarchies, isWithin, lineage, type Topology } from '../model/topology.js';
 import { formatCores } from '../model/units.js';
 import { JournalFile } from '../state/journal-file.js';
 import { formatSize } from '../telemetry/describe-event.js';
 import { NodeSync } from '../yarn/node-sync.js';
+import { NO_WISHES } from '../yarn/preemptor.js';
 import { Adoption } from './adoption.js';
-
-/** `warn` is something that the daemon works without; `fail` is something that it does not. */
-export interface Finding {
-  name: string;
-  status: 'ok' | 'warn' | 'fail';
-  detail: string;
-  fix?: string;
-}
-
-type Outcome = Omit<Finding, 'name'>;
-const ok = (detail: string): Outcome => ({ status: 'ok', detail });
-const warn = (detail: string, fix?: string): Outcome => ({ status: 'warn', detail, fix });
-const fail = (detail: string, fix?: string): Outcome => ({ status: 'fail', detail, fix });
+import { type Finding, fail, type Outcome, ok, warn } from './finding.js';
+import { checkHeadroom, checkMemoryLimit } from './preflight-memory.js';
 
 function isWritable(path: string): boolean {
   try {
@@ -47,8 +38,9 @@ function checkCgroups(hierarchies: Hierarchies, { node }: Topology): Outcome {
     : fail(`${detail}, but it is read-only`, 'run as root, with the cgroups mounted writable');
 }
 
-function checkPods({ pods, podRoots }: Topology): Outcome {
-  const count = new Set(pods.map(({ uid }) => uid)).size;
+function checkPods(topology: Topology): Outcome {
+  const { podRoots } = topology;
+  const count = countPods(topology);
   if (count + podRoots.length > 0)
     return ok(`${count} found${podRoots.length > 0 ? ` under ${podRoots.join(', ')}` : ''}`);
   return warn('no pod cgroups', 'start kubelet, or set cgroups.pods; the daemon finds pods when they appear');
@@ -103,7 +95,7 @@ async function checkResourceManager(config: Config, journal: JournalFile): Promi
   const sync = new NodeSync(syncSettings(config), journal, () => {});
   if (sync.status.state === 'off')
     return warn('none configured, so the node is never resized', 'set yarn.resourceManagers');
-  await sync.reconcile(null, 'watch');
+  await sync.reconcile(() => NO_WISHES, 'watch');
   const { error, warning, nodeId, resourceManager, reported } = sync.status;
   if (warning) return warn(warning);
   if (reported) return ok(`${resourceManager} has ${formatSize(reported)} for ${nodeId}`);
@@ -150,6 +142,11 @@ export async function preflight(config: Config): Promise<Finding[]> {
   await check('yarn-cgroup', () => checkYarnCgroup(topology));
   await check('prevention', () => checkPrevention(hierarchies, topology, config));
   await check('sensor', () => checkSensor(hierarchies, topology, config));
+  await check('headroom', () => checkHeadroom(hierarchies, topology, config));
+  await check('memory-limit', () => checkMemoryLimit(hierarchies, topology));
+  await check('disk', () =>
+    config.disk.protect ? diskSupport(hierarchies, topology) : ok('off (disk.protect is false)'),
+  );
   const opened = journal;
   if (!opened) return findings;
   await check('adoption', () => checkAdoption(new Adoption(config, hierarchies, opened, () => {}), topology, config));

@@ -1,4 +1,7 @@
 import { restoreCpu } from '../cgroup/cpu-restore.js';
+import { restoreDisk } from '../cgroup/disk-restore.js';
+import { restoreMemory } from '../cgroup/memory-files.js';
+import { restoreOomScores } from '../cgroup/oom-scores.js';
 import { Placement } from '../cgroup/placement.js';
 import { messageOf } from '../model/errors.js';
 import type { Journal } from '../model/journal.js';
@@ -19,13 +22,34 @@ export class Restore {
   /** The kernel comes first, and never waits for the network. */
   async everything(): Promise<void> {
     await this.cgroups(this.journal.contents.cgroups);
+    await this.limits();
+    await this.oomScores();
     await this.containers();
     await this.node();
   }
 
-  /** For a crash or an upgrade: the priority, the adopted containers and the offer stay, and so does the journal. */
+  /** For a crash or an upgrade: the priorities, the adopted containers and the offer stay, and so does the journal. */
   async throttleOnly(): Promise<void> {
     await this.writeBack(this.journal.contents.cgroups.map(({ priority: _, ...quota }) => quota));
+    await this.liftLimits();
+  }
+
+  /** The memory limit and the disk caps. */
+  async limits(): Promise<void> {
+    const done: object[] = await this.liftLimits();
+    await this.forget(({ memory, disks }) => ({
+      memory: memory.filter((one) => !done.includes(one)),
+      disks: disks.filter((one) => !done.includes(one)),
+    }));
+  }
+
+  /** Before `containers`, since the processes are found by their cgroups. */
+  async oomScores(): Promise<void> {
+    const done = await this.each(
+      this.journal.contents.oomScores,
+      async (one) => restoreOomScores(this.hierarchies.cpu, one) && `the OOM scores in ${one.path}`,
+    );
+    await this.forget(({ oomScores }) => ({ oomScores: oomScores.filter((one) => !done.includes(one)) }));
   }
 
   async cgroups(originals: CpuOriginals[]): Promise<void> {
@@ -56,6 +80,20 @@ export class Restore {
       return (await restoreNode(original)) && `the size of ${nodeId}: ${size.vcores} vcores, ${size.memoryMb} MB`;
     });
     if (done.length > 0) await this.forget(() => ({ node: null }));
+  }
+
+  private async liftLimits(): Promise<object[]> {
+    const { memory, blkio } = this.hierarchies;
+    const { contents } = this.journal;
+    const limits = await this.each(
+      contents.memory,
+      async (one) => memory && restoreMemory(memory, one) && `the memory limit of ${one.path}`,
+    );
+    const caps = await this.each(
+      contents.disks,
+      async (one) => blkio && restoreDisk(blkio, one) && `the disk caps of ${one.path}`,
+    );
+    return [...limits, ...caps];
   }
 
   /** Parents first, since on v1 a child's quota may not exceed its parent's. */

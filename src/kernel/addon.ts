@@ -4,6 +4,14 @@ import { fileURLToPath } from 'node:url';
 import { getSystemErrorName } from 'node:util';
 import { messageOf } from '../model/errors.js';
 
+/** native/background.cc: a system call on a thread of its own, with its own copy of the descriptor. */
+export interface BackgroundCall {
+  /** Undefined while it runs, then 0 or an errno. */
+  result(): number | undefined;
+  /** Lost if the thread has not entered the call yet, so repeat it. */
+  interrupt(): void;
+}
+
 /** native/system.cc. A failed call throws an error with `code`, as Node's own do. */
 interface SystemAddon {
   /** The whole of a small file, from its start. */
@@ -23,6 +31,12 @@ interface SystemAddon {
   setTimeSlice(sliceUs: number): void;
   pidFdOpen(pid: number): number;
   pidFdSignal(pidFd: number, signal: number): void;
+  /** Undefined unless it is a regular file. It never asks a file server, which may hang. */
+  cachedFile(path: string): { inode: number; bytes: number } | undefined;
+  pageSize(): number;
+  startWrite(fd: number, text: string): BackgroundCall;
+  /** Frees the memory of a process that is dying, on this process's CPU time. */
+  startMemoryRelease(pidFd: number): BackgroundCall;
 }
 
 /** native/bpf.cc. Maps go by name. */

@@ -10,6 +10,8 @@ export interface ProcessStat {
   session: number;
   /** In clock ticks since boot. With the pid, it names one process for good. */
   startTime: number;
+  /** A fatal signal awaits it. */
+  isDoomed: boolean;
 }
 
 export function readProc(pid: number | 'self', file: string): string | undefined {
@@ -27,7 +29,14 @@ export function readStat(pid: number): ProcessStat | undefined {
   // The process chooses its own name, brackets and spaces included.
   const fields = text.slice(text.lastIndexOf(')') + 2).split(' ');
   const [state = '', parent, , session] = fields;
-  return { pid, state, parent: Number(parent), session: Number(session), startTime: Number(fields[19]) };
+  const isDoomed = (Number(fields[28]) & (1 << (constants.signals.SIGKILL - 1))) !== 0;
+  return { pid, state, parent: Number(parent), session: Number(session), startTime: Number(fields[19]), isDoomed };
+}
+
+/** Undefined once it has let go of its memory, which may take the kernel a while yet to free. */
+export function readAnonBytes(pid: number): number | undefined {
+  const [size, resident = 0, shared = 0] = (readProc(pid, 'statm') ?? '').split(' ').map(Number);
+  return size ? (resident - shared) * system().pageSize() : undefined;
 }
 
 export function readArguments(pid: number): string[] {
@@ -49,6 +58,22 @@ export function killIf(pid: number, isMeant: () => boolean): void {
   } catch (error) {
     if (codeOf(error) !== 'ENOSYS') throw error;
     if (isMeant()) unlessGone(() => process.kill(pid, 'SIGKILL'));
+  } finally {
+    if (pidFd !== undefined) closeSync(pidFd);
+  }
+}
+
+/**
+ * Frees the memory of a dying process without waiting for it to get a CPU. The kernel refuses for any other
+ * process, so a reused pid does no harm. Best effort: it needs Linux 5.15.
+ */
+export function releaseMemory(pid: number): void {
+  let pidFd: number | undefined;
+  try {
+    pidFd = system().pidFdOpen(pid);
+    system().startMemoryRelease(pidFd);
+  } catch {
+    // The caller sees whether the memory comes back.
   } finally {
     if (pidFd !== undefined) closeSync(pidFd);
   }

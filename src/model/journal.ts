@@ -1,3 +1,6 @@
+import type { OomOriginals } from './containers.js';
+import type { DiskOriginals } from './disk.js';
+import type { MemoryOriginals } from './memory.js';
 import type { Resources } from './plan.js';
 import type { CpuOriginals } from './settings.js';
 import type { Cgroup } from './topology.js';
@@ -28,6 +31,9 @@ export interface NodeOriginal {
 /** Everything that a restore has to undo. */
 export interface JournalContents {
   cgroups: CpuOriginals[];
+  memory: MemoryOriginals[];
+  disks: DiskOriginals[];
+  oomScores: OomOriginals[];
   /** YARN's own cgroup, where the daemon had to make it. */
   created: { hierarchy: AdoptedHierarchy; path: string }[];
   adopted: AdoptedContainer[];

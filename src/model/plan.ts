@@ -1,3 +1,5 @@
+import type { EvictionSettings } from './memory.js';
+
 export const MODES = ['observe', 'throttle', 'enforce'] as const;
 export type Mode = (typeof MODES)[number];
 
@@ -59,4 +61,5 @@ export interface SyncSettings {
   user: string;
   capacity: Partial<Resources>;
   minimumOffer: Partial<Resources>;
+  eviction: EvictionSettings;
 }

@@ -1,4 +1,6 @@
+import type { DiskStatus } from './disk.js';
 import type { Event } from './events.js';
+import type { MemoryStatus } from './memory.js';
 import type { CpuPlan, Mode, Resources, Usage } from './plan.js';
 import type { SensorName } from './sample.js';
 import type { Layout } from './topology.js';
@@ -23,6 +25,9 @@ export interface ControlStatus {
     pressureSeconds: number;
   };
   offerShare: number | null;
+  /** Null while the node's memory cannot be read. */
+  memory: MemoryStatus | null;
+  disk: DiskStatus;
 }
 
 export interface SyncStatus {
@@ -35,6 +40,7 @@ export interface SyncStatus {
   offer: Resources | null;
   /** The RM's own figure for the node. */
   reported: Resources | null;
+  canPreempt: boolean;
 }
 
 export interface AdoptionStatus {

@@ -45,6 +45,13 @@ export interface Topology {
   refusal: string | null;
   /** The cgroup whose limits are the node's size, and whether a quota sets it rather than a set of CPUs. */
   node: { path: string; cores: number; byQuota?: true };
+  /** The tightest limit on the memory of both the pods and YARN, where that is less than the machine has. */
+  memoryLimit: { path: string; bytes: number } | null;
+}
+
+/** One pod can have several cgroups. */
+export function countPods({ pods }: Topology): number {
+  return new Set(pods.map(({ uid }) => uid)).size;
 }
 
 export function isWithin(path: string, ancestor: string): boolean {

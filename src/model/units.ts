@@ -1,4 +1,5 @@
 export const MIB = 2 ** 20;
+export const GIB = 2 ** 30;
 
 const BYTE_UNITS: Record<string, number> = {
   '': 1,
@@ -21,6 +22,27 @@ export function parseBytes(size: string | number): number {
 /** The fraction that a text such as `5%` stands for; NaN for anything else. */
 export function parsePercent(text: string): number {
   return Number(/^(\d+(?:\.\d+)?) ?%$/.exec(text.trim())?.[1]) / 100;
+}
+
+/** A size, or a fraction of the node. */
+export type Amount = { bytes: number } | { fraction: number };
+
+export function parseAmount(text: string | number): Amount | undefined {
+  const [bytes, fraction] = [parseBytes(text), parsePercent(String(text))];
+  if (Number.isFinite(bytes)) return { bytes };
+  return fraction <= 1 ? { fraction } : undefined;
+}
+
+const DURATION_UNITS: Record<string, number> = { ms: 1, s: 1e3, m: 60_000, h: 3_600_000 };
+
+/** Milliseconds in a text such as `3s` or `1.5m`; NaN for anything else. */
+export function parseDuration(text: string): number {
+  const [, count, unit = ''] = /^(\d+(?:\.\d+)?) ?([a-z]+)$/.exec(text.trim()) ?? [];
+  return Number(count) * (Object.hasOwn(DURATION_UNITS, unit) ? Number(DURATION_UNITS[unit]) : Number.NaN);
+}
+
+export function formatBytes(bytes: number): string {
+  return bytes >= 10 * GIB ? `${(bytes / GIB).toFixed(1)} GiB` : `${Math.round(bytes / MIB)} MiB`;
 }
 
 export function formatCores(cores: number): string {

@@ -1,3 +1,4 @@
+import type { Admission } from '../model/memory.js';
 import type { Resources } from '../model/plan.js';
 
 /**
@@ -6,6 +7,7 @@ import type { Resources } from '../model/plan.js';
  */
 export const FAR_DEADLINE_MS = 2 ** 31 - 1;
 export const NO_DEADLINE = -1;
+export const PREEMPT_NOW = 0;
 const RENEW_DEADLINE_MS = 86_400_000;
 
 export interface NodeState {
@@ -17,14 +19,20 @@ export interface NodeState {
 export interface ResizeMemory {
   /** The memory that went with this many vcores when containers had taken them all. */
   cap: Resources | null;
+  /** The least that has stayed booked since memory ran short. */
+  heldMb: number | null;
   farDeadlineAtMs: number | null;
+  /** A preemption has left the RM with an expired deadline. */
+  isArmed: boolean;
 }
 
-export const NO_RESIZE_MEMORY: ResizeMemory = { cap: null, farDeadlineAtMs: null };
+export const NO_RESIZE_MEMORY: ResizeMemory = { cap: null, heldMb: null, farDeadlineAtMs: null, isArmed: false };
 
 export interface ResizeInput {
   atMs: number;
   share: number;
+  /** `keptMb` is what stays booked once the victims of an eviction have gone. */
+  room: { share: number; admission: Admission; keptMb: number };
   capacity: Resources;
   /** Under the scheduler's minimum, the NodeManager is shut down when it next registers. */
   minimum: Resources;
@@ -63,19 +71,33 @@ function followCap(before: ResizeMemory['cap'], input: ResizeInput, vcores: numb
   return usedVcores >= vcores ? { vcores, memoryMb: (used.memoryMb * vcores) / usedVcores } : null;
 }
 
+function followHold(before: number | null, { admission, keptMb }: ResizeInput['room']): number | null {
+  if (admission === 'open') return null;
+  return admission === 'held' ? (before ?? keptMb) : Math.min(before ?? keptMb, keptMb);
+}
+
 export function planResize(before: ResizeMemory, input: ResizeInput): Resize {
-  const { atMs, share, capacity, minimum, node } = input;
+  const { atMs, share, room, capacity, minimum, node } = input;
   const vcores = Math.max(minimum.vcores, Math.round(capacity.vcores * share));
   const cap = followCap(before.cap, input, vcores);
-  const memoryMb = Math.min(capacity.memoryMb * share, cap?.memoryMb ?? capacity.memoryMb);
+  const heldMb = followHold(before.heldMb, room);
+  // A megabyte short, so that a container which finishes leaves no room for its like.
+  const admittedMb = heldMb === null ? capacity.memoryMb : heldMb - Number(room.admission === 'closed');
+  const memoryMb = Math.min(capacity.memoryMb * Math.min(share, room.share), cap?.memoryMb ?? admittedMb, admittedMb);
   const offer = { vcores, memoryMb: Math.max(minimum.memoryMb, Math.floor(memoryMb)) };
 
-  const timeoutMs = harmlessTimeoutMs(node, offer);
+  const timeoutMs = before.isArmed ? FAR_DEADLINE_MS : harmlessTimeoutMs(node, offer);
   const isCovered = before.farDeadlineAtMs !== null && atMs - before.farDeadlineAtMs < RENEW_DEADLINE_MS;
   const hasSize = isSameSize(node.total, offer);
-  if (hasSize && (timeoutMs === NO_DEADLINE || isCovered)) return { offer, call: null, memory: { ...before, cap } };
+  if (hasSize && (timeoutMs === NO_DEADLINE || isCovered))
+    return { offer, call: null, memory: { ...before, cap, heldMb } };
   // The RM ignores an update of the same size, timeout included. The next round takes the megabyte back.
   const size = hasSize ? { ...offer, memoryMb: offer.memoryMb + 1 } : offer;
   const farDeadlineAtMs = timeoutMs === FAR_DEADLINE_MS ? atMs : null;
-  return { offer, call: { size, timeoutMs }, memory: { cap, farDeadlineAtMs } };
+  return { offer, call: { size, timeoutMs }, memory: { cap, heldMb, farDeadlineAtMs, isArmed: false } };
+}
+
+/** Under the expired deadline every heartbeat preempts whatever does not fit, so the next call must replace it. */
+export function afterPreemption(before: ResizeMemory): ResizeMemory {
+  return { ...before, farDeadlineAtMs: null, isArmed: true };
 }

@@ -5,18 +5,28 @@ import { isDeepStrictEqual } from 'node:util';
 import * as v from 'valibot';
 import { messageOf, unlessGone } from '../model/errors.js';
 import { ADOPTED_HIERARCHIES, type Journal, type JournalContents } from '../model/journal.js';
+import { StoredDiskOriginals } from './disk-originals.js';
 
-const VERSION = 1;
-const EMPTY: JournalContents = { cgroups: [], created: [], adopted: [], node: null };
+const VERSION = 2;
+const EMPTY: JournalContents = {
+  cgroups: [],
+  memory: [],
+  disks: [],
+  oomScores: [],
+  created: [],
+  adopted: [],
+  node: null,
+};
 
 const whole = v.pipe(v.number(), v.integer(), v.minValue(0));
 const path = v.pipe(
   v.string(),
   v.check((text) => text.startsWith('/') && !text.split('/').includes('..')),
 );
+const scored = v.object({ pid: whole, startTime: whole, score: v.pipe(v.number(), v.integer()) });
 const hierarchy = v.picklist(ADOPTED_HIERARCHIES);
 const Stored = v.object({
-  version: v.literal(VERSION),
+  version: v.picklist([1, VERSION]),
   bootId: v.string(),
   cgroups: v.array(
     v.object({
@@ -26,6 +36,10 @@ const Stored = v.object({
       priority: v.optional(v.union([v.literal('idle'), whole])),
     }),
   ),
+  // Format 1 lacks these three.
+  memory: v.optional(v.array(v.object({ path, inode: whole, limitBytes: v.nullable(whole) })), []),
+  disks: v.optional(v.array(v.object({ path, inode: whole, ...StoredDiskOriginals.entries })), []),
+  oomScores: v.optional(v.array(v.object({ path, inode: whole, processes: v.array(scored) })), []),
   created: v.array(v.object({ hierarchy, path })),
   adopted: v.array(
     v.object({ path, origins: v.record(hierarchy, path), podCgroup: v.nullable(v.object({ path, inode: whole })) }),
@@ -81,7 +95,7 @@ export class JournalFile implements Journal {
     } catch (error) {
       throw new Error(
         `the journal ${this.file} cannot be read: ${messageOf(error)}. It is kept as it is. ` +
-          'Check YARN’s CPU quota and the node’s size at the ResourceManager, then move the file away',
+          'Check YARN’s CPU quota, memory limit and disk caps, and the node’s size at the ResourceManager, then move the file away',
       );
     }
   }

@@ -1,11 +1,15 @@
 import type { Event } from '../model/events.js';
 import type { Resources } from '../model/plan.js';
 import { formatCores, formatPercent } from '../model/units.js';
+import { describeDiskEvent } from './disk-telemetry.js';
+import { describeMemoryEvent } from './memory-telemetry.js';
 
 export const formatSize = ({ vcores, memoryMb }: Resources): string => `${vcores} vcores, ${memoryMb} MB`;
 
 /** One sentence, for the log and for `status`. */
 export function describeEvent(event: Event): string {
+  if ('resource' in event && event.resource === 'memory') return describeMemoryEvent(event);
+  if ('resource' in event && event.resource === 'disk') return describeDiskEvent(event);
   switch (event.type) {
     case 'pressure_started':
       return `YARN is taking CPU from ${event.verdicts.map(({ pod, harm }) => `${pod} (${formatPercent(harm)})`).join(', ')}`;

@@ -10,6 +10,9 @@ const EVENT_LEVELS: Partial<Record<Event['type'], Level>> = {
   write_failed: 'error',
   setting_overwritten: 'warn',
   leftovers_ended: 'warn',
+  container_evicted: 'warn',
+  eviction_withheld: 'warn',
+  kill_failed: 'error',
 };
 const FLUSH_MS = 1000;
 

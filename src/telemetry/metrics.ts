@@ -1,16 +1,14 @@
 import { Counter, Gauge, Histogram, Registry } from 'prom-client';
 import { type Event, MEMORY_EVENTS, MEMORY_SCOPES, SETTINGS } from '../model/events.js';
+import { EVICTION_REASONS, EVICTION_ROUTES } from '../model/memory.js';
 import { CEILINGS, MODES, type Resources } from '../model/plan.js';
 import { SENSORS } from '../model/sample.js';
 import type { Status } from '../model/status.js';
 import { MIB } from '../model/units.js';
+import { DISK_GAUGES } from './disk-telemetry.js';
+import { MEMORY_GAUGES } from './memory-telemetry.js';
+import { chosen, type Gauges, type Labels, one, type Series } from './series.js';
 
-type Labels = Record<string, string>;
-type Series = [Labels, number | boolean | null | undefined][];
-
-const one = (value: number | boolean | null | undefined): Series => [[{}, value]];
-const chosen = (label: string, options: readonly string[], value: string): Series =>
-  options.map((option) => [{ [label]: option }, option === value]);
 const sizes = ({ yarn }: Status, measure: (size: Resources) => number): Series =>
   (['capacity', 'offer', 'reported'] as const).map((figure) => [{ figure }, yarn[figure] && measure(yarn[figure])]);
 
@@ -19,8 +17,17 @@ function ownCpuSeconds(): number {
   return (user + system) / 1e6;
 }
 
-/** Name, help, labels, and how to read it. A figure that is unknown has no series, rather than a zero. */
-const FROM_STATUS: [string, string, string[], (status: Status) => Series][] = [
+function within<Part>(gauges: Gauges<Part>, pick: (status: Status) => Part | null): Gauges<Status> {
+  return gauges.map(([name, help, labelNames, read]) => {
+    const readPart = (status: Status): Series => {
+      const part = pick(status);
+      return part ? read(part) : labelNames.length > 0 ? [] : one(null);
+    };
+    return [name, help, labelNames, readPart];
+  });
+}
+
+const FROM_STATUS: Gauges<Status> = [
   ['build_info', 'The running release.', ['version'], (s) => [[{ version: s.version }, 1]]],
   ['mode', '1 for the present mode.', ['mode'], (s) => chosen('mode', MODES, s.mode)],
   ['ready', '1 while the control loop runs.', [], (s) => one(s.ready)],
@@ -51,6 +58,8 @@ const FROM_STATUS: [string, string, string[], (status: Status) => Series][] = [
   ['cpu_contested', '1 while another program keeps overwriting a setting.', [], (s) => one(s.cpu.contested)],
   ['cpu_lost_seconds_total', 'CPU time that pods lost to YARN.', [], (s) => one(s.cpu.lostSeconds)],
   ['cpu_pressure_seconds_total', 'Time under CPU pressure.', [], (s) => one(s.cpu.pressureSeconds)],
+  ...within(MEMORY_GAUGES, (s) => s.memory),
+  ...within(DISK_GAUGES, (s) => s.disk),
   ['offer_ratio', 'The fraction of its capacity that YARN is offered.', [], (s) => one(s.offerShare)],
   [
     'yarn_vcores',
@@ -68,15 +77,20 @@ const FROM_STATUS: [string, string, string[], (status: Status) => Series][] = [
   ['host_memory_available_bytes', 'The machine’s available memory.', [], (s) => one(s.host?.memoryAvailableBytes)],
 ];
 
-const CPU = [{ resource: 'cpu' }];
+const PER_RESOURCE = ['cpu', 'memory', 'disk'].map((resource) => ({ resource }));
+const PER_EVICTION = EVICTION_ROUTES.flatMap((route) => EVICTION_REASONS.map((reason) => ({ route, reason })));
 const PER_SETTING = SETTINGS.map((setting) => ({ setting }));
 const PER_MEMORY_EVENT = MEMORY_SCOPES.flatMap((scope) => MEMORY_EVENTS.map((kind) => ({ scope, kind })));
 
 /** Name, help and every set of labels, so that each series exists from the start. Labels are fields of the event. */
 const FROM_EVENTS: Partial<Record<Event['type'], [string, string, Labels[]]>> = {
-  pressure_started: ['pressure_events_total', 'Episodes in which YARN harmed a pod.', CPU],
-  limit_changed: ['limit_changes_total', 'Changes of the planned limit.', CPU],
-  pod_excused: ['pods_excused_total', 'Times that limiting YARN did not help a pod.', CPU],
+  pressure_started: ['pressure_events_total', 'Episodes in which YARN harmed a pod.', PER_RESOURCE],
+  limit_changed: ['limit_changes_total', 'Changes of the planned limit.', PER_RESOURCE],
+  pod_excused: ['pods_excused_total', 'Times that limiting YARN did not help a pod.', PER_RESOURCE],
+  container_evicted: ['evictions_total', 'Containers killed here, or whose preemption was asked for.', PER_EVICTION],
+  eviction_withheld: ['evictions_withheld_total', 'Shortages in which an eviction was not allowed.', [{}]],
+  kill_failed: ['kill_failures_total', 'Containers that could not be killed.', [{}]],
+  cache_reclaimed: ['memory_reclaims_total', 'Times that YARN’s cache was reclaimed.', [{}]],
   node_resized: ['yarn_resizes_total', 'Resizes sent to the RM.', [{}]],
   setting_overwritten: ['overwrites_total', 'Settings that another program overwrote.', PER_SETTING],
   write_failed: ['write_failures_total', 'Refused cgroup writes, at most one per cgroup in 10 s.', PER_SETTING],
@@ -98,7 +112,7 @@ export class Metrics {
 
   constructor() {
     const registers = [this.registry];
-    this.episodes.zero({ resource: 'cpu' });
+    for (const labels of PER_RESOURCE) this.episodes.zero(labels);
     for (const [name, help, labelNames, read] of FROM_STATUS) {
       const options = { name: `cotenant_${name}`, help, labelNames, registers };
       const metric = name.endsWith('_total') ? new Counter(options) : new Gauge(options);

@@ -1,3 +1,4 @@
+import { readFile } from 'node:fs/promises';
 import { basename } from 'node:path';
 import { type ProcessStat, readArguments, readProc, readStat } from '../kernel/processes.js';
 
@@ -16,6 +17,12 @@ function containerOf(launcher: number): string | undefined {
     .find((entry) => entry.startsWith('CONTAINER_ID='));
   const named = variable?.slice('CONTAINER_ID='.length) ?? '';
   return CONTAINER_ID.test(named) ? named : undefined;
+}
+
+/** The RM gives this variable to masters alone. Asynchronous, since the read waits for a lock of the process's. */
+export async function isMasterProcess(pid: number): Promise<boolean> {
+  const environment = await readFile(`/proc/${pid}/environ`, 'latin1').catch(() => '');
+  return `\0${environment}`.includes('\0APPLICATION_WEB_PROXY_BASE=');
 }
 
 /**

@@ -1,4 +1,5 @@
 import * as v from 'valibot';
+import type { Allocation } from '../model/containers.js';
 import type { HadoopRest } from './rest.js';
 
 const Info = v.object({
@@ -7,6 +8,20 @@ const Info = v.object({
     nmStartupTime: v.optional(v.number(), 0),
   }),
 });
+
+const Listed = v.object({
+  id: v.string(),
+  state: v.string(),
+  totalMemoryNeededMB: v.pipe(v.number(), v.safeInteger()),
+  executionType: v.optional(v.string()),
+});
+// Releases differ in how they write a list of one, or of none.
+const Containers = v.object({
+  containers: v.nullish(v.object({ container: v.nullish(v.union([v.array(Listed), Listed])) })),
+});
+const Flag = v.object({ property: v.object({ value: v.string() }) });
+// Finished containers stay in the list for a while.
+const ENDED = /^(DONE|KILLING|EXITED_|CONTAINER_)/;
 
 export interface NodeIdentity {
   nodeId: string;
@@ -18,4 +33,22 @@ export interface NodeIdentity {
 export async function identifyNode(nodeManager: HadoopRest): Promise<NodeIdentity> {
   const { nodeInfo } = await nodeManager.get('/ws/v1/node/info', Info);
   return { nodeId: nodeInfo.id, startedAt: nodeInfo.nmStartupTime };
+}
+
+/** Each call makes the NodeManager list log folders, so make few. */
+export async function listContainers(nodeManager: HadoopRest): Promise<Allocation[]> {
+  const { containers } = await nodeManager.get('/ws/v1/node/containers', Containers);
+  return [containers?.container ?? []]
+    .flat()
+    .filter(({ state }) => !ENDED.test(state))
+    .map(({ id, totalMemoryNeededMB: memoryMb, executionType }) => ({
+      id,
+      memoryMb,
+      isOpportunistic: executionType === 'OPPORTUNISTIC',
+    }));
+}
+
+export async function hasElasticMemory(nodeManager: HadoopRest): Promise<boolean> {
+  const { property } = await nodeManager.get('/conf?name=yarn.nodemanager.elastic-memory-control.enabled', Flag);
+  return property.value.trim().toLowerCase() === 'true';
 }

@@ -4,9 +4,10 @@ import type { Journal, NodeOriginal } from '../model/journal.js';
 import type { Resources, SyncSettings } from '../model/plan.js';
 import type { SyncStatus } from '../model/status.js';
 import { monotonicMs } from '../model/units.js';
-import { NO_RESIZE_MEMORY, planResize } from '../policy/resize.js';
+import { afterPreemption, isSameSize, NO_RESIZE_MEMORY, PREEMPT_NOW, planResize } from '../policy/resize.js';
 import { identifyNode, type NodeIdentity } from './node-manager.js';
 import { restoreNode } from './node-restore.js';
+import { Preemptor, type Wishes } from './preemptor.js';
 import { type NodeReport, ResourceManager } from './resource-manager.js';
 import { HadoopRest } from './rest.js';
 
@@ -23,14 +24,18 @@ export class NodeSync {
   private active: { manager: ResourceManager; least: Resources | undefined } | undefined;
   private memory = NO_RESIZE_MEMORY;
   private failures = 0;
-  private attempts = 0;
+  private attempts = { size: HADOOP_MINIMUM, count: 0 };
   private readonly stopping = new AbortController();
+  private readonly preemptor: Preemptor;
+  readonly nodeManager: HadoopRest;
 
   constructor(
     private readonly settings: SyncSettings,
     private readonly journal: Journal,
     private readonly emit: Emit,
   ) {
+    this.nodeManager = this.rest(settings.nodeManager);
+    this.preemptor = new Preemptor(settings.eviction, this.nodeManager, emit);
     const state = settings.resourceManagers.length > 0 ? 'waiting' : 'off';
     this.status = {
       state,
@@ -41,25 +46,26 @@ export class NodeSync {
       capacity: null,
       offer: null,
       reported: null,
+      canPreempt: false,
     };
   }
 
   /** One round. `release` gives the node its size back. Returns the time until the next round. */
-  async reconcile(share: number | null, action: 'resize' | 'watch' | 'release'): Promise<number> {
+  async reconcile(wish: () => Wishes, action: 'resize' | 'watch' | 'release'): Promise<number> {
     try {
       const original = this.journal.contents.node;
       if (action === 'release' && original) {
         await restoreNode(original);
         await this.journal.update(() => ({ node: null }));
       }
-      const delayMs = await this.round(share, action === 'resize');
+      const delayMs = await this.round(wish, action === 'resize');
       this.failures = 0;
       return delayMs;
     } catch (error) {
       // It may have failed over, or restarted with other settings.
       this.active = undefined;
       this.memory = { ...this.memory, farDeadlineAtMs: null };
-      this.status = { ...this.status, state: 'failing', error: messageOf(error), reported: null };
+      this.status = { ...this.status, state: 'failing', error: messageOf(error), reported: null, canPreempt: false };
       return Math.min(PERIOD_MS.lastRetry, PERIOD_MS.firstRetry * 2 ** this.failures++);
     }
   }
@@ -72,8 +78,8 @@ export class NodeSync {
     return new HadoopRest(url, this.settings.user, this.stopping.signal);
   }
 
-  private async round(share: number | null, acts: boolean): Promise<number> {
-    const identity = await identifyNode(this.rest(this.settings.nodeManager));
+  private async round(wish: () => Wishes, acts: boolean): Promise<number> {
+    const identity = await identifyNode(this.nodeManager);
     const { nodeId } = identity;
     this.status = { ...this.status, nodeId };
     const { manager, least } = this.active ?? (await this.connect());
@@ -83,36 +89,62 @@ export class NodeSync {
     const original = await this.originalOf(identity, node, acts);
     const capacity = { ...original.size, ...this.settings.capacity };
     const warning = least || this.settings.minimumOffer.memoryMb ? null : ASSUMED;
-    const seen = { error: null, warning, nodeId, resourceManager: manager.url, capacity, reported: node.total };
-    if (share === null) {
-      this.status = { ...seen, state: 'waiting', offer: null };
-      return PERIOD_MS.full;
-    }
+    const canPreempt = node.customResources.length === 0;
+    const seen = {
+      error: null,
+      warning,
+      nodeId,
+      resourceManager: manager.url,
+      capacity,
+      reported: node.total,
+      canPreempt,
+    };
     const floorOf = (key: keyof Resources): number =>
       Math.max((least ?? HADOOP_MINIMUM)[key], Math.min(capacity[key], this.settings.minimumOffer[key] ?? 0));
     const minimum = { vcores: floorOf('vcores'), memoryMb: floorOf('memoryMb') };
-    const { offer, call, memory } = planResize(this.memory, { atMs: monotonicMs(), share, capacity, minimum, node });
+    const { keptMb, preemption } = await this.preemptor.plan(
+      node,
+      { capacity, minimum, offer: this.status.offer },
+      wish,
+    );
+
+    const { cpuShare, memory: plan } = wish();
+    const room = { share: plan?.offerShare ?? 1, admission: plan?.admission ?? 'open', keptMb };
+    if (cpuShare === null && room.admission === 'open') {
+      this.status = { ...seen, state: 'waiting', offer: null };
+      return PERIOD_MS.full;
+    }
+    const share = cpuShare ?? 1;
+    const resize = planResize(this.memory, { atMs: monotonicMs(), share, room, capacity, minimum, node });
+    const { offer, memory } = resize;
+    const call = preemption ? { size: preemption.size, timeoutMs: PREEMPT_NOW } : resize.call;
     this.status = { ...seen, state: !acts ? 'observing' : call ? 'syncing' : 'synced', offer };
     if (!acts || !call) {
-      this.memory = { ...this.memory, cap: memory.cap };
-      this.attempts = 0;
-      return share < 1 ? PERIOD_MS.shrunk : PERIOD_MS.full;
+      this.memory = { ...this.memory, cap: memory.cap, heldMb: memory.heldMb };
+      this.attempts.count = 0;
+      if (acts && plan?.preempt.length) return PERIOD_MS.readBack;
+      return isSameSize(offer, capacity) && node.used.memoryMb <= offer.memoryMb ? PERIOD_MS.full : PERIOD_MS.shrunk;
     }
 
-    if (node.customResources.length > 0) {
+    if (!canPreempt) {
       throw new Error(`${nodeId} has ${node.customResources.join(', ')}, which a resize over REST would set to zero`);
     }
     await this.journal.update(() => ({ node: original }));
+    // Noted first: a request that fails may still have landed.
+    if (preemption) this.memory = afterPreemption(memory);
     await manager.resize(nodeId, call.size, call.timeoutMs);
-    this.memory = memory;
     this.emit({ type: 'node_resized', nodeId, from: node.total, to: call.size, timeoutMs: call.timeoutMs });
-    const excess = ++this.attempts - FREE_ATTEMPTS;
+    if (preemption) this.preemptor.noteSent(preemption);
+    else this.memory = memory;
+    return this.pauseAfter(call.size);
+  }
+
+  private pauseAfter(size: Resources): number {
+    this.attempts = { size, count: isSameSize(size, this.attempts.size) ? this.attempts.count + 1 : 1 };
+    const excess = this.attempts.count - FREE_ATTEMPTS;
     if (excess <= 0) return PERIOD_MS.readBack;
-    this.status = {
-      ...this.status,
-      state: 'failing',
-      error: 'resizes do not last; something else may be setting the size',
-    };
+    const error = 'resizes do not last; something else may be setting the size';
+    this.status = { ...this.status, state: 'failing', error };
     return Math.min(6 * PERIOD_MS.lastRetry, PERIOD_MS.firstRetry * 2 ** excess);
   }
 

@@ -1,8 +1,9 @@
 import assert from 'node:assert/strict';
+import { readFileSync } from 'node:fs';
 import { test } from 'node:test';
 import { PsiTrigger } from '../../dist/cgroup/psi-trigger.js';
 import { Waiter } from '../../dist/kernel/waiter.js';
-import { Cgroup, hasPsi, isV2, makeContainer, makePod } from '../rigs/cgroups.js';
+import { Cgroup, hasPsi, isEmulated, isV2, makeContainer, makePod } from '../rigs/cgroups.js';
 import { startDaemon } from '../rigs/daemon.js';
 import { spin, startIn } from '../rigs/loads.js';
 import { cleanUpAfterEach } from '../rigs/scene.js';
@@ -28,6 +29,10 @@ if (hasPsi) {
     const pod = makePod();
     const waiter = new Waiter();
     const trigger = PsiTrigger.arm(waiter, pod.file('cpu.pressure'));
+    // Root in a container often lacks CAP_SYS_RESOURCE. The guest has it.
+    const capabilities = BigInt(`0x${/CapEff:\s*(\w+)/.exec(readFileSync('/proc/self/status', 'utf8'))[1]}`);
+    const isPrivileged = isEmulated || (capabilities & (1n << 24n)) !== 0n;
+    assert.equal(trigger.windowMs < 1000, isPrivileged);
     assert.equal(waiter.wait(0), false);
     spin(pod.container, 8);
     assert.equal(waiter.wait(60_000), true);

@@ -133,13 +133,14 @@ export class Cgroup {
 let pods = 0;
 
 /** A pod as kubelet's cgroupfs driver makes it. Loads go in `pod.container`. */
-export function makePod() {
-  const pod = Cgroup.make(`/kubepods/besteffort/pod00000000-0000-4000-8000-${String(++pods).padStart(12, '0')}`);
+export function makePod(node = '') {
+  const pod = Cgroup.make(`${node}/kubepods/besteffort/pod00000000-0000-4000-8000-${String(++pods).padStart(12, '0')}`);
   pod.container = Cgroup.make(`${pod.path}/${'c'.repeat(64)}`);
   return pod;
 }
 
-let containers = 0;
+// The first container of an attempt is its ApplicationMaster.
+let containers = 1;
 
 /** A container's cgroup as LinuxContainerExecutor makes it. That program is not published in any jar. */
 export function makeContainer(yarnPath = '/hadoop-yarn') {

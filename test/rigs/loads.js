@@ -7,8 +7,14 @@ import { join } from 'node:path';
 import { createInterface } from 'node:readline';
 import { fileURLToPath } from 'node:url';
 
-export const LOAD = join(mkdtempSync(join(tmpdir(), 'load-')), 'load');
-execFileSync('cc', ['-O2', '-Wall', '-pthread', '-o', LOAD, fileURLToPath(new URL('load.c', import.meta.url))]);
+/** Builds a C file of this folder, and returns the program's path. */
+export function compile(source) {
+  const program = join(mkdtempSync(join(tmpdir(), 'load-')), 'load');
+  execFileSync('cc', ['-O2', '-Wall', '-pthread', '-o', program, fileURLToPath(new URL(source, import.meta.url))]);
+  return program;
+}
+
+export const LOAD = compile('load.c');
 let loopsPerMs;
 
 export function startIn(cgroup, argv) {

@@ -5,10 +5,12 @@ import { test } from 'node:test';
 import { JournalFile } from '../../dist/state/journal-file.js';
 import { pretendFiles, scratch } from './scratch.js';
 
-// Never edit this fixture: an upgrade takes over the journal of the release before it.
-const FORMAT_1 = readFileSync(new URL('fixtures/journal-format-1.json', import.meta.url), 'utf8');
-const { version: _, bootId, ...CONTENTS } = JSON.parse(FORMAT_1);
-const NOTHING = { cgroups: [], created: [], adopted: [], node: null };
+// Never edit these fixtures: an upgrade takes over the journal of the release before it.
+const [FORMAT_1, FORMAT_2] = [1, 2].map((format) =>
+  readFileSync(new URL(`fixtures/journal-format-${format}.json`, import.meta.url), 'utf8'),
+);
+const { version: _, bootId, ...CONTENTS } = JSON.parse(FORMAT_2);
+const NOTHING = { cgroups: [], memory: [], disks: [], oomScores: [], created: [], adopted: [], node: null };
 
 function stateDir(t, text, boot = bootId) {
   pretendFiles(t, { '/proc/sys/kernel/random/boot_id': `${boot}\n` });
@@ -30,27 +32,32 @@ test('opening writes nothing; an update makes a private file that the next start
   assert.equal(statSync(journal.file).mode & 0o077, 0);
 });
 
-test('format 1 opens', (t) => assert.deepEqual(new JournalFile(stateDir(t, FORMAT_1)).contents, CONTENTS));
+test('format 1 opens whole', (t) => {
+  const { cgroups, created, adopted, node } = JSON.parse(FORMAT_1);
+  assert.deepEqual(new JournalFile(stateDir(t, FORMAT_1)).contents, { ...NOTHING, cgroups, created, adopted, node });
+});
+
+test('format 2 opens', (t) => assert.deepEqual(new JournalFile(stateDir(t, FORMAT_2)).contents, CONTENTS));
 
 test('a reboot forgets the cgroups, but not the node’s size at the RM', (t) => {
-  assert.deepEqual(new JournalFile(stateDir(t, FORMAT_1, 'later')).contents, { ...NOTHING, node: CONTENTS.node });
+  assert.deepEqual(new JournalFile(stateDir(t, FORMAT_2, 'later')).contents, { ...NOTHING, node: CONTENTS.node });
 });
 
 test('the file goes once there is nothing to undo', async (t) => {
-  const dir = stateDir(t, FORMAT_1);
+  const dir = stateDir(t, FORMAT_2);
   await new JournalFile(dir).update(() => NOTHING);
   assert.deepEqual(readdirSync(dir), []);
 });
 
 for (const [name, text, reason = /cannot be read/] of [
   ['empty', ''],
-  ['cut short', FORMAT_1.slice(0, 200)],
+  ['cut short', FORMAT_2.slice(0, 200)],
   ['zeroed', '\0'.repeat(512)],
   ['not an object', 'null'],
-  ['without its cgroups', JSON.stringify({ ...JSON.parse(FORMAT_1), cgroups: undefined })],
-  ['with a quota as text', FORMAT_1.replace('50000', '"50000"')],
-  ['with a path that leaves the hierarchy', FORMAT_1.replace('/hadoop-yarn', '/../etc')],
-  ['from a newer release', '{"version":2,"entries":[]}', /newer release/],
+  ['without its cgroups', JSON.stringify({ ...JSON.parse(FORMAT_2), cgroups: undefined })],
+  ['with a quota as text', FORMAT_2.replace('50000', '"50000"')],
+  ['with a path that leaves the hierarchy', FORMAT_2.replace('/hadoop-yarn', '/../etc')],
+  ['from a newer release', '{"version":3,"entries":[]}', /newer release/],
 ]) {
   test(`a file that is ${name} is refused, named and kept`, (t) => {
     const file = join(stateDir(t, text), 'journal.json');
@@ -63,12 +70,12 @@ for (const [name, text, reason = /cannot be read/] of [
 }
 
 test('a failed write changes nothing, and the next one works', async (t) => {
-  const dir = stateDir(t, FORMAT_1);
+  const dir = stateDir(t, FORMAT_2);
   const journal = new JournalFile(dir);
   // Unlike a permission, this stops root too.
   mkdirSync(`${journal.file}.new`);
   await assert.rejects(journal.update(addPath('/lost')), /cannot be written/);
-  assert.deepEqual([journal.contents, readFileSync(journal.file, 'utf8')], [CONTENTS, FORMAT_1]);
+  assert.deepEqual([journal.contents, readFileSync(journal.file, 'utf8')], [CONTENTS, FORMAT_2]);
   assert.match(journal.error, /journal\.json/);
 
   rmdirSync(`${journal.file}.new`);

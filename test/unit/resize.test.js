@@ -5,8 +5,15 @@ import { NO_RESIZE_MEMORY, planResize } from '../../dist/policy/resize.js';
 const size = (vcores, memoryMb) => ({ vcores, memoryMb });
 const FULL = size(16, 65_536);
 const FAR = 2_147_483_647;
-const plan = ({ share, total = FULL, used = size(0, 0), memory = NO_RESIZE_MEMORY, atMs = 0 }) =>
-  planResize(memory, { atMs, share, capacity: FULL, minimum: size(2, 4096), node: { total, used } });
+const plan = ({ share, total = FULL, used = size(0, 0), memory = NO_RESIZE_MEMORY, atMs = 0, room }) =>
+  planResize(memory, {
+    atMs,
+    share,
+    room: { share: 1, admission: 'open', keptMb: used.memoryMb, ...room },
+    capacity: FULL,
+    minimum: size(2, 4096),
+    node: { total, used },
+  });
 
 test('the offer is the share of both resources, and never under the minimum', () => {
   assert.deepEqual(plan({ share: 0.5 }).call, { size: size(8, 32_768), timeoutMs: -1 });

@@ -1,0 +1,6 @@
+#pragma once
+
+#include <napi.h>
+
+Napi::Value StartWrite(const Napi::CallbackInfo& info);
+Napi::Value StartMemoryRelease(const Napi::CallbackInfo& info);

@@ -1,0 +1,73 @@
+import { basename } from 'node:path';
+import { type ProcessStat, readAnonBytes, readStat } from '../kernel/processes.js';
+import { type Container, type ContainerTraits, isFirstOfAttempt } from '../model/containers.js';
+import type { Hierarchies } from '../model/topology.js';
+import { parseCount } from './formats.js';
+import { readMemory } from './memory-counters.js';
+import { childrenOf, inodeOf, processesIn, readFile } from './tree.js';
+
+// A job may fork without end, and each process costs two reads.
+const MOST_PROCESSES = 256;
+// The NodeManager gives an opportunistic container the least weight.
+const LEAST_WEIGHT = { 1: ['cpu.shares', 2], 2: ['cpu.weight', 1] } as const;
+
+export interface Counted extends Container {
+  /** Oldest first. */
+  processes: (ProcessStat & { anonBytes: number | undefined })[];
+  /** The heap that its memory cgroup misses: it has none, or was moved there later. */
+  unchargedBytes: number;
+}
+
+/** Lists YARN's containers. Nothing else in YARN's cgroup is ever evicted. */
+export class ContainerCensus {
+  /** By id, from sources that are too slow for this. */
+  traits: ReadonlyMap<string, ContainerTraits> = new Map();
+  private last: Counted[] = [];
+
+  constructor(private readonly hierarchies: Hierarchies) {}
+
+  take(yarnPath: string | undefined): Counted[] {
+    const paths = yarnPath === undefined ? [] : childrenOf(this.hierarchies.cpu, yarnPath);
+    this.last = paths.flatMap((path) => (basename(path).startsWith('container_') && this.count(path)) || []);
+    return this.last;
+  }
+
+  /** The last census, with these containers counted again. */
+  refresh(ids: readonly string[]): Counted[] {
+    this.last = this.last.flatMap((one) => (ids.includes(one.id) ? (this.count(one.path) ?? []) : one));
+    return this.last;
+  }
+
+  private count(path: string): Counted | undefined {
+    const { cpu, memory } = this.hierarchies;
+    const inode = inodeOf(cpu, path);
+    const processes = processesIn(cpu, path)
+      .slice(0, MOST_PROCESSES)
+      .flatMap((pid) => readStat(pid) ?? [])
+      .map((stat) => ({ ...stat, anonBytes: readAnonBytes(stat.pid) }))
+      .sort((a, b) => a.startTime - b.startTime);
+    if (inode === undefined || !processes[0]) return undefined;
+
+    const chargedBytes = (memory && readMemory(memory, path)?.anonBytes) ?? 0;
+    const residentBytes = processes.reduce((sum, { anonBytes = 0 }) => sum + anonBytes, 0);
+    // An exiting process shows no memory while that is still being freed.
+    const isExiting = processes.some(({ anonBytes }) => anonBytes === undefined);
+    const before = isExiting ? this.last.find((one) => one.inode === inode) : undefined;
+    const unchargedBytes = Math.max(before?.unchargedBytes ?? 0, residentBytes - chargedBytes);
+
+    const id = basename(path);
+    const [weightFile, leastWeight] = LEAST_WEIGHT[cpu.version];
+    const known = this.traits.get(id);
+    return {
+      id,
+      path,
+      inode,
+      startTime: processes[0].startTime,
+      heapBytes: chargedBytes + unchargedBytes,
+      isMaster: known?.isMaster || isFirstOfAttempt(id),
+      isOpportunistic: known?.isOpportunistic || parseCount(readFile(cpu, path, weightFile)) === leastWeight,
+      processes,
+      unchargedBytes,
+    };
+  }
+}

@@ -1,0 +1,65 @@
+import { HeldFile } from '../kernel/held-file.js';
+import type { NodeMemory } from '../model/memory.js';
+import type { Hierarchy, Topology } from '../model/topology.js';
+import { Followed } from './followed.js';
+import { parseKeyed } from './formats.js';
+import { MemoryCounters } from './memory-counters.js';
+
+export function parseMeminfo(text: string | undefined): NodeMemory | undefined {
+  const bare = text?.replaceAll(' kB', '');
+  const [totalBytes, availableBytes, freeBytes, activeCacheBytes] = [
+    'MemTotal',
+    'MemAvailable',
+    'MemFree',
+    'Active(file)',
+  ]
+    .map((key) => parseKeyed(bare, `${key}:`))
+    .map((kibibytes) => kibibytes && kibibytes * 1024);
+  if (!totalBytes || availableBytes === undefined || freeBytes === undefined) return undefined;
+  // The kernel's own reserve is free, but not available.
+  return {
+    totalBytes,
+    availableBytes,
+    freeBytes: Math.min(freeBytes, availableBytes),
+    activeCacheBytes: activeCacheBytes ?? 0,
+  };
+}
+
+/** The memory that the pods and YARN share: the machine's, or that of a cgroup which limits them both. */
+export class NodeMemoryReader {
+  private readonly meminfo = new HeldFile('/proc/meminfo');
+  private readonly limited = new Followed<string, MemoryCounters>();
+
+  constructor(private readonly memory: Hierarchy | undefined) {}
+
+  follow({ memoryLimit }: Topology): void {
+    const { memory } = this;
+    this.limited.follow(
+      memoryLimit ? [memoryLimit.path] : [],
+      String,
+      (path) => memory && new MemoryCounters(memory, path),
+    );
+  }
+
+  read(): NodeMemory | undefined {
+    const machine = parseMeminfo(this.meminfo.read());
+    const [counters] = this.limited.values();
+    const use = counters?.read();
+    // Each time, since a limit that has been raised would otherwise look like memory that has run out.
+    const limitBytes = counters?.readLimitBytes() ?? Number.POSITIVE_INFINITY;
+    if (!machine || limitBytes >= machine.totalBytes) return machine;
+    if (!use) return undefined;
+    return {
+      totalBytes: limitBytes,
+      // The machine may run out first.
+      availableBytes: Math.min(machine.availableBytes, Math.max(0, limitBytes - use.heapBytes)),
+      freeBytes: Math.min(machine.freeBytes, Math.max(0, limitBytes - use.heapBytes - use.cacheBytes)),
+      activeCacheBytes: use.activeCacheBytes,
+    };
+  }
+
+  close(): void {
+    this.meminfo.close();
+    this.limited.close();
+  }
+}

@@ -1,0 +1,84 @@
+import { CpuKeeper, type KeeperHooks } from '../cgroup/cpu-keeper.js';
+import { openSensor, Sampler } from '../cgroup/sampler.js';
+import type { Waiter } from '../kernel/waiter.js';
+import type { Plan } from '../model/plan.js';
+import type { CpuOriginals } from '../model/settings.js';
+import type { ControlStatus } from '../model/status.js';
+import type { Topology } from '../model/topology.js';
+import { monotonicMs } from '../model/units.js';
+import { INITIAL_STATE, step } from '../policy/plan.js';
+import type { ControlSetup } from './control-messages.js';
+
+const UNTHROTTLED = { limitCores: null, lowPriority: false };
+
+/** The CPU's part of the control thread. */
+export class CpuControl {
+  private readonly sampler: Sampler;
+  private readonly keeper: CpuKeeper;
+  private state = INITIAL_STATE;
+  private latest: { plan: Plan; nodeCores: number } | undefined;
+  private lowPriority = false;
+  private readonly totals = { lostSeconds: 0, pressureSeconds: 0 };
+
+  constructor(
+    private readonly setup: ControlSetup,
+    waiter: Waiter,
+    private readonly hooks: KeeperHooks,
+  ) {
+    const { hierarchies, topology, sensor, inherited } = setup;
+    this.sampler = new Sampler(hierarchies, openSensor(hierarchies, topology, waiter, sensor), monotonicMs());
+    this.keeper = new CpuKeeper(hierarchies.cpu, inherited, hooks);
+  }
+
+  get paceMs(): number {
+    const { pace } = this.sampler.sensor;
+    return this.state.pressureSinceMs === null ? pace.restMs : pace.alertMs;
+  }
+
+  get leastSpacingMs(): number {
+    return this.sampler.sensor.pace.leastMs;
+  }
+
+  /** Undefined before the first tick. */
+  status(atMs: number): Pick<ControlStatus, 'sensor' | 'cpu' | 'offerShare'> | undefined {
+    if (!this.latest) return undefined;
+    const { plan, nodeCores } = this.latest;
+    const actual = { quotaCores: this.keeper.presentCores, contested: this.keeper.isContested(atMs) };
+    const cpu = { ...plan.cpu, nodeCores, usage: this.state.usage, ...actual, ...this.totals };
+    return { sensor: this.sampler.sensor.status, cpu, offerShare: plan.offerShare };
+  }
+
+  follow(topology: Topology): void {
+    this.sampler.follow(topology);
+    this.keeper.follow(topology.yarn, monotonicMs());
+  }
+
+  confirm(journalled: CpuOriginals[]): void {
+    this.keeper.confirm(journalled);
+  }
+
+  /** `isLifted` gives YARN its CPU back for a moment, so that a killed container can exit. */
+  tick(atMs: number, acts: boolean, isLifted: boolean): void {
+    const { keeper, hooks } = this;
+    const sample = this.sampler.sample(atMs, new Set(this.state.suspects.keys()));
+    sample.yarnQuotaCores = keeper.givenCores;
+    const isInForce = acts && keeper.presentCores !== null;
+    const { state, plan, events, lostUs } = step(this.state, sample, this.setup.settings, isInForce);
+    for (const event of events) hooks.emit(event);
+    keeper.apply(acts ? (isLifted ? UNTHROTTLED : plan.cpu) : null, atMs);
+
+    this.totals.lostSeconds += lostUs / 1e6;
+    if (this.state.pressureSinceMs !== null) this.totals.pressureSeconds += sample.spanUs / 1e6;
+    this.state = state;
+    this.latest = { plan, nodeCores: sample.nodeCores };
+    if (keeper.hasLowPriority !== this.lowPriority) {
+      this.lowPriority = !this.lowPriority;
+      hooks.emit({ type: 'priority_changed', resource: 'cpu', low: this.lowPriority });
+    }
+  }
+
+  close(): void {
+    this.keeper.close();
+    this.sampler.close();
+  }
+}

@@ -1,0 +1,175 @@
+import { ContainerKiller } from '../cgroup/container-killer.js';
+import { Followed } from '../cgroup/followed.js';
+import { MemoryAlarms } from '../cgroup/memory-alarms.js';
+import { MemoryEvents } from '../cgroup/memory-events.js';
+import { MemoryFiles } from '../cgroup/memory-files.js';
+import { type MemoryHooks, MemoryKeeper } from '../cgroup/memory-keeper.js';
+import { MemorySampler, type Reading, type Roster } from '../cgroup/memory-sampler.js';
+import { inodeOf } from '../cgroup/tree.js';
+import type { Waiter } from '../kernel/waiter.js';
+import { isGone, messageOf } from '../model/errors.js';
+import {
+  LIMIT_OBSTACLES,
+  type MemoryOriginals,
+  type MemorySettings,
+  type MemoryStatus,
+  type NodeMemory,
+  type Survey,
+} from '../model/memory.js';
+import type { Hierarchies, Topology } from '../model/topology.js';
+import { type Powers, victimsOf } from '../policy/eviction.js';
+import { reserveOf } from '../policy/headroom.js';
+import { INITIAL_MEMORY_STATE, type MemoryStep, stepMemory } from '../policy/memory-plan.js';
+import { isTight } from '../policy/thrash.js';
+
+const PACE_MS = { blind: 1000, writing: 15 };
+const SURVEY_MS = 300;
+const NO_LEVERS = { limit: 'none', canReclaim: false } as const;
+
+export interface MemoryControlHooks extends MemoryHooks {
+  /** Asks what the pod's processes show; `addSurvey` is the answer. */
+  survey(pod: string): void;
+}
+
+/** Memory's part of the control thread. */
+export class MemoryControl {
+  private readonly sampler: MemorySampler;
+  private readonly alarms: MemoryAlarms;
+  private readonly events: MemoryEvents;
+  private readonly killer: ContainerKiller;
+  private readonly keepers = new Followed<number | undefined, MemoryKeeper>();
+  private state = INITIAL_MEMORY_STATE;
+  private latest: { step: MemoryStep; reading: Reading } | undefined;
+  private isSaidElastic = false;
+  private surveyAtMs = 0;
+  private unkillable: string | undefined;
+
+  constructor(
+    private readonly hierarchies: Hierarchies,
+    private readonly settings: MemorySettings,
+    waiter: Waiter,
+    private readonly hooks: MemoryControlHooks,
+  ) {
+    this.sampler = new MemorySampler(hierarchies);
+    this.alarms = new MemoryAlarms(hierarchies, waiter);
+    this.events = new MemoryEvents(hierarchies.memory, waiter, hooks.emit);
+    this.killer = new ContainerKiller(hierarchies.cpu);
+  }
+
+  private get keeper(): MemoryKeeper | undefined {
+    const [keeper] = this.keepers.values();
+    return keeper;
+  }
+
+  get paceMs(): number {
+    return this.keeper?.isBusy ? PACE_MS.writing : (this.latest?.step.paceMs ?? PACE_MS.blind);
+  }
+
+  get liftsThrottle(): boolean {
+    return this.latest?.step.liftsThrottle ?? false;
+  }
+
+  /** Changes when the RM has something new to be told. */
+  get news(): string {
+    const plan = this.latest?.step.plan;
+    return plan ? `${plan.admission} ${plan.preempt} ${plan.killed}` : '';
+  }
+
+  /** Null while the node's memory cannot be read. */
+  get status(): MemoryStatus | null {
+    if (!this.latest) return null;
+    const { step, reading } = this.latest;
+    const { keeper } = this;
+    const { node, podsHeapBytes, yarnHeapBytes, yarn } = reading;
+    return {
+      ...step.plan,
+      node,
+      reserveBytes: step.reserve.bytes,
+      usage: { podsHeapBytes, yarnHeapBytes, yarnCacheBytes: yarn?.cacheBytes ?? null },
+      presentLimitBytes: keeper?.presentBytes ?? null,
+      limitObstacle: keeper ? (keeper.isElastic ? LIMIT_OBSTACLES.elastic : null) : LIMIT_OBSTACLES.noCgroup,
+    };
+  }
+
+  follow(topology: Topology): void {
+    const { memory } = this.hierarchies;
+    this.sampler.follow(topology);
+    this.events.follow(topology);
+    const node = this.sampler.readNode();
+    this.alarms.follow(topology, node && node.totalBytes - reserveOf(this.settings, node.totalBytes).vitalBytes);
+    if (!memory) return;
+    const { yarn } = topology;
+    const inode = yarn ? inodeOf(memory, yarn.path) : undefined;
+    if (!this.keepers.has(inode)) this.keeper?.letGo();
+    this.keepers.follow(
+      yarn && inode !== undefined ? [yarn] : [],
+      () => inode,
+      ({ path }) => {
+        const files = MemoryFiles.open(memory, path, inode);
+        return files && new MemoryKeeper(files, this.hooks);
+      },
+    );
+  }
+
+  confirm(journalled: MemoryOriginals[]): void {
+    this.keeper?.confirm(journalled);
+  }
+
+  learn(roster: Roster): void {
+    this.sampler.learn(roster);
+    this.isSaidElastic = roster.isElastic;
+  }
+
+  addSurvey(pod: string, survey: Survey): void {
+    this.sampler.addSurvey(pod, survey);
+  }
+
+  tick(atMs: number, powers: Powers): void {
+    const { keeper, settings } = this;
+    const { claims, eviction } = this.state;
+    if (keeper) keeper.isSaidElastic = this.isSaidElastic;
+    const watched = new Set([...claims.spells.keys(), ...(claims.open ? [claims.open.verdict.pod] : [])]);
+    const isFull = (node: NodeMemory): boolean => isTight(node, reserveOf(settings, node.totalBytes).vitalBytes);
+    let reading = this.sampler.sample(atMs, isFull, watched);
+    this.events.report(atMs);
+    if (!reading) {
+      // A limit that no longer follows the heap could end a container.
+      keeper?.apply(null, 0, atMs);
+      this.latest = undefined;
+      return;
+    }
+    const decide = (from: Reading): MemoryStep =>
+      stepMemory(this.state, { ...from, levers: keeper?.levers ?? NO_LEVERS }, settings, powers);
+    let step = decide(reading);
+    if (step.needsContainers) {
+      reading = this.sampler.withContainers(reading, victimsOf(eviction));
+      step = decide(reading);
+    }
+    this.state = step.state;
+    this.latest = { step, reading };
+    for (const event of step.events) this.hooks.emit(event);
+    if (powers.mode === 'enforce') this.evict(step, reading);
+    keeper?.apply(powers.mode === 'observe' ? null : step.plan, reading.yarn?.cacheBytes ?? 0, atMs);
+    if (step.toSurvey.length > 0 && atMs >= this.surveyAtMs) {
+      this.surveyAtMs = atMs + SURVEY_MS;
+      for (const pod of step.toSurvey) this.hooks.survey(pod);
+    }
+  }
+
+  close(): void {
+    for (const part of [this.keepers, this.events, this.alarms, this.sampler]) part.close();
+  }
+
+  private evict({ plan }: MemoryStep, { containers }: Reading): void {
+    for (const container of containers?.filter(({ id }) => plan.killed.includes(id)) ?? []) {
+      try {
+        this.killer.kill(container);
+      } catch (error) {
+        if (isGone(error) || this.unkillable === container.id) continue;
+        this.unkillable = container.id;
+        this.hooks.emit({ type: 'kill_failed', resource: 'memory', container: container.id, error: messageOf(error) });
+      }
+    }
+    if (containers) this.killer.releaseDoomed(containers);
+  }
+}

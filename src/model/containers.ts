@@ -1,0 +1,33 @@
+import type { Cgroup } from './topology.js';
+
+/** What decides a container's place in the order of eviction. */
+export interface ContainerTraits {
+  isMaster: boolean;
+  isOpportunistic: boolean;
+}
+
+/** A YARN container that has a cgroup and a process. */
+export interface Container extends Cgroup, ContainerTraits {
+  id: string;
+  /** Of its oldest process, in clock ticks since boot. */
+  startTime: number;
+  /** What its end would free. */
+  heapBytes: number;
+}
+
+/** A container as the NodeManager lists it. */
+export interface Allocation {
+  id: string;
+  memoryMb: number;
+  isOpportunistic: boolean;
+}
+
+/** An attempt's first container is nearly always its ApplicationMaster. */
+export function isFirstOfAttempt(id: string): boolean {
+  return /^container_(e\d+_)?\d+_\d+_\d+_0*1$/.test(id);
+}
+
+/** The OOM scores that a container's processes had, oldest process first. */
+export interface OomOriginals extends Cgroup {
+  processes: { pid: number; startTime: number; score: number }[];
+}

@@ -1,0 +1,137 @@
+import type { MemoryEvent, MemorySample, MemoryVerdict } from '../model/memory.js';
+import { MIB } from '../model/units.js';
+import { followSpells, isRefaulting, isTight, type Spell } from './thrash.js';
+import { type Estimate, estimateMissing } from './working-set.js';
+
+const CONFIRM = { ms: 900, samples: 4 };
+// Where surveys fail, the pod is judged without them.
+const SURVEY_WAIT_MS = 2500;
+const EXCUSED_SURVEY_MS = 5000;
+const CALM_MS = 1500;
+// Room for the pod's other files, and for the kernel's own records of the cache.
+const MARGIN = { fraction: 0.03, bytes: 32 * MIB };
+const WORTH_TRYING_BYTES = 64 * MIB;
+// A pod that a grant did not cure is thrashing again well within this.
+const JUDGED_MS = 15_000;
+const REMEMBER_MS = 600_000;
+
+/** The node is to have this much available, so that one pod's data fits in the cache. */
+export interface Claim {
+  verdict: MemoryVerdict;
+  wantBytes: number;
+  /** YARN's cache cannot cover it. */
+  evicts: boolean;
+  refaultedAtMs: number;
+}
+
+export interface Claims {
+  spells: ReadonlyMap<string, Spell>;
+  /** One at a time, so that it is clear whether it helped. */
+  open: Claim | null;
+  granted: ReadonlyMap<string, Claim & { atMs: number }>;
+  /** When each pod that cannot be helped last thrashed. */
+  excused: ReadonlyMap<string, number>;
+}
+
+export const NO_CLAIMS: Claims = { spells: new Map(), open: null, granted: new Map(), excused: new Map() };
+
+function isConfirmed({ sinceMs, lastMs, samples, surveys }: Spell, atMs: number): boolean {
+  const isSurveyed = surveys !== null && surveys.latest !== surveys.first;
+  return lastMs === atMs && samples >= CONFIRM.samples && atMs - sinceMs >= (isSurveyed ? CONFIRM.ms : SURVEY_WAIT_MS);
+}
+
+function estimateFor({ surveys, latest }: Spell, { node, yarn, yarnHeapBytes }: MemorySample): Estimate {
+  const mostBytes = Math.min(latest.ownRoomBytes, node.freeBytes + yarnHeapBytes + (yarn?.cacheBytes ?? 0));
+  return surveys ? estimateMissing(surveys, latest.cacheBytes, mostBytes) : { kind: 'unknown' };
+}
+
+/** Why the pod is not to be given more, if it is not. */
+function excuseFor(spell: Spell, estimate: Estimate, claims: Claims, { atMs, node }: MemorySample): string | null {
+  if (estimate.kind === 'endless') return 'its data would not fit even without YARN';
+  const last = claims.granted.get(spell.latest.pod);
+  if (estimate.kind === 'proven' || !last?.evicts) return null;
+  const wasTakenBack = atMs - last.atMs > JUDGED_MS && node.availableBytes < last.wantBytes - WORTH_TRYING_BYTES;
+  const helped = spell.meanRefaultBytesPerSecond < last.verdict.refaultBytesPerSecond / 2;
+  return helped || wasTakenBack ? null : 'evicting did not help it';
+}
+
+function claimFor(spell: Spell, estimate: Estimate, { atMs, node, yarn, levers }: MemorySample): Claim {
+  const { pod, cacheBytes } = spell.latest;
+  const canSqueeze = levers.canReclaim || levers.limit !== 'none';
+  const yarnCacheBytes = canSqueeze ? (yarn?.cacheBytes ?? 0) : 0;
+  const missingBytes = 'missingBytes' in estimate ? estimate.missingBytes : null;
+  // With no estimate, the least that can be tried: YARN's cache, or else one container.
+  const trialBytes = yarnCacheBytes >= WORTH_TRYING_BYTES ? 0 : MARGIN.bytes;
+  const beyondCacheBytes =
+    missingBytes === null
+      ? trialBytes
+      : missingBytes + MARGIN.fraction * (cacheBytes + missingBytes) + MARGIN.bytes - yarnCacheBytes - node.freeBytes;
+  return {
+    verdict: { pod, refaultBytesPerSecond: Math.round(spell.meanRefaultBytesPerSecond), missingBytes },
+    wantBytes: node.availableBytes + beyondCacheBytes,
+    evicts: beyondCacheBytes > 0,
+    refaultedAtMs: atMs,
+  };
+}
+
+/** Decides which thrashing pod gets more cache at YARN's cost, and how much. */
+export function followClaims(
+  before: Claims,
+  sample: MemorySample,
+  vitalBytes: number,
+): { claims: Claims; events: MemoryEvent[] } {
+  const { atMs, node, pods } = sample;
+  const spells = followSpells(before.spells, isTight(node, vitalBytes) ? pods : [], atMs);
+  const granted = new Map([...before.granted].filter(([, claim]) => atMs - claim.atMs < REMEMBER_MS));
+  const excused = new Map([...before.excused].filter(([, lastMs]) => atMs - lastMs < REMEMBER_MS));
+  for (const pod of spells.keys()) if (excused.has(pod)) excused.set(pod, atMs);
+  const claims = { spells, open: before.open, granted, excused };
+  const events: MemoryEvent[] = [];
+
+  if (claims.open) {
+    const { verdict, wantBytes, evicts } = claims.open;
+    const stillRefaults = pods.some((pod) => pod.pod === verdict.pod && isRefaulting(pod));
+    const refaultedAtMs = stillRefaults ? atMs : claims.open.refaultedAtMs;
+    const isMet = !evicts || node.availableBytes >= wantBytes;
+    if (isMet) {
+      granted.set(verdict.pod, { ...claims.open, atMs });
+      // What the others suffered meanwhile says nothing about the node as it is now.
+      spells.clear();
+    }
+    claims.open = isMet || atMs - refaultedAtMs >= CALM_MS ? null : { ...claims.open, refaultedAtMs };
+    return { claims, events };
+  }
+
+  const worstFirst = [...spells].sort(([, a], [, b]) => b.meanRefaultBytesPerSecond - a.meanRefaultBytesPerSecond);
+  for (const [pod, spell] of worstFirst.filter(([, one]) => isConfirmed(one, atMs))) {
+    const estimate = estimateFor(spell, sample);
+    if (excused.has(pod) && estimate.kind !== 'proven') continue;
+    const why = excuseFor(spell, estimate, claims, sample);
+    if (why !== null) {
+      excused.set(pod, atMs);
+      granted.delete(pod);
+      events.push({ type: 'pod_excused', resource: 'memory', pod, forMs: REMEMBER_MS, why });
+    } else if (sample.yarnHeapBytes + (sample.yarn?.cacheBytes ?? 0) >= MARGIN.bytes) {
+      excused.delete(pod);
+      claims.open = claimFor(spell, estimate, sample);
+      break;
+    }
+  }
+  return { claims, events };
+}
+
+/** What must stay available. A grant holds as far as the cache is in use, so it ends when its pod does. */
+export function claimedBytes({ open, granted }: Claims, { atMs, node, yarn }: MemorySample): number {
+  const othersCacheBytes = node.availableBytes - node.freeBytes - (yarn?.cacheBytes ?? 0);
+  const held = [...granted.values()].map(({ wantBytes, atMs: grantedAtMs }) =>
+    atMs - grantedAtMs < JUDGED_MS ? wantBytes : Math.min(wantBytes, othersCacheBytes + MARGIN.bytes),
+  );
+  return Math.max(0, open?.wantBytes ?? 0, ...held);
+}
+
+/** An excused pod may thrash for days, and is looked at only now and then. */
+export function podsToSurvey({ spells, excused, open }: Claims, atMs: number): string[] {
+  const isWorthIt = ([pod, { surveys }]: [string, Spell]): boolean =>
+    !excused.has(pod) || surveys === null || atMs - surveys.atMs >= EXCUSED_SURVEY_MS;
+  return open ? [] : [...spells].filter(isWorthIt).map(([pod]) => pod);
+}

@@ -1,0 +1,70 @@
+import type { MemorySample } from '../model/memory.js';
+import { MIB } from '../model/units.js';
+
+// A hard limit kills what outgrows it between two samples, and a soft one only slows it.
+const GROWTH = { hard: { bytes: 256 * MIB, fraction: 0.02 }, soft: { bytes: 64 * MIB, fraction: 0.005 } };
+// The last of a cache is the containers' own code.
+const KEPT_CACHE_BYTES = 16 * MIB;
+const LEAST_RECLAIM_BYTES = 16 * MIB;
+const RECLAIM_SPACING_MS = 1000;
+// A cache that is over the target again this soon needs a limit.
+const REFILL_MS = 10_000;
+const LOWER_SPACING_MS = 500;
+const RELEASE_MS = 3000;
+
+export interface Squeeze {
+  limitBytes: number | null;
+  changedAtMs: number;
+  neededAtMs: number;
+  reclaimedAtMs: number;
+}
+
+const NEVER = Number.NEGATIVE_INFINITY;
+export const NO_SQUEEZE: Squeeze = { limitBytes: null, changedAtMs: NEVER, neededAtMs: NEVER, reclaimedAtMs: NEVER };
+
+export interface SqueezeTarget {
+  /** For all that YARN's cgroup holds, cache included. */
+  bytes: number;
+  /** Cache that is to go although it is within the target. */
+  unwantedCacheBytes: number;
+  isPressed: boolean;
+}
+
+/** Takes cache from YARN: once, then by a limit. The limit follows the heap up, and so never ends a container. */
+export function followSqueeze(
+  before: Squeeze,
+  { atMs, node, yarn, levers }: MemorySample,
+  target: SqueezeTarget,
+): { squeeze: Squeeze; reclaimBytes: number } {
+  if (!yarn) return { squeeze: NO_SQUEEZE, reclaimBytes: 0 };
+  const usedBytes = yarn.heapBytes + yarn.cacheBytes;
+  const overBytes = Math.max(usedBytes - target.bytes, target.unwantedCacheBytes);
+  const spareCacheBytes = Math.min(overBytes, yarn.cacheBytes - yarn.dirtyBytes - KEPT_CACHE_BYTES);
+  const sinceReclaimMs = atMs - before.reclaimedAtMs;
+  const mayReclaim = sinceReclaimMs >= RECLAIM_SPACING_MS;
+  // Under a limit, the room to grow fills with cache again at once.
+  const isFutile = before.limitBytes !== null && !target.isPressed && target.unwantedCacheBytes === 0;
+  const reclaims = levers.canReclaim && mayReclaim && !isFutile && spareCacheBytes >= LEAST_RECLAIM_BYTES;
+  const reclaimBytes = reclaims ? Math.round(spareCacheBytes) : 0;
+  const reclaimedAtMs = reclaims ? atMs : before.reclaimedAtMs;
+  if (levers.limit === 'none') return { squeeze: { ...NO_SQUEEZE, reclaimedAtMs }, reclaimBytes };
+
+  const growthBytes = Math.max(GROWTH[levers.limit].bytes, GROWTH[levers.limit].fraction * node.totalBytes);
+  const stepBytes = growthBytes / 4;
+  const leastBytes = yarn.heapBytes + yarn.dirtyBytes + growthBytes;
+  const wantedBytes = Math.ceil(Math.max(target.bytes, leastBytes + stepBytes) / MIB) * MIB;
+
+  const { limitBytes: present } = before;
+  const refills = mayReclaim && (sinceReclaimMs < REFILL_MS || !levers.canReclaim);
+  const isNeeded =
+    present === null
+      ? usedBytes > target.bytes && (target.isPressed || (refills && spareCacheBytes >= LEAST_RECLAIM_BYTES))
+      : usedBytes > target.bytes - 2 * stepBytes;
+  const neededAtMs = isNeeded ? atMs : before.neededAtMs;
+  const isSettled = atMs - before.changedAtMs >= LOWER_SPACING_MS;
+  const stays =
+    present !== null && present >= leastBytes && (!isSettled || Math.abs(wantedBytes - present) <= stepBytes);
+  const limitBytes = atMs - neededAtMs >= RELEASE_MS ? null : stays ? present : wantedBytes;
+  const changedAtMs = limitBytes === present ? before.changedAtMs : atMs;
+  return { squeeze: { limitBytes, changedAtMs, neededAtMs, reclaimedAtMs }, reclaimBytes };
+}

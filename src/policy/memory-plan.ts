@@ -1,0 +1,174 @@
+import type { MemoryCeiling, MemoryEvent, MemoryPlan, MemorySample, MemorySettings } from '../model/memory.js';
+import { formatBytes, GIB } from '../model/units.js';
+import { followAdmission, type Hold } from './admission.js';
+import { type Claims, claimedBytes, followClaims, NO_CLAIMS, podsToSurvey } from './cache-claim.js';
+import { type Eviction, followEviction, type Need, NO_EVICTION, type Powers, victimsOf } from './eviction.js';
+import { type Reserve, reserveOf } from './headroom.js';
+import { followSqueeze, NO_SQUEEZE, type Squeeze } from './memory-limit.js';
+import { followOffer, NO_OFFER, type Offer } from './offer.js';
+import { followShortage, type Shortage } from './shortage.js';
+
+// The next sample comes before memory that fills at this rate could run out.
+const WORST_FILL_BYTES_PER_MS = (8 * GIB) / 1e3;
+const PACE_MS = { least: 15, most: 200 };
+// A pod that keeps growing is one episode, however many evictions it takes.
+const EPISODE_GAP_MS = 1000;
+
+export interface MemoryState {
+  shortage: Shortage | null;
+  claims: Claims;
+  squeeze: Squeeze;
+  eviction: Eviction;
+  offer: Offer;
+  hold: Hold | null;
+  episode: { sinceMs: number; lastMs: number; reason: Need['reason'] } | null;
+}
+
+export const INITIAL_MEMORY_STATE: MemoryState = {
+  shortage: null,
+  claims: NO_CLAIMS,
+  squeeze: NO_SQUEEZE,
+  eviction: NO_EVICTION,
+  offer: NO_OFFER,
+  hold: null,
+  episode: null,
+};
+
+export interface MemoryStep {
+  state: MemoryState;
+  plan: MemoryPlan;
+  reserve: Reserve;
+  /** The pods whose processes are to be looked at. */
+  toSurvey: string[];
+  liftsThrottle: boolean;
+  /** The step is to be taken again, with the containers in its sample. */
+  needsContainers: boolean;
+  paceMs: number;
+  events: MemoryEvent[];
+}
+
+function ceilingsOf({ node, yarnHeapBytes }: MemorySample, reserve: Reserve, claimBytes: number): MemoryCeiling[] {
+  const leftBytes = yarnHeapBytes + node.availableBytes;
+  const others = `all but YARN holds ${formatBytes(Math.max(0, node.totalBytes - leftBytes))} of ${formatBytes(node.totalBytes)}`;
+  const ceiling = (name: MemoryCeiling['name'], keptBytes: number, purpose: string): MemoryCeiling => ({
+    name,
+    bytes: Math.max(0, Math.round(leftBytes - keptBytes)),
+    reason: `${others}, and ${formatBytes(keptBytes)} is kept ${purpose}`,
+  });
+  const claimed = claimBytes > reserve.bytes ? [ceiling('pressure', claimBytes, 'for the cache of pods')] : [];
+  return [ceiling('headroom', reserve.bytes, 'free'), ...claimed];
+}
+
+function needOf({ lackingBytes, criticalBytes, availableBytes }: Shortage, { open }: Claims): Need | null {
+  // Only what averts the OOM kill is worth a failure for the job.
+  if (criticalBytes > 0) return { bytes: criticalBytes, reason: 'oom' };
+  const claimBytes = open?.evicts ? open.wantBytes - availableBytes : 0;
+  if (claimBytes > 0) return { bytes: Math.max(claimBytes, lackingBytes), reason: 'thrashing' };
+  return lackingBytes > 0 ? { bytes: lackingBytes, reason: 'headroom' } : null;
+}
+
+/** kubelet counts active cache as used, so YARN's could make it evict a pod. */
+function cacheThatAlarmsKubelet({ node, yarn }: MemorySample, { thresholds, headroomBytes }: Reserve): number {
+  const threshold = thresholds.find(({ owner }) => owner === 'kubelet');
+  if (!threshold || !yarn) return 0;
+  const lackingBytes = threshold.bytes + headroomBytes - (node.availableBytes - node.activeCacheBytes);
+  return Math.max(0, Math.min(lackingBytes, yarn.activeCacheBytes));
+}
+
+function changes(before: MemoryState, state: MemoryState, plan: MemoryPlan, reserve: Reserve): MemoryEvent[] {
+  const events: MemoryEvent[] = [];
+  const { target: ceiling, verdicts } = plan;
+  if (!before.episode && state.episode && state.shortage) {
+    const { availableBytes, fallBytesPerSecond: fall } = state.shortage;
+    const evidence = { availableBytes, reserveBytes: reserve.bytes, fallBytesPerSecond: Math.round(fall), verdicts };
+    events.push({ type: 'pressure_started', resource: 'memory', reason: state.episode.reason, ...evidence });
+  }
+  if (plan.reclaimBytes > 0)
+    events.push({ type: 'cache_reclaimed', resource: 'memory', bytes: plan.reclaimBytes, ceiling });
+  if (plan.limitBytes !== before.squeeze.limitBytes) {
+    const bytes = { fromBytes: before.squeeze.limitBytes, toBytes: plan.limitBytes };
+    events.push({ type: 'limit_changed', resource: 'memory', ...bytes, ceiling });
+  }
+  if (before.episode && !state.episode) {
+    const durationMs = before.episode.lastMs - before.episode.sinceMs;
+    events.push({ type: 'pressure_ended', resource: 'memory', durationMs });
+  }
+  if (plan.offerShare !== null && plan.offerShare !== (before.offer.share ?? 1)) {
+    const shares = { fromShare: before.offer.share, toShare: plan.offerShare };
+    events.push({ type: 'memory_offer_changed', resource: 'memory', ...shares, targetBytes: ceiling.bytes });
+  }
+  return events;
+}
+
+function paceOf({ node, yarn, levers }: MemorySample, { squeeze }: MemoryState, reserve: Reserve): number {
+  const hardLimitBytes = levers.limit === 'hard' ? squeeze.limitBytes : null;
+  const underLimitBytes = (hardLimitBytes ?? Number.POSITIVE_INFINITY) - (yarn?.heapBytes ?? 0);
+  const roomBytes = Math.min(node.availableBytes - reserve.vitalBytes / 2, underLimitBytes);
+  return Math.min(PACE_MS.most, Math.max(PACE_MS.least, roomBytes / WORST_FILL_BYTES_PER_MS));
+}
+
+/** The whole memory policy: one sample in, one plan out. */
+export function stepMemory(
+  before: MemoryState,
+  sample: MemorySample,
+  settings: MemorySettings,
+  powers: Powers,
+): MemoryStep {
+  const { atMs, node, yarn, yarnHeapBytes, containers } = sample;
+  const reserve = reserveOf(settings, node.totalBytes);
+  const shortage = followShortage(before.shortage, node.availableBytes, reserve, atMs);
+  const { claims, events: excuses } = followClaims(before.claims, sample, reserve.vitalBytes);
+  const claimBytes = claimedBytes(claims, sample);
+  const ceilings = ceilingsOf(sample, reserve, claimBytes);
+  const target = ceilings.reduce((lowest, ceiling) => (ceiling.bytes < lowest.bytes ? ceiling : lowest));
+
+  // With nothing of YARN's on the node, a shortage is not its doing.
+  const need = yarnHeapBytes > 0 || containers?.length ? needOf(shortage, claims) : null;
+  const reason = need?.reason ?? (claims.open ? 'thrashing' : null);
+  const { squeeze, reclaimBytes } = followSqueeze(before.squeeze, sample, {
+    bytes: target.bytes - (yarnHeapBytes - (yarn?.heapBytes ?? 0)),
+    unwantedCacheBytes: cacheThatAlarmsKubelet(sample, reserve),
+    isPressed: reason !== null,
+  });
+  const evicted = followEviction(before.eviction, need, containers ?? [], atMs, powers, settings.eviction);
+
+  // As for CPU, the share is of what YARN could have with the pods idle.
+  const podsBytes = sample.podsHeapBytes + Math.max(0, claimBytes - reserve.bytes);
+  const share = podsBytes > 0 ? target.bytes / (target.bytes + podsBytes) : 1;
+  const spanMs = atMs - (before.shortage?.atMs ?? atMs);
+  const offer = followOffer(before.offer, { target: share, podsLeave: share }, atMs, spanMs, 0);
+  const excessBytes = Math.max(0, reserve.bytes - Math.max(shortage.attainedBytes, node.availableBytes));
+  const { hold, admission } = followAdmission(before.hold, {
+    atMs,
+    isShort: needOf(shortage, claims) !== null || excessBytes > 0,
+    podsBytes,
+    reliefBytes: reserve.headroomBytes,
+  });
+
+  const ongoing = before.episode && atMs - before.episode.lastMs < EPISODE_GAP_MS ? before.episode : null;
+  const episode = reason ? { sinceMs: before.episode?.sinceMs ?? atMs, lastMs: atMs, reason } : ongoing;
+  const state = { shortage, claims, squeeze, eviction: evicted.state, offer, hold, episode };
+  const plan = {
+    target,
+    ceilings,
+    pressure: episode?.reason ?? null,
+    verdicts: claims.open ? [claims.open.verdict] : [],
+    limitBytes: squeeze.limitBytes,
+    reclaimBytes,
+    preempt: evicted.state.asked?.ids ?? [],
+    killed: evicted.state.killed.map(({ id }) => id),
+    excessBytes,
+    offerShare: offer.share,
+    admission,
+  };
+  return {
+    state,
+    plan,
+    reserve,
+    toSurvey: podsToSurvey(claims, atMs),
+    liftsThrottle: evicted.liftsThrottle,
+    needsContainers: !containers && (needOf(shortage, claims) !== null || victimsOf(before.eviction).length > 0),
+    paceMs: evicted.liftsThrottle || (plan.killed.length > 0 && need) ? PACE_MS.least : paceOf(sample, state, reserve),
+    events: [...excuses, ...changes(before, state, plan, reserve), ...evicted.events],
+  };
+}

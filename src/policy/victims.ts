@@ -1,0 +1,48 @@
+import type { Container, ContainerTraits } from '../model/containers.js';
+import { MIB } from '../model/units.js';
+
+// Ending a smaller container would lose its work and help nobody.
+const LEAST_VICTIM_BYTES = 4 * MIB;
+
+type Ranked = ContainerTraits & Pick<Container, 'id' | 'startTime'>;
+
+/** The order in which the RM preempts: ApplicationMasters last, opportunistic and newest containers first. */
+export function inEvictionOrder<One extends Ranked>(containers: readonly One[]): One[] {
+  return containers.toSorted(
+    (a, b) =>
+      Number(a.isMaster) - Number(b.isMaster) ||
+      Number(b.isOpportunistic) - Number(a.isOpportunistic) ||
+      b.startTime - a.startTime ||
+      (a.id < b.id ? 1 : -1),
+  );
+}
+
+/** The first items whose sizes add up to `need`, or all of them. */
+export function firstCovering<One>(items: readonly One[], need: number, sizeOf: (item: One) => number): One[] {
+  let covered = 0;
+  return items.filter((item) => {
+    const isNeeded = covered < need;
+    covered += sizeOf(item);
+    return isNeeded;
+  });
+}
+
+const isWorthEnding = ({ heapBytes }: Container): boolean => heapBytes >= LEAST_VICTIM_BYTES;
+
+/** The RM takes containers strictly in order, so small ones may have to go to reach a large one. */
+export function victimsForPreemption(containers: readonly Container[], needBytes: number): Container[] {
+  const first = firstCovering(inEvictionOrder(containers), needBytes, ({ heapBytes }) => heapBytes);
+  return first.slice(0, first.findLastIndex(isWorthEnding) + 1);
+}
+
+/** The same, less those that a larger one further down the order makes needless. */
+export function victimsForKilling(containers: readonly Container[], needBytes: number): Container[] {
+  const first = victimsForPreemption(containers.filter(isWorthEnding), needBytes);
+  let spareBytes = first.reduce((sum, { heapBytes }) => sum + heapBytes, -needBytes);
+  const isNeeded = ({ heapBytes }: Container): boolean => {
+    if (heapBytes > spareBytes) return true;
+    spareBytes -= heapBytes;
+    return false;
+  };
+  return first.toReversed().filter(isNeeded).toReversed();
+}

@@ -1,0 +1,58 @@
+import type { Survey } from '../model/memory.js';
+
+/** A pod's surveys during one spell of thrashing. */
+export interface Surveys {
+  atMs: number;
+  first: Survey;
+  latest: Survey;
+  /** The first that showed the files which are open now. */
+  sameFiles: Survey;
+}
+
+/**
+ * `proven` comes from a pod that is seen to go round the same data, and `likely` from the size of its open files.
+ * Of an `endless` pod both say that it has more than could be given.
+ */
+export type Estimate = { kind: 'proven' | 'likely'; missingBytes: number } | { kind: 'unknown' | 'endless' };
+
+export function addSurvey(before: Surveys | null, survey: Survey, atMs: number): Surveys {
+  const sameFiles = before?.sameFiles.files.key === survey.files.key ? before.sameFiles : survey;
+  return { atMs, first: before?.first ?? survey, latest: survey, sameFiles };
+}
+
+/** All that the pod ever read for the first time, or else wrote. Its data cannot be larger. */
+function touchedBytes({ readBytes, writtenBytes, refaultedBytes }: Survey, cacheBytes: number): number | undefined {
+  if (refaultedBytes === undefined) return undefined;
+  // A figure under the cache has missed something, such as a process that has ended.
+  return [readBytes, readBytes + writtenBytes]
+    .map((bytes) => bytes - refaultedBytes)
+    .find((bytes) => bytes > cacheBytes);
+}
+
+/**
+ * How much more cache would hold the pod's data. It has to be known beforehand: a pod that goes round its data
+ * gains next to nothing until all of it fits, so evicting one container at a time cannot tell it from a stream.
+ */
+export function estimateMissing(
+  { first, latest, sameFiles }: Surveys,
+  cacheBytes: number,
+  mostBytes: number,
+): Estimate {
+  const fits = (bytes: number | undefined): bytes is number => bytes !== undefined && bytes - cacheBytes <= mostBytes;
+  const touched = touchedBytes(latest, cacheBytes);
+  const open = latest.files.bytes > cacheBytes ? latest.files.bytes : undefined;
+  const refaultedSince = (latest.refaultedBytes ?? 0) - (first.refaultedBytes ?? 0);
+  const readsNothingNew = refaultedSince > (latest.readBytes - first.readBytes) / 2;
+
+  if (fits(touched) && readsNothingNew) {
+    return { kind: 'proven', missingBytes: Math.min(touched, open ?? touched) - cacheBytes };
+  }
+  if (fits(open)) {
+    const missingBytes = open - cacheBytes;
+    if (latest.readBytes - sameFiles.readBytes > open) return { kind: 'proven', missingBytes };
+    // Where more was touched than fits, the open file may be one shard of many.
+    if (touched === undefined || fits(touched)) return { kind: 'likely', missingBytes };
+  }
+  const isEndless = open !== undefined && !fits(open) && touched !== undefined && !fits(touched);
+  return { kind: isEndless ? 'endless' : 'unknown' };
+}

@@ -1,0 +1,105 @@
+import type { Container } from '../model/containers.js';
+import type { Emit } from '../model/events.js';
+import type { EvictionReason, EvictionSettings, MemoryPlan } from '../model/memory.js';
+import type { Resources } from '../model/plan.js';
+import { monotonicMs } from '../model/units.js';
+import { type Excess, followPlannedShrink, NO_PLANNED_SHRINK, plannedVictims } from '../policy/planned-shrink.js';
+import { type Booked, bookContainers, bookedMb, preemptingSize, takenWith } from '../policy/preemption.js';
+import type { NodeState } from '../policy/resize.js';
+import { listContainers } from './node-manager.js';
+import type { HadoopRest } from './rest.js';
+
+// A preemption that arrives while the last one's victims are exiting can take one more than it should.
+const EXIT_MS = 10_000;
+
+/** What the control thread wants of the RM. */
+export interface Wishes {
+  cpuShare: number | null;
+  memory: MemoryPlan | null;
+  mayEvict: boolean;
+  /** Null unless the containers are starved, and `eviction.starved` is on. */
+  starved: { harmsPods: boolean } | null;
+  containers(): Container[];
+}
+
+export const NO_WISHES: Wishes = { cpuShare: null, memory: null, mayEvict: false, starved: null, containers: () => [] };
+
+export interface Sizes {
+  capacity: Resources;
+  minimum: Resources;
+  /** As of the last round. */
+  offer: Resources | null;
+}
+
+export interface Preemption {
+  size: Resources;
+  victims: Booked[];
+  reason: EvictionReason;
+}
+
+/** Works out the size at which the RM takes the containers that are to go, and no others. */
+export class Preemptor {
+  private planned = NO_PLANNED_SHRINK;
+  private sent: { memoryMb: number; atMs: number; victims: string[] } | undefined;
+
+  constructor(
+    private readonly settings: EvictionSettings,
+    private readonly nodeManager: HadoopRest,
+    private readonly emit: Emit,
+  ) {}
+
+  /** `keptMb` is what stays booked once every victim has gone. */
+  async plan(node: NodeState, sizes: Sizes, wish: () => Wishes): Promise<{ keptMb: number; preemption?: Preemption }> {
+    const { sent } = this;
+    const usedMb = node.used.memoryMb;
+    if (sent && usedMb > sent.memoryMb && monotonicMs() - sent.atMs < EXIT_MS) return { keptMb: sent.memoryMb };
+    const { excess, reason } = this.excessOf(node, sizes, wish());
+    const { state, isDue } = followPlannedShrink(this.planned, excess, this.settings);
+    this.planned = state;
+    const early = wish();
+    const hasVictims = (early.memory?.preempt.length ?? 0) + (early.memory?.killed.length ?? 0) > 0;
+    if (!early.mayEvict || !(isDue || hasVictims)) return { keptMb: usedMb };
+
+    const listed = await listContainers(this.nodeManager).catch(() => []);
+    // Asked again, since the need may have passed meanwhile.
+    const { memory, mayEvict, containers } = wish();
+    const all = bookContainers(containers(), listed, usedMb);
+    const booked = all.filter(({ id }) => !memory?.killed.includes(id));
+    const isPlanned = isDue && !memory?.preempt.length;
+    const named = isPlanned ? plannedVictims(booked, excess, this.settings).map(({ id }) => id) : memory?.preempt;
+    const victims = takenWith(booked, named ?? []);
+    const keptMb = Math.min(usedMb, bookedMb(booked.slice(victims.length)));
+    // The RM cannot know which of its containers are dead already, and would take live ones for them.
+    const isClear = booked.length === all.length && bookedMb(victims) > 0 && mayEvict;
+    const size = isClear ? preemptingSize(keptMb, node, sizes.minimum) : null;
+    if (!size) return { keptMb };
+    return { keptMb, preemption: { size, victims, reason: isPlanned ? reason : (memory?.pressure ?? 'headroom') } };
+  }
+
+  noteSent({ size, victims, reason }: Preemption): void {
+    const before = this.sent?.victims ?? [];
+    this.sent = { memoryMb: size.memoryMb, atMs: monotonicMs(), victims: victims.map(({ id }) => id) };
+    if (reason === 'planned' || reason === 'starved') this.planned = { ...this.planned, preemptedAtMs: this.sent.atMs };
+    for (const { id, heapBytes } of victims.filter((victim) => !before.includes(victim.id))) {
+      this.emit({ type: 'container_evicted', resource: 'memory', container: id, route: 'rm', reason, heapBytes });
+    }
+  }
+
+  private excessOf(
+    { used }: NodeState,
+    { capacity, offer }: Sizes,
+    { memory, starved }: Wishes,
+  ): { excess: Excess; reason: EvictionReason } {
+    const plannedMb = used.memoryMb - capacity.memoryMb;
+    const starvedMb = starved && offer ? used.memoryMb - offer.memoryMb : 0;
+    const isStarved = starvedMb > Math.max(0, plannedMb);
+    const excess = {
+      atMs: monotonicMs(),
+      bookedMb: Math.max(plannedMb, starvedMb),
+      heapBytes: memory?.excessBytes ?? 0,
+      isUrgent: isStarved ? starved?.harmsPods === true : memory?.pressure === 'thrashing',
+      random: Math.random(),
+    };
+    return { excess, reason: isStarved ? 'starved' : 'planned' };
+  }
+}
