@@ -1,26 +1,51 @@
 import { addTraffic, NO_TRAFFIC, type Traffic } from '../model/disk.js';
 import type { Hierarchies, Hierarchy } from '../model/topology.js';
 import { parseBlkioStat, parseIoStat } from './disk-formats.js';
+import { ProcessTraffic } from './disk-processes.js';
 import { parsePressure } from './formats.js';
 import { readFile } from './tree.js';
 
 /** By `MAJOR:MINOR`. */
-export type TrafficByDisk = Map<string, Traffic>;
+export type TrafficByDisk = ReadonlyMap<string, Traffic>;
+
+export function hasTraffic(traffic: TrafficByDisk | undefined): boolean {
+  return [...(traffic?.values() ?? [])].some(({ ios }) => ios > 0);
+}
+
+/** Traffic on no known disk, in proportion to what each disk did, and no more than that. */
+function spreadOver(disks: TrafficByDisk, traffic: Traffic): TrafficByDisk {
+  const totalBytes = Math.max(1, traffic.bytes, [...disks.values()].reduce(addTraffic, NO_TRAFFIC).bytes);
+  const part = (share: number): Traffic => ({ bytes: traffic.bytes * share, ios: traffic.ios * share });
+  return new Map([...disks].map(([id, { bytes }]) => [id, part(bytes / totalBytes)]));
+}
 
 /** The traffic of some cgroups together. It holds no files, since these grow with the number of disks. */
 export class TrafficCounter {
   private last: TrafficByDisk | undefined;
+  private readonly processes: ProcessTraffic;
 
   /** On v1, `own` leaves out the descendants. */
   constructor(
     private readonly blkio: Hierarchy,
     readonly paths: string[],
     private readonly scope: 'own' | 'subtree' = 'subtree',
-  ) {}
+  ) {
+    this.processes = new ProcessTraffic(blkio, paths);
+  }
 
-  /** Since the last call, for every disk that the cgroups have used. The first call has no step. */
-  take(): TrafficByDisk | undefined {
-    const totals: TrafficByDisk = new Map();
+  /**
+   * Since the last call; the first has no step. Given what the disks did, it asks the processes whenever the
+   * cgroups' counters stand still.
+   */
+  take(disks?: TrafficByDisk): TrafficByDisk | undefined {
+    const counted = this.takeCounted();
+    if (disks && hasTraffic(disks) && !hasTraffic(counted)) return spreadOver(disks, this.processes.take());
+    this.processes.forget();
+    return counted;
+  }
+
+  private takeCounted(): TrafficByDisk | undefined {
+    const totals = new Map<string, Traffic>();
     for (const path of this.paths) {
       for (const [id, one] of this.read(path)) totals.set(id, addTraffic(totals.get(id) ?? NO_TRAFFIC, one));
     }

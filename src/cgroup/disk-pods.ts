@@ -25,16 +25,16 @@ class DiskPod {
   }
 
   /** Whether it has used a disk since it was last read. One that has never been read is worth a second look. */
-  stirs(): boolean {
-    const traffic = this.traffic.take();
+  stirs(disks: TrafficByDisk | undefined): boolean {
+    const traffic = this.traffic.take(disks);
     for (const [id, { ios }] of traffic ?? []) if (ios > 0) this.recent.set(id, REQUEST_BYTES);
     const stirs = !traffic || this.recent.size > 0;
     if (stirs) this.takeStallUs();
     return stirs;
   }
 
-  sample(spanMs: number): [id: string, PodDiskSample][] {
-    const traffic: TrafficByDisk = this.traffic.take() ?? new Map();
+  sample(spanMs: number, disks: TrafficByDisk | undefined): [id: string, PodDiskSample][] {
+    const traffic: TrafficByDisk = this.traffic.take(disks) ?? new Map();
     const stallUs = this.takeStallUs();
     for (const id of new Set([...this.recent.keys(), ...traffic.keys()])) {
       const work = (this.recent.get(id) ?? 0) * Math.exp(-spanMs / RECENT_MS) + workOf(traffic.get(id) ?? NO_TRAFFIC);
@@ -80,11 +80,11 @@ export class DiskPods {
     ];
   }
 
-  /** The samples for each disk. */
-  sample(spanMs: number): Map<string, PodDiskSample[]> {
+  /** The samples for each disk. `disks` is for `TrafficCounter.take`. */
+  sample(spanMs: number, disks: TrafficByDisk | undefined): Map<string, PodDiskSample[]> {
     const samples = new Map<string, PodDiskSample[]>();
     for (const pod of this.watched) {
-      for (const [id, sample] of pod.sample(spanMs)) samples.set(id, [...(samples.get(id) ?? []), sample]);
+      for (const [id, sample] of pod.sample(spanMs, disks)) samples.set(id, [...(samples.get(id) ?? []), sample]);
     }
     const ranked = this.watched.toSorted((a, b) => sum(b.recent.values()) - sum(a.recent.values()));
     this.watched = ranked.slice(0, MOST_WATCHED).filter(({ recent }) => recent.size > 0);
@@ -95,7 +95,7 @@ export class DiskPods {
     return samples;
   }
 
-  lookAt(count: number): void {
-    for (const pod of this.resting.splice(0, count)) (pod.stirs() ? this.watched : this.resting).push(pod);
+  lookAt(count: number, disks: TrafficByDisk | undefined): void {
+    for (const pod of this.resting.splice(0, count)) (pod.stirs(disks) ? this.watched : this.resting).push(pod);
   }
 }

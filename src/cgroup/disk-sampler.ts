@@ -1,24 +1,25 @@
 import { existsSync, readFileSync } from 'node:fs';
 import { addTraffic, type DiskSample, NO_TRAFFIC, workOf } from '../model/disk.js';
 import type { Hierarchies, Hierarchy, Topology } from '../model/topology.js';
-import { TrafficCounter } from './disk-counters.js';
+import { hasTraffic, TrafficCounter } from './disk-counters.js';
 import { type DiskTotals, parseDiskstats } from './disk-formats.js';
 import { DiskPods } from './disk-pods.js';
 
 // How many pods to look at in one sample, when their parents show I/O that the watched ones do not explain.
-const LOOKS = { besideYarn: 32, alone: 8 };
-// Baselines are learned at leisure, and only of pods that do more than write a log.
+const LOOKS = { hurried: 32, leisurely: 8 };
+// Away from YARN there are only baselines to learn, of pods that do more than write a log.
 const LEAST_LONE_IOPS = 20;
 
-/** Samples every disk that YARN or a pod has used. The cgroups count by whole disk, so partitions never appear. */
+/** Samples every whole disk that has been used. */
 export class DiskSampler {
-  /** The whole disks that anyone used during the last sample. */
-  busyDisks: string[] = [];
   private readonly pods: DiskPods;
   private readonly isWhole = new Map<string, boolean>();
   private yarn: TrafficCounter;
   private groups: TrafficCounter;
-  private last: { atMs: number; disks: Map<string, DiskTotals> } | undefined;
+  /** On v1, not until the pods' counters have been seen to move. */
+  private trustsCounters: boolean;
+  private totals = new Map<string, DiskTotals>();
+  private lastAtMs: number | undefined;
 
   constructor(
     hierarchies: Hierarchies,
@@ -27,6 +28,7 @@ export class DiskSampler {
     this.pods = new DiskPods(hierarchies, blkio);
     this.yarn = new TrafficCounter(blkio, []);
     this.groups = new TrafficCounter(blkio, []);
+    this.trustsCounters = blkio.version === 2;
   }
 
   follow({ yarn, podGroups, pods }: Topology): void {
@@ -39,39 +41,44 @@ export class DiskSampler {
 
   /** By `MAJOR:MINOR`. Undefined while there is nothing to compare with. */
   sample(atMs: number): Map<string, DiskSample> | undefined {
-    const { last } = this;
-    const disks = parseDiskstats(readFileSync('/proc/diskstats', 'utf8'));
-    this.last = { atMs, disks };
-    const spanMs = atMs - (last?.atMs ?? atMs);
-    const [yarnTraffic, groupTraffic, podSamples] = [this.yarn.take(), this.groups.take(), this.pods.sample(spanMs)];
-    if (!last || !yarnTraffic || spanMs <= 0) return undefined;
+    const spanMs = atMs - (this.lastAtMs ?? atMs);
+    this.lastAtMs = atMs;
+    const disks = this.takeDisks();
+    const groupTraffic = this.groups.take();
+    this.trustsCounters ||= hasTraffic(groupTraffic);
+    const spread = this.trustsCounters ? undefined : disks;
+    const [yarnTraffic, podSamples] = [this.yarn.take(spread), this.pods.sample(spanMs, spread)];
+    if (!yarnTraffic || spanMs <= 0) return undefined;
 
     const samples = new Map<string, DiskSample>();
     let looks = 0;
-    this.busyDisks = [];
-    for (const [id, now] of disks) {
-      const step = (unit: 'bytes' | 'ios' | 'waitUs'): number =>
-        Math.max(0, now[unit] - (last.disks.get(id)?.[unit] ?? 0));
-      const all = { bytes: step('bytes'), ios: step('ios'), waitUs: step('waitUs') };
-      if (all.ios > 0 && this.isWholeDisk(id)) this.busyDisks.push(id);
-      if (!yarnTraffic.has(id) && !groupTraffic?.has(id) && !podSamples.has(id)) continue;
+    for (const [id, { name, ...all }] of disks) {
       const yarn = yarnTraffic.get(id) ?? NO_TRAFFIC;
       const pods = podSamples.get(id) ?? [];
-      samples.set(id, { device: now.name, atMs, spanMs, all, yarn, pods });
+      samples.set(id, { device: name, atMs, spanMs, all, yarn, pods });
 
       const group = groupTraffic?.get(id) ?? NO_TRAFFIC;
+      const isBesideYarn = workOf(yarn) > workOf(group) / 4;
       // The files are not read at one instant, so a busy pod never adds up exactly.
-      const unexplainedIos = group.ios - 1.05 * pods.reduce(addTraffic, NO_TRAFFIC).ios;
-      if (unexplainedIos > 0 && workOf(yarn) > workOf(group) / 4) looks = LOOKS.besideYarn;
-      else if (unexplainedIos > (LEAST_LONE_IOPS * spanMs) / 1e3) looks ||= LOOKS.alone;
+      const unexplainedIos = (spread ? all : group).ios - 1.05 * pods.reduce(addTraffic, NO_TRAFFIC).ios;
+      if (unexplainedIos <= (isBesideYarn ? 0 : (LEAST_LONE_IOPS * spanMs) / 1e3)) continue;
+      looks = Math.max(looks, isBesideYarn && !spread ? LOOKS.hurried : LOOKS.leisurely);
     }
-    this.pods.lookAt(looks);
+    this.pods.lookAt(looks, spread);
     return samples;
   }
 
-  private isWholeDisk(id: string): boolean {
-    const isWhole = this.isWhole.get(id) ?? !existsSync(`/sys/dev/block/${id}/partition`);
-    this.isWhole.set(id, isWhole);
-    return isWhole;
+  /** Cgroups count and cap by whole disk, so partitions are left out. */
+  private takeDisks(): Map<string, DiskTotals> {
+    const last = this.totals;
+    this.totals = parseDiskstats(readFileSync('/proc/diskstats', 'utf8'));
+    const steps = new Map<string, DiskTotals>();
+    for (const [id, now] of this.totals) {
+      if (!this.isWhole.has(id)) this.isWhole.set(id, !existsSync(`/sys/dev/block/${id}/partition`));
+      if (!this.isWhole.get(id)) continue;
+      const step = (unit: 'bytes' | 'ios' | 'waitUs'): number => Math.max(0, now[unit] - (last.get(id) ?? now)[unit]);
+      steps.set(id, { name: now.name, bytes: step('bytes'), ios: step('ios'), waitUs: step('waitUs') });
+    }
+    return steps;
   }
 }

@@ -19,7 +19,6 @@ const PACE_MS = { rest: 500, alert: 200 };
 // The topology follows the cpu hierarchy, and says nothing when a cgroup gets its io controller.
 const RECHECK_MS = 2000;
 const SHOWN_FOR_MS = 60_000;
-const UNCOUNTED = 'cgroup v1 counts no I/O until a rule has been written, which mode observe does not do';
 
 interface Disk {
   state: DiskState;
@@ -108,9 +107,9 @@ export class DiskControl {
       if (cap !== null) caps.set(id, cap);
     }
     keeper.apply(acts ? caps : null, atMs);
-    if (acts && !this.obstacle) keeper.prime(sampler.busyDisks, atMs);
-    const isUncounted = !acts && this.hierarchies.blkio?.version === 1 && this.disks.size === 0;
-    this.trouble = isUncounted ? UNCOUNTED : undefined;
+    const busy = [...this.disks].filter(([, { sample }]) => sample.all.ios > 0).map(([id]) => id);
+    if (acts) keeper.prime(busy, atMs);
+    this.trouble = undefined;
   }
 
   private replan(samples: Map<string, DiskSample>, atMs: number): void {

@@ -10,6 +10,7 @@ import {
 
 // A window cuts through requests at both ends, which matters when it holds few.
 const MISCOUNTED_IOS = 3;
+const DISK_BOUND = 0.2;
 
 /** One pod's use of one disk over some time. */
 export interface Tally extends Traffic {
@@ -69,6 +70,19 @@ export function lossOf(now: Tally, baseline: Tally | undefined): number {
   return now.hasPsi ? waitingOf(now) * excess : Math.min(waitingOf(now), excess);
 }
 
+export function rateOf(tally: Tally): number {
+  return workOf(tally) / tally.spanUs;
+}
+
+/**
+ * PSI misses much of a moderate loss, which the rate of a disk-bound pod shows. But a pod also slows down of its own
+ * accord, so its rate is believed only as far as YARN's present part of its full load could explain it.
+ */
+export function lossUnderCap(now: Tally, baseline: Tally, yarnPart: number): number {
+  const rateLoss = waitingOf(baseline) >= DISK_BOUND ? 1 - rateOf(now) / rateOf(baseline) : 0;
+  return Math.max(lossOf(now, baseline), Math.min(rateLoss, 2 * yarnPart));
+}
+
 export function verdictOn(pod: string, now: Tally, baseline: Tally | undefined): DiskVerdict {
   return { pod, slowdown: baseline ? slowdownOf(now, baseline) : null, waiting: waitingOf(now) };
 }
@@ -76,6 +90,11 @@ export function verdictOn(pod: string, now: Tally, baseline: Tally | undefined):
 /** Against the cgroups' counts too, since the disk counts merged requests once. */
 export function yarnShareOf({ all, yarn, pods }: DiskSample): number {
   return workOf(yarn) / Math.max(1, workOf(all), workOf(pods.reduce(addTraffic, yarn)));
+}
+
+/** Whether the pods did most of the disk's work, rather than a DataNode or something else that is not counted. */
+export function isMostlyPods({ all, pods }: DiskSample): boolean {
+  return workOf(pods.reduce(addTraffic, NO_TRAFFIC)) >= workOf(all) / 2;
 }
 
 /** The least cap that would let this traffic through. */

@@ -2,6 +2,7 @@ import type { DiskEvent, DiskRelease, DiskSample, DiskSettings, DiskVerdict } fr
 import {
   costOf,
   extend,
+  isMostlyPods,
   loadOf,
   lossOf,
   NO_WINDOW,
@@ -75,8 +76,10 @@ function suspectsIn(window: Window, known: DiskState['known'], atMs: number): Di
 function watch(before: DiskState, sample: DiskSample, floor: number): Step {
   const { atMs } = sample;
   const isContested = yarnShareOf(sample) >= BLAMED_SHARE && loadOf(sample.yarn, sample.spanMs) > floor;
-  // The sample in which YARN came or went shows neither side.
-  if (isContested !== before.isContested) return { state: { ...before, isContested, window: NO_WINDOW } };
+  // The sample in which YARN came or went shows neither side, and a disk that others keep busy gives no baseline.
+  if (isContested !== before.isContested || !(isContested || isMostlyPods(sample))) {
+    return { state: { ...before, isContested, window: NO_WINDOW, episode: isContested ? before.episode : null } };
+  }
   const window = extend(before.window, sample);
   if (window.spanMs < SHORT_WINDOW_MS) return { state: { ...before, window } };
 

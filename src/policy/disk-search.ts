@@ -1,10 +1,12 @@
-import { type CapReason, type DiskSample, type DiskVerdict, workOf } from '../model/disk.js';
+import type { CapReason, DiskSample, DiskVerdict } from '../model/disk.js';
 import {
   costOf,
   extend,
   loadOf,
   lossOf,
+  lossUnderCap,
   NO_WINDOW,
+  rateOf,
   type Tally,
   verdictOn,
   type Window,
@@ -76,6 +78,10 @@ export function capOf({ accused, bytesPerSecond }: Search, floor: number): numbe
   return accused ? floor : Math.max(floor, Math.round(bytesPerSecond));
 }
 
+function yarnPartOf({ fullLoad }: Search, { yarn, spanMs }: Window): number {
+  return loadOf(yarn, spanMs) / fullLoad;
+}
+
 function change(search: Search, atMs: number, changes: Partial<Search>): Search {
   return { ...search, accused: null, window: NO_WINDOW, changedAtMs: atMs, isSettling: true, ...changes };
 }
@@ -91,7 +97,6 @@ function isDraining({ accused, changedAtMs, fullLoad }: Search, { atMs, spanMs, 
 
 function activeWards(wards: Search['wards'], sample: DiskSample): Search['wards'] {
   const { pods } = extend(NO_WINDOW, sample);
-  const rateOf = (tally: Tally): number => workOf(tally) / tally.spanUs;
   const active = new Map<string, Ward>();
   for (const [pod, ward] of wards) {
     const now = pods.get(pod);
@@ -110,7 +115,7 @@ function judgeAtFloor(search: Search, accused: Window, atMs: number, floor: numb
     const before = accused.pods.get(pod);
     if (!before || baseline.ios === 0) continue;
     const ward = wards.get(pod);
-    const loss = lossOf(before, baseline);
+    const loss = ward ? lossUnderCap(before, baseline, yarnPartOf(search, accused)) : lossOf(before, baseline);
     if (!ward && loss < LOSS.harmful) continue;
     wards.set(pod, { activeAtMs: atMs, verdict: verdictOn(pod, before, baseline), ...ward, baseline });
     worstLoss = Math.max(worstLoss, loss);
@@ -131,7 +136,8 @@ function judgeUnderCap(search: Search, atMs: number): Search {
     const now = window.pods.get(pod);
     return now ? [{ pod, ward, now }] : [];
   });
-  const worstLoss = Math.max(0, ...seen.map(({ ward, now }) => lossOf(now, ward.baseline)));
+  const yarnPart = yarnPartOf(search, window);
+  const worstLoss = Math.max(0, ...seen.map(({ ward, now }) => lossUnderCap(now, ward.baseline, yarnPart)));
   const isClimbing = cleanWindows >= CLEAN_WINDOWS_TO_CLIMB;
   const isOver = window.spanMs >= WINDOW_MS[isClimbing ? 'climbing' : 'settled'];
   if (!isOver && worstLoss < 2 * LOSS.harmful) return search;
@@ -142,7 +148,8 @@ function judgeUnderCap(search: Search, atMs: number): Search {
   // A baseline from one of the disk's slow moments would hide real harm.
   const wards = new Map(search.wards);
   for (const { pod, ward, now } of seen) {
-    if (now.ios >= ward.baseline.ios && costOf(now) < costOf(ward.baseline)) wards.set(pod, { ...ward, baseline: now });
+    const isBetter = rateOf(now) > rateOf(ward.baseline) && costOf(now) < costOf(ward.baseline);
+    if (isBetter) wards.set(pod, { ...ward, baseline: now });
   }
   // A cap has proved nothing unless both sides were at work under it.
   const wasTried = seen.some(({ now }) => now.ios > 0) && loadOf(window.yarn, window.spanMs) >= bytesPerSecond / 4;
