@@ -1,9 +1,7 @@
-import { closeSync, constants, fstatSync, openSync, readFileSync, write, writeSync } from 'node:fs';
 import { DISK_LIMITS, type DiskLimits, type DiskOriginals } from '../model/disk.js';
-import { unlessGone } from '../model/errors.js';
 import type { Cgroup, Hierarchy } from '../model/topology.js';
 import { IO_MAX_KEYS, parseCaps } from './disk-formats.js';
-import { fileOf } from './tree.js';
+import { OpenCgroup } from './open-cgroup.js';
 
 export const V1_CAP_FILES = {
   readBps: 'blkio.throttle.read_bps_device',
@@ -12,34 +10,32 @@ export const V1_CAP_FILES = {
   writeIops: 'blkio.throttle.write_iops_device',
 } as const;
 
-/** The one writer of disk caps, for v1 and v2. It goes through the cgroup's open folder. */
+/** The one writer of disk caps, for v1 and v2. */
 export class DiskFiles {
   private constructor(
     private readonly version: 1 | 2,
-    private readonly folderFd: number,
+    private readonly folder: OpenCgroup,
   ) {}
 
   /** Undefined if that very cgroup no longer exists. */
-  static open(blkio: Hierarchy, { path, inode }: Cgroup): DiskFiles | undefined {
-    const fd = unlessGone(() => openSync(fileOf(blkio, path), constants.O_RDONLY | constants.O_DIRECTORY));
-    if (fd === undefined) return undefined;
-    if (fstatSync(fd).ino === inode) return new DiskFiles(blkio.version, fd);
-    closeSync(fd);
-    return undefined;
+  static open(blkio: Hierarchy, cgroup: Cgroup): DiskFiles | undefined {
+    const folder = OpenCgroup.open(blkio, cgroup);
+    return folder && new DiskFiles(blkio.version, folder);
   }
 
   readCaps(): DiskOriginals['caps'] {
-    if (this.version === 1) return parseCaps((limit) => this.read(V1_CAP_FILES[limit]));
-    const text = this.read('io.max');
+    if (this.version === 1) return parseCaps((limit) => this.folder.read(V1_CAP_FILES[limit]));
+    const text = this.folder.read('io.max');
     return parseCaps(() => text);
   }
 
   writeLimits(id: string, limits: DiskLimits): void {
     if (this.version === 1) {
-      for (const limit of DISK_LIMITS) this.write(V1_CAP_FILES[limit], `${id} ${limits[limit] ?? 0}`);
+      for (const limit of DISK_LIMITS) this.folder.write(V1_CAP_FILES[limit], `${id} ${limits[limit] ?? 0}`);
       return;
     }
-    this.write('io.max', [id, ...DISK_LIMITS.map((key) => `${IO_MAX_KEYS[key]}=${limits[key] ?? 'max'}`)].join(' '));
+    const fields = DISK_LIMITS.map((limit) => `${IO_MAX_KEYS[limit]}=${limits[limit] ?? 'max'}`);
+    this.folder.write('io.max', `${id} ${fields.join(' ')}`);
   }
 
   /**
@@ -47,29 +43,11 @@ export class DiskFiles {
    * also waits for the disk's queue to empty, so this one is written in the background. If it fails, so will a cap.
    */
   prime(id: string): void {
-    const [file, text] = this.version === 1 ? [V1_CAP_FILES.readBps, `${id} 0`] : ['io.max', `${id} rbps=max`];
-    const fd = this.openToWrite(file);
-    write(fd, text, () => closeSync(fd));
+    if (this.version === 1) this.folder.startWrite(V1_CAP_FILES.readBps, `${id} 0`);
+    else this.folder.startWrite('io.max', `${id} rbps=max`);
   }
 
   close(): void {
-    closeSync(this.folderFd);
-  }
-
-  private read(file: string): string {
-    return readFileSync(`/proc/self/fd/${this.folderFd}/${file}`, 'utf8');
-  }
-
-  private openToWrite(file: string): number {
-    return openSync(`/proc/self/fd/${this.folderFd}/${file}`, constants.O_WRONLY);
-  }
-
-  private write(file: string, text: string): void {
-    const fd = this.openToWrite(file);
-    try {
-      writeSync(fd, text);
-    } finally {
-      closeSync(fd);
-    }
+    this.folder.close();
   }
 }

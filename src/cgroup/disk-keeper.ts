@@ -1,5 +1,6 @@
 import { statSync } from 'node:fs';
-import type { DiskEmit, DiskOriginals } from '../model/disk.js';
+import type { DiskOriginals } from '../model/disk.js';
+import type { Emit } from '../model/events.js';
 import { type Cgroup, type Hierarchy, isWithin } from '../model/topology.js';
 import { LingeringExits } from './disk-exits.js';
 import { DiskFiles } from './disk-files.js';
@@ -13,7 +14,7 @@ const AUDITS_A_ROUTINE = 8;
 const NO_CAPS: Caps = new Map();
 
 export interface DiskHooks {
-  emit: DiskEmit;
+  emit: Emit;
   /** Asks for these to be journalled; `confirm` is the answer. */
   journal(originals: DiskOriginals[]): void;
 }

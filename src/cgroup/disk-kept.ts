@@ -1,7 +1,7 @@
 import { isDeepStrictEqual } from 'node:util';
-import type { DiskEmit } from '../model/disk.js';
 import { DISK_LIMITS, type DiskLimits, type DiskOriginals, REQUEST_BYTES } from '../model/disk.js';
 import { isGone, messageOf } from '../model/errors.js';
+import type { Emit } from '../model/events.js';
 import type { Cgroup } from '../model/topology.js';
 import type { DiskFiles } from './disk-files.js';
 import { KeptSetting } from './kept-setting.js';
@@ -30,7 +30,7 @@ export class KeptCaps {
   constructor(
     readonly cgroup: Cgroup,
     private readonly files: DiskFiles,
-    private readonly emit: DiskEmit,
+    private readonly emit: Emit,
   ) {}
 
   /** Undefined until they could be read. */

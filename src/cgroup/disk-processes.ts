@@ -4,7 +4,7 @@ import { codeOf } from '../model/errors.js';
 import type { Hierarchy } from '../model/topology.js';
 import { MIB } from '../model/units.js';
 import { parseKeyed } from './formats.js';
-import { membersOf, subtreeOf } from './tree.js';
+import { processesIn } from './tree.js';
 
 const MOST_PROCESSES = 256;
 const PAGE_BYTES = 4096;
@@ -34,10 +34,9 @@ export class ProcessTraffic {
   /** Since the last call, of the processes that were there both times. */
   take(): Traffic {
     const { blkio, last } = this;
-    const cgroups = this.paths.flatMap((path) => subtreeOf(blkio, path));
     this.last = new Map();
     let traffic = NO_TRAFFIC;
-    for (const pid of cgroups.flatMap((path) => membersOf(blkio, path, 'processes')).slice(-MOST_PROCESSES)) {
+    for (const pid of this.paths.flatMap((path) => processesIn(blkio, path)).slice(-MOST_PROCESSES)) {
       const text = readIo(pid);
       if (!text) continue;
       const total = (...keys: string[]): number => keys.reduce((sum, key) => sum + (parseKeyed(text, key) ?? 0), 0);

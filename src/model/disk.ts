@@ -99,9 +99,3 @@ export interface DiskStatus {
   devices: DeviceStatus[];
   pressureSeconds: number;
 }
-
-type CapTrouble = { cgroup: string; setting: 'disk_cap' } & (
-  | { type: 'setting_overwritten'; found: string; backOffMs: number }
-  | { type: 'write_failed'; error: string }
-);
-export type DiskEmit = (event: DiskEvent | CapTrouble) => void;

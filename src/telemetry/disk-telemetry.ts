@@ -1,8 +1,6 @@
 import type { CapReason, DeviceStatus, DiskEvent, DiskRelease, DiskStatus, DiskVerdict } from '../model/disk.js';
 import { formatPercent, MIB } from '../model/units.js';
-
-type Value = number | boolean | null;
-type Series = [Record<string, string>, Value][];
+import { type Gauges, one, type Series } from './series.js';
 
 const CAP_REASONS: Record<Exclude<CapReason, 'lifted'>, string> = {
   trial: 'a trial, to see whether that helps',
@@ -44,13 +42,13 @@ export function describeDiskEvent(event: DiskEvent): string {
 }
 
 const perDevice =
-  (read: (device: DeviceStatus) => Value) =>
+  (read: (device: DeviceStatus) => number | null) =>
   ({ devices }: DiskStatus): Series =>
-    devices.map((one) => [{ device: one.device }, read(one)]);
+    devices.map((status) => [{ device: status.device }, read(status)]);
 
-export const DISK_GAUGES: [name: string, help: string, labelNames: string[], read: (disk: DiskStatus) => Series][] = [
-  ['disk_protected', '1 while YARN’s disk traffic is watched.', [], (disk) => [[{}, disk.idleReason === null]]],
-  ['disk_pressure_seconds_total', 'Time under pressure on any disk.', [], (disk) => [[{}, disk.pressureSeconds]]],
+export const DISK_GAUGES: Gauges<DiskStatus> = [
+  ['disk_protected', '1 while YARN’s disk traffic is watched.', [], (disk) => one(disk.idleReason === null)],
+  ['disk_pressure_seconds_total', 'Time under pressure on any disk.', [], (disk) => one(disk.pressureSeconds)],
   ['disk_harmed_pods', 'Pods for whose sake YARN is capped.', ['device'], perDevice((d) => d.verdicts.length)],
   ['disk_cap_bytes_per_second', 'The cap that the plan sets.', ['device'], perDevice((d) => d.capBytesPerSecond)],
   ['disk_yarn_bytes_per_second', 'YARN’s recent traffic.', ['device'], perDevice((d) => d.yarnBytesPerSecond)],

@@ -32,62 +32,57 @@ const untilCapped = (cgroup) => until(`a cap on ${cgroup.path}`, () => isCapped(
 const untilCaps = (cgroup, caps) =>
   until(`${cgroup.path} to have ${JSON.stringify(caps)}`, () => assert.deepEqual(capsOf(cgroup, DISK), caps) ?? true);
 
-/** Waits for a load that pauses between its requests, so that several of the daemon's windows pass. */
-async function whilePacedReads(cgroup, requests, file = FILE) {
-  const load = useDisk(cgroup, file, { pauseMs: 100 });
+/** Reads at a little over the floor, for long enough that several of the daemon's windows pass. */
+async function whilePacedReads(cgroup, requests) {
+  const load = useDisk(cgroup, FILE, { blockBytes: MIB, pauseMs: 100 });
   await until(`${requests} paced reads`, () => load.requests() >= requests);
   await load.stop();
 }
 
-test('YARN is capped while it slows a pod, and only then', async (t) => {
+test('YARN is capped while it slows a pod, and only then', async () => {
   const { pod, container, yarn, capped } = diskNode();
   const yarnReads = useDisk(container, FILE, BULK);
   let podReads = useDisk(pod.container, FILE);
   const daemon = await startDaemon(SETTINGS);
 
-  await t.test('with no baseline it tries the floor, and then finds room above it', async () => {
-    await until('more than the floor', () => capsOf(capped, DISK).rbps > FLOOR);
-    const [{ verdicts, yarnShare }] = diskEvents(daemon, 'pressure_started');
-    assert.equal(`pod${verdicts[0].pod}`, pod.path.split('/').at(-1));
-    assert.equal(verdicts[0].slowdown, null);
-    assert.ok(yarnShare >= 0.2);
-    assert.equal(diskEvents(daemon, 'limit_changed')[0].toBytesPerSecond, FLOOR);
-    const { device } = await until('the status', async () =>
-      (await daemon.status()).disk.devices.find(({ inForce }) => inForce),
-    );
-    await until('the metric', () => daemon.metric(`cotenant_disk_cap_bytes_per_second{device="${device}"}`));
-    for (const cgroup of [pod, pod.container]) assert.deepEqual(capsOf(cgroup, DISK), {});
+  // With no baseline it tries the floor, and then finds room above it.
+  await until('more than the floor', () => capsOf(capped, DISK).rbps > FLOOR);
+  const [{ verdicts, yarnShare }] = diskEvents(daemon, 'pressure_started');
+  assert.equal(`pod${verdicts[0].pod}`, pod.path.split('/').at(-1));
+  assert.equal(verdicts[0].slowdown, null);
+  assert.ok(yarnShare >= 0.2);
+  assert.equal(diskEvents(daemon, 'limit_changed')[0].toBytesPerSecond, FLOOR);
+  const { device } = await until('the status', async () =>
+    (await daemon.status()).disk.devices.find(({ inForce }) => inForce),
+  );
+  await until('the metric', () => daemon.metric(`cotenant_disk_cap_bytes_per_second{device="${device}"}`));
+  for (const cgroup of [pod, pod.container]) assert.deepEqual(capsOf(cgroup, DISK), {});
+
+  // A cap that is overwritten is reported.
+  await until('the report', () => {
+    setCap(capped, DISK, 'rbps', null);
+    return daemon.events('setting_overwritten').some(({ setting }) => setting === 'disk_cap');
   });
 
-  await t.test('a cap that is overwritten is reported', async () => {
-    await until('the report', () => {
-      setCap(capped, DISK, 'rbps', null);
-      return daemon.events('setting_overwritten').some(({ setting }) => setting === 'disk_cap');
-    });
-  });
-
+  // A cgroup that comes later is under a cap too.
   const nested = Cgroup.make(`${makeContainer().path}/task`);
-  await t.test('a cgroup that comes later is under a cap too', async () => {
-    await untilCapped(isV2 ? yarn : nested);
-    if (isV2) assert.deepEqual(capsOf(nested, DISK), {});
-  });
+  await untilCapped(isV2 ? yarn : nested);
+  if (isV2) assert.deepEqual(capsOf(nested, DISK), {});
 
-  await t.test('every cap is lifted when the pod stops', async () => {
-    await podReads.stop();
-    for (const cgroup of [yarn, container, nested]) await untilCaps(cgroup, {});
-    await yarnReads.stop();
-  });
+  // Every cap is lifted when the pod stops.
+  await podReads.stop();
+  for (const cgroup of [yarn, container, nested]) await untilCaps(cgroup, {});
+  await yarnReads.stop();
 
-  await t.test('direct writes are capped too, and observe puts everything back', async () => {
-    podReads = useDisk(pod.container, FILE);
-    useDisk(container, FILE, { ...BULK, writes: true });
-    await until('a cap on writes', () => capsOf(capped, DISK).wbps);
-    await cotenant(['mode', 'observe']);
-    await untilCaps(capped, {});
-    await until('a cap that is only planned', async () => {
-      assert.deepEqual(capsOf(capped, DISK), {});
-      return (await daemon.status()).disk.devices.some((one) => one.capBytesPerSecond === FLOOR && !one.inForce);
-    });
+  // Direct writes are capped too, and observe puts everything back.
+  podReads = useDisk(pod.container, FILE);
+  useDisk(container, FILE, { ...BULK, writes: true });
+  await until('a cap on writes', () => capsOf(capped, DISK).wbps);
+  await cotenant(['mode', 'observe']);
+  await untilCaps(capped, {});
+  await until('a cap that is only planned', async () => {
+    assert.deepEqual(capsOf(capped, DISK), {});
+    return (await daemon.status()).disk.devices.some((one) => one.capBytesPerSecond === FLOOR && !one.inForce);
   });
 });
 

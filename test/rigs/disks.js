@@ -7,6 +7,7 @@ import { fileURLToPath } from 'node:url';
 
 const PREFIX = 'cotenant-disk-';
 const HOST_PLACES = ['/var/tmp', fileURLToPath(new URL('../../build', import.meta.url))];
+const STALE_MS = 6 * 3_600_000;
 const mounted = new Map();
 
 /** By the serial number that guest.js gives it, so that no disk of a real machine can be taken for it. */
@@ -37,10 +38,19 @@ export function diskOf(path) {
   return readFileSync(existsSync(`${folder}/partition`) ? `${folder}/../dev` : `${folder}/dev`, 'utf8').trim();
 }
 
+/** Removes what a killed run left. Pids say nothing across sandboxes, so it goes by age. */
+function sweep(place) {
+  for (const name of readdirSync(place).filter((one) => one.startsWith(PREFIX))) {
+    const stat = statSync(join(place, name), { throwIfNoEntry: false });
+    if (stat && Date.now() - stat.mtimeMs > STALE_MS) rmSync(join(place, name), { recursive: true, force: true });
+  }
+}
+
 /** A new folder with ordinary page cache, which is removed at exit. */
 export function diskFolder() {
   const place = mountGuestDisk('cotenant-blank-0') ?? HOST_PLACES.filter(existsSync).find(diskOf);
   if (!place) throw new Error(`none of ${HOST_PLACES.join(', ')} is on a block device`);
+  sweep(place);
   const folder = mkdtempSync(join(place, PREFIX));
   process.on('exit', () => rmSync(folder, { recursive: true, force: true }));
   return folder;
