@@ -29,8 +29,8 @@ export interface Claims {
   /** One at a time, so that it is clear whether it helped. */
   open: Claim | null;
   granted: ReadonlyMap<string, Claim & { atMs: number }>;
-  /** When each pod that cannot be helped last thrashed. */
-  excused: ReadonlyMap<string, number>;
+  /** The pods that cannot be helped. Unless that is final, learning the size of their data reopens the case. */
+  excused: ReadonlyMap<string, { thrashedAtMs: number; isFinal: boolean }>;
 }
 
 export const NO_CLAIMS: Claims = { spells: new Map(), open: null, granted: new Map(), excused: new Map() };
@@ -49,7 +49,9 @@ function estimateFor({ surveys, latest }: Spell, { node, yarn, yarnHeapBytes }: 
 function excuseFor(spell: Spell, estimate: Estimate, claims: Claims, { atMs, node }: MemorySample): string | null {
   if (estimate.kind === 'endless') return 'its data would not fit even without YARN';
   const last = claims.granted.get(spell.latest.pod);
-  if (estimate.kind === 'proven' || !last?.evicts) return null;
+  if (!last?.evicts) return null;
+  if (estimate.kind === 'known' && estimate.missingBytes < (last.verdict.missingBytes ?? Number.POSITIVE_INFINITY) / 2)
+    return null;
   const wasTakenBack = atMs - last.atMs > JUDGED_MS && node.availableBytes < last.wantBytes - WORTH_TRYING_BYTES;
   const helped = spell.meanRefaultBytesPerSecond < last.verdict.refaultBytesPerSecond / 2;
   return helped || wasTakenBack ? null : 'evicting did not help it';
@@ -59,7 +61,7 @@ function claimFor(spell: Spell, estimate: Estimate, { atMs, node, yarn, levers }
   const { pod, cacheBytes } = spell.latest;
   const canSqueeze = levers.canReclaim || levers.limit !== 'none';
   const yarnCacheBytes = canSqueeze ? (yarn?.cacheBytes ?? 0) : 0;
-  const missingBytes = 'missingBytes' in estimate ? estimate.missingBytes : null;
+  const missingBytes = estimate.kind === 'known' ? estimate.missingBytes : null;
   // With no estimate, the least that can be tried: YARN's cache, or else one container.
   const trialBytes = yarnCacheBytes >= WORTH_TRYING_BYTES ? 0 : MARGIN.bytes;
   const beyondCacheBytes =
@@ -83,8 +85,8 @@ export function followClaims(
   const { atMs, node, pods } = sample;
   const spells = followSpells(before.spells, isTight(node, vitalBytes) ? pods : [], atMs);
   const granted = new Map([...before.granted].filter(([, claim]) => atMs - claim.atMs < REMEMBER_MS));
-  const excused = new Map([...before.excused].filter(([, lastMs]) => atMs - lastMs < REMEMBER_MS));
-  for (const pod of spells.keys()) if (excused.has(pod)) excused.set(pod, atMs);
+  const excused = new Map([...before.excused].filter(([, { thrashedAtMs }]) => atMs - thrashedAtMs < REMEMBER_MS));
+  for (const [pod, excuse] of excused) if (spells.has(pod)) excused.set(pod, { ...excuse, thrashedAtMs: atMs });
   const claims = { spells, open: before.open, granted, excused };
   const events: MemoryEvent[] = [];
 
@@ -95,8 +97,8 @@ export function followClaims(
     const isMet = !evicts || node.availableBytes >= wantBytes;
     if (isMet) {
       granted.set(verdict.pod, { ...claims.open, atMs });
-      // What the others suffered meanwhile says nothing about the node as it is now.
-      spells.clear();
+      // What pods have suffered so far says nothing about the node as it is now.
+      for (const [pod, spell] of spells) spells.set(pod, { ...spell, sinceMs: atMs, samples: 0 });
     }
     claims.open = isMet || atMs - refaultedAtMs >= CALM_MS ? null : { ...claims.open, refaultedAtMs };
     return { claims, events };
@@ -105,10 +107,12 @@ export function followClaims(
   const worstFirst = [...spells].sort(([, a], [, b]) => b.meanRefaultBytesPerSecond - a.meanRefaultBytesPerSecond);
   for (const [pod, spell] of worstFirst.filter(([, one]) => isConfirmed(one, atMs))) {
     const estimate = estimateFor(spell, sample);
-    if (excused.has(pod) && estimate.kind !== 'proven') continue;
+    const excuse = excused.get(pod);
+    if (excuse && (excuse.isFinal || estimate.kind !== 'known')) continue;
     const why = excuseFor(spell, estimate, claims, sample);
     if (why !== null) {
-      excused.set(pod, atMs);
+      if (estimate.kind === 'pending') continue;
+      excused.set(pod, { thrashedAtMs: atMs, isFinal: typeof granted.get(pod)?.verdict.missingBytes === 'number' });
       granted.delete(pod);
       events.push({ type: 'pod_excused', resource: 'memory', pod, forMs: REMEMBER_MS, why });
     } else if (sample.yarnHeapBytes + (sample.yarn?.cacheBytes ?? 0) >= MARGIN.bytes) {

@@ -64,7 +64,8 @@ export function followSqueeze(
   const isSettled = atMs - before.changedAtMs >= LOWER_SPACING_MS;
   const stays =
     present !== null && present >= leastBytes && (!isSettled || Math.abs(wantedBytes - present) <= stepBytes);
-  const limitBytes = atMs - neededAtMs >= RELEASE_MS ? null : stays ? present : wantedBytes;
+  const isIdle = atMs - neededAtMs >= RELEASE_MS || wantedBytes >= node.totalBytes;
+  const limitBytes = isIdle ? null : stays ? present : wantedBytes;
   const changedAtMs = limitBytes === present ? before.changedAtMs : atMs;
   return { squeeze: { limitBytes, changedAtMs, neededAtMs, reclaimedAtMs }, reclaimBytes };
 }

@@ -10,10 +10,10 @@ export interface Surveys {
 }
 
 /**
- * `proven` comes from a pod that is seen to go round the same data, and `likely` from the size of its open files.
- * Of an `endless` pod both say that it has more than could be given.
+ * A `known` size comes from a pod that is seen to go round the same data. `pending` is one whose open files would
+ * fit, and that has not been round them yet. An `endless` pod has more than could be given, by every sign.
  */
-export type Estimate = { kind: 'proven' | 'likely'; missingBytes: number } | { kind: 'unknown' | 'endless' };
+export type Estimate = { kind: 'known'; missingBytes: number } | { kind: 'pending' | 'unknown' | 'endless' };
 
 export function addSurvey(before: Surveys | null, survey: Survey, atMs: number): Surveys {
   const sameFiles = before?.sameFiles.files.key === survey.files.key ? before.sameFiles : survey;
@@ -43,16 +43,15 @@ export function estimateMissing(
   const open = latest.files.bytes > cacheBytes ? latest.files.bytes : undefined;
   const refaultedSince = (latest.refaultedBytes ?? 0) - (first.refaultedBytes ?? 0);
   const readsNothingNew = refaultedSince > (latest.readBytes - first.readBytes) / 2;
+  const keepsItsFiles = sameFiles === first;
 
+  // What was touched may include much that is no longer read, and an open file may be one shard of many.
   if (fits(touched) && readsNothingNew) {
-    return { kind: 'proven', missingBytes: Math.min(touched, open ?? touched) - cacheBytes };
+    return { kind: 'known', missingBytes: Math.min(touched, (keepsItsFiles && open) || touched) - cacheBytes };
   }
-  if (fits(open)) {
-    const missingBytes = open - cacheBytes;
-    if (latest.readBytes - sameFiles.readBytes > open) return { kind: 'proven', missingBytes };
-    // Where more was touched than fits, the open file may be one shard of many.
-    if (touched === undefined || fits(touched)) return { kind: 'likely', missingBytes };
-  }
+  if (fits(open) && latest.readBytes - sameFiles.readBytes > open)
+    return { kind: 'known', missingBytes: open - cacheBytes };
+  if (fits(open) && keepsItsFiles) return { kind: 'pending' };
   const isEndless = open !== undefined && !fits(open) && touched !== undefined && !fits(touched);
   return { kind: isEndless ? 'endless' : 'unknown' };
 }

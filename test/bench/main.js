@@ -3,6 +3,8 @@ import { cpus, release } from 'node:os';
 import { hasPsi, layout } from '../rigs/cgroups.js';
 import { startDaemon } from '../rigs/daemon.js';
 import { largeNode, simulate, tally } from '../rigs/simulation.js';
+import { ownMemory, thrash } from './memory-cache.js';
+import { surge } from './memory-surge.js';
 import { daemonReaction, usageLoopReaction } from './reaction.js';
 import { runSelfThrottled } from './self-throttled.js';
 import { mean, percentile, table } from './statistics.js';
@@ -109,7 +111,16 @@ function trace() {
   ];
 }
 
-const SCENARIOS = { trainer, reaction, 'self-throttled': selfThrottled, yarn, trace };
+const SCENARIOS = {
+  trainer,
+  reaction,
+  'self-throttled': selfThrottled,
+  yarn,
+  trace,
+  surge,
+  thrash,
+  'own-memory': ownMemory,
+};
 const names = process.argv.length > 2 ? process.argv.slice(2) : Object.keys(SCENARIOS);
 const unknown = names.find((name) => !Object.hasOwn(SCENARIOS, name));
 if (unknown) {
@@ -124,6 +135,6 @@ console.log(`${cpus()[0].model}, 2 CPUs, Linux ${release()}, cgroup ${layout}, N
 console.log(`Where no sensor is named, it is ${sensor.name}. ${sensor.passedOver.join('; ')}`);
 for (const name of names) {
   console.log(`\n==> ${name}`);
-  console.log(table(await SCENARIOS[name]()));
+  console.log(table(await SCENARIOS[name](judge)));
 }
 console.log(`\n${table([['', 'Target', 'Measured', ''], ...targets])}`);

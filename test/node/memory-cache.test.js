@@ -83,6 +83,7 @@ test('a pod at its own limit costs YARN nothing, and one that streams costs one 
   assert.deepEqual(daemon.said(/no longer fits|preempt|killed/), []);
 
   await pod.container.remove();
+  dropCache(shards[0]);
   const streamer = scan(makePod('/node').container, shards);
   await until('the pod to be excused', () => daemon.events('pod_excused').length > 0, 180_000);
   await untilItReads(streamer, 280);

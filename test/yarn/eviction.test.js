@@ -1,0 +1,113 @@
+// Real containers with real heaps, on a node of 1536 MiB that keeps 256 free.
+import assert from 'node:assert/strict';
+import { after, afterEach, before, test } from 'node:test';
+import { Cgroup } from '../rigs/cgroups.js';
+import { cotenant } from '../rigs/cli.js';
+import { clearState, startDaemon, stopDaemons } from '../rigs/daemon.js';
+import { startYarn } from '../rigs/hadoop.js';
+import { LOAD, spin } from '../rigs/loads.js';
+import { heapOf, hold, MEMORY_LOAD, MIB, smallNode } from '../rigs/memory.js';
+import { until } from '../rigs/wait.js';
+
+const PREEMPTED = -102;
+const KILLED = 137;
+// Memory stays charged where it was allocated, so each waits to be adopted.
+const ADOPTED = 'until grep -q container_ /proc/self/cgroup; do sleep 0.1; done; sleep 0.2';
+let cluster;
+let node;
+let job;
+
+const start = (settings) => startDaemon({ 'yarn.resourceManagers': [cluster.rmUrl], ...settings });
+const ids = (containers) => containers.map(({ id }) => id);
+const untilBooked = (memoryMb) =>
+  until(`the RM to have booked ${memoryMb} MB`, async () => (await cluster.node()).usedMemoryMB === memoryMb);
+
+/** One at a time, since the RM's order among containers of the same millisecond is arbitrary. */
+async function run(count, command) {
+  job = await cluster.submit();
+  for (let started = 1; started <= count; started++) {
+    job.request({ command });
+    await until('the container', () => job.started.length === started && node.yarn.children.length >= started);
+  }
+}
+
+async function fillNode() {
+  await run(4, `${ADOPTED}; exec ${MEMORY_LOAD} hold 250 0 1 0`);
+  await until('their heaps', () => heapOf(node.yarn) >= 1000 * MIB);
+}
+
+before(async () => {
+  cluster = await startYarn();
+  node = smallNode(1536);
+});
+afterEach(async () => {
+  await node.pod.container.remove();
+  Cgroup.make(node.pod.container.path);
+  await job?.stop();
+  await stopDaemons();
+  job = undefined;
+  clearState();
+});
+after(() => cluster.stop());
+
+test('with time to spare the RM preempts the newest container, and its place stays empty until there is room', async () => {
+  const daemon = await start({ 'eviction.patience': '10m' });
+  await fillNode();
+  const claim = hold(node.pod.container, 360, { perSecond: 100 });
+  await until('the eviction', () => job.finished.length > 0);
+  job.request({ command: 'sleep 600' });
+  await untilBooked(3 * 512);
+  await until('the pressure to end', async () => (await daemon.status()).memory.pressure === null);
+  await until('the offer', async () => (await daemon.status()).yarn.state === 'synced');
+  assert.deepEqual(job.finished, [{ id: job.started[3].id, exitStatus: PREEMPTED }]);
+  assert.equal((await cluster.node()).availMemoryMB, 0);
+  assert.equal(await daemon.metric('cotenant_evictions_total{route="rm",reason="headroom"}'), 1);
+
+  await claim.stop();
+  await until('the waiting container', () => job.started.length === 5);
+  assert.equal(job.finished.length, 1);
+});
+
+test('where the RM does not deliver, the container is killed here', async () => {
+  // No size that is allowed would make it preempt.
+  const daemon = await start({ 'yarn.minimumOffer.memory': '8Gi' });
+  await fillNode();
+  await hold(node.pod.container, 360, { perSecond: 100 }).held;
+  await until('the eviction', () => job.finished.length > 0);
+  assert.deepEqual(job.finished, [{ id: job.started[3].id, exitStatus: KILLED }]);
+  assert.equal(await daemon.metric('cotenant_evictions_total{route="local",reason="headroom"}'), 1);
+});
+
+test('a planned shrink stops placement, and only enforce then preempts, one container at a time', async () => {
+  const first = await start();
+  await run(4, 'sleep 600');
+  await first.stop();
+  const daemon = await start({ mode: 'throttle', 'yarn.capacity.memory': '512Mi', 'eviction.grace': '1s' });
+  await until('the small node', async () => (await cluster.node()).totalResource.memory === 512);
+  await until('the warnings', () => job.preemptionNotices.length > 0);
+  assert.deepEqual(job.finished, []);
+
+  await cotenant(['mode', 'enforce']);
+  await untilBooked(3 * 512);
+  // The expired deadline is replaced before the node is made small again, or the next heartbeat would take two more.
+  await until('the small node', async () => (await cluster.node()).totalResource.memory === 512);
+  // It takes a heartbeat for this to leave the books.
+  await job.release(job.started[0].id);
+  await untilBooked(2 * 512);
+  const preempted = job.finished.filter(({ exitStatus }) => exitStatus === PREEMPTED);
+  assert.deepEqual(ids(preempted), [job.started[3].id]);
+  assert.deepEqual(
+    daemon.events('container_evicted').map(({ container, reason }) => [container, reason]),
+    [[job.started[3].id, 'planned']],
+  );
+});
+
+test('as an option, containers that are starved of CPU are preempted', async () => {
+  const daemon = await start({ 'eviction.starved': true, 'eviction.grace': '1s' });
+  await run(3, `${LOAD} spin 1`);
+  spin(node.pod.container, 2);
+  await until('the eviction', () => job.finished.length > 0);
+  assert.equal(job.finished[0].exitStatus, PREEMPTED);
+  assert.ok(ids(job.started.slice(1)).includes(job.finished[0].id));
+  assert.equal(daemon.events('container_evicted')[0].reason, 'starved');
+});
