@@ -85,7 +85,11 @@ export async function thrash(judge) {
     ['one file, no RM', await rounds(oneFile)],
     ['128 files, no RM', await rounds(manyFiles)],
   ];
-  const cluster = await startYarn({ properties: { 'yarn.resourcemanager.nodemanagers.heartbeat-interval-ms': 1000 } });
+  const cluster = await startYarn({
+    vcores: 16,
+    memoryMb: 16_384,
+    properties: { 'yarn.resourcemanager.nodemanagers.heartbeat-interval-ms': 1000 },
+  });
   runs.push(['one file, real RM', await rounds(oneFile, { cluster })]);
   await cluster.stop();
 

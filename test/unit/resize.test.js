@@ -1,6 +1,6 @@
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
-import { NO_RESIZE_MEMORY, planResize } from '../../dist/policy/resize.js';
+import { afterPreemption, NO_RESIZE_MEMORY, planResize } from '../../dist/policy/resize.js';
 
 const size = (vcores, memoryMb) => ({ vcores, memoryMb });
 const FULL = size(16, 65_536);
@@ -44,4 +44,18 @@ test('when the offered vcores are taken, the memory is too, and stays so as cont
 
 test('containers that outnumber the vcores, as the default calculator allows, cause no deeper cut than the share', () => {
   assert.deepEqual(plan({ share: 0.75, used: size(64, 65_536) }).offer, size(12, 49_152));
+});
+
+test('while memory is short nothing is placed, and afterwards the node stays as small as it became', () => {
+  const closed = plan({ share: 1, used: size(4, 20_000), room: { admission: 'closed', keptMb: 15_000 } });
+  assert.deepEqual(closed.call, { size: size(16, 14_999), timeoutMs: FAR });
+  const later = { share: 1, used: size(1, 5000), memory: closed.memory };
+  assert.deepEqual(plan({ ...later, room: { admission: 'held' } }).offer, size(16, 15_000));
+  assert.deepEqual(plan({ ...later, room: { share: 0.5 } }).offer, size(16, 32_768));
+});
+
+test('the deadline that a preemption leaves is replaced, even if the size is right', () => {
+  const { call, memory } = plan({ share: 1, memory: afterPreemption(NO_RESIZE_MEMORY) });
+  assert.deepEqual(call, { size: size(16, 65_537), timeoutMs: FAR });
+  assert.equal(plan({ share: 1, memory }).call, null);
 });

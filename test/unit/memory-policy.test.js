@@ -1,0 +1,230 @@
+import assert from 'node:assert/strict';
+import { test } from 'node:test';
+import fc from 'fast-check';
+import { reserveOf } from '../../dist/policy/headroom.js';
+import { INITIAL_MEMORY_STATE, stepMemory } from '../../dist/policy/memory-plan.js';
+import { victimsForKilling, victimsForPreemption } from '../../dist/policy/victims.js';
+
+const MIB = 2 ** 20;
+const EVICTION = { localKills: true, patienceMs: 3000, graceMs: 180_000, ratePerMinute: 0.1, starved: false };
+const SETTINGS = { headroom: { fraction: 0.05 }, thresholds: [], eviction: EVICTION };
+const container = (id, mebibytes, traits) => ({
+  id: String(id),
+  startTime: id,
+  heapBytes: mebibytes * MIB,
+  isMaster: false,
+  isOpportunistic: false,
+  ...traits,
+});
+const ids = (containers) => containers.map(({ id }) => id);
+
+/** A node of 4096 MiB around the real policy. A killed container is gone by the next sample. */
+class Node {
+  state = INITIAL_MEMORY_STATE;
+  atMs = 0;
+  podMib = 0;
+  yarnCacheMib = 0;
+  events = [];
+  pod = () => undefined;
+
+  constructor(sizes, { settings, canPreempt = false, mode = 'enforce', limit = 'soft' } = {}) {
+    this.containers = sizes.map((mebibytes, index) => container(index + 1, mebibytes));
+    Object.assign(this, { settings: { ...SETTINGS, ...settings }, powers: { mode, canPreempt }, limit });
+  }
+
+  get heapBytes() {
+    return this.containers.reduce((sum, { heapBytes }) => sum + heapBytes, 0);
+  }
+
+  get evicted() {
+    return this.events
+      .filter(({ type }) => type === 'container_evicted')
+      .map((one) => `${one.container} ${one.reason}`);
+  }
+
+  run(forMs, each = () => {}) {
+    for (const endMs = this.atMs + forMs; this.atMs < endMs; this.atMs += 20) {
+      each(this);
+      const { atMs, heapBytes, containers } = this;
+      const availableBytes = (4096 - this.podMib) * MIB - heapBytes;
+      const cacheBytes = this.yarnCacheMib * MIB;
+      const pod = this.pod(availableBytes - cacheBytes);
+      const freeBytes = availableBytes - cacheBytes - (pod?.cacheBytes ?? 0);
+      const sample = {
+        atMs,
+        containers,
+        node: { totalBytes: 4096 * MIB, availableBytes, freeBytes, activeCacheBytes: 0 },
+        yarn: { heapBytes, cacheBytes, activeCacheBytes: 0, dirtyBytes: 0 },
+        yarnHeapBytes: heapBytes,
+        podsHeapBytes: this.podMib * MIB,
+        pods: pod?.refaultBytesPerSecond && atMs % 200 === 0 ? [pod] : [],
+        levers: { limit: this.limit, canReclaim: true },
+      };
+      const { state, plan, events } = stepMemory(this.state, sample, this.settings, this.powers);
+      Object.assign(this, { state, plan, availableBytes });
+      this.events.push(...events);
+      this.yarnCacheMib -= plan.reclaimBytes / MIB;
+      this.containers = containers.filter(({ id }) => !plan.killed.includes(id));
+    }
+    return this;
+  }
+
+  /** A pod that goes round its data at 500 MiB/s until all of it fits. `shows` is what surveys can see. */
+  reads(dataMib, { shows = ['counters', 'files'], ownRoomBytes = Infinity } = {}) {
+    this.pod = (roomBytes) => {
+      const cacheBytes = Math.min(roomBytes, dataMib * MIB);
+      const refaultedBytes = this.atMs * 0.5 * MIB;
+      const survey = {
+        readBytes: dataMib * MIB + refaultedBytes,
+        writtenBytes: 0,
+        refaultedBytes: shows.includes('counters') ? refaultedBytes : undefined,
+        files: { bytes: shows.includes('files') ? dataMib * MIB : 0, key: '' },
+      };
+      const refaultBytesPerSecond = cacheBytes < dataMib * MIB ? 500 * MIB : 0;
+      return {
+        pod: '/pod',
+        cacheBytes,
+        refaultBytesPerSecond,
+        cacheGrowthBytesPerSecond: 0,
+        stall: 0.5,
+        ownRoomBytes,
+        survey,
+      };
+    };
+    return this;
+  }
+}
+
+const grow = (perSecond, toMib) => (node) => {
+  node.podMib = Math.min(toMib, node.podMib + perSecond / 50);
+};
+const FULL = [750, 750, 750, 750, 750];
+
+test('the reserve is the headroom, 256 MiB at least, above the highest threshold', () => {
+  const mebibytes = (settings, totalMib) => reserveOf({ ...SETTINGS, ...settings }, totalMib * MIB).bytes / MIB;
+  assert.deepEqual([mebibytes({}, 1000), mebibytes({}, 100_000)], [256, 5000]);
+  const thresholds = [{ available: { bytes: 100 * MIB } }, { available: { fraction: 0.3 } }];
+  assert.equal(mebibytes({ thresholds, headroom: { bytes: 128 * MIB } }, 1000), 428);
+});
+
+test('masters go last, and opportunistic and newest containers first', () => {
+  const all = [
+    container(1, 10, { isOpportunistic: true }),
+    container(2, 10),
+    container(3, 10),
+    container(4, 10, { isMaster: true }),
+  ];
+  assert.deepEqual(ids(victimsForKilling(all, Infinity)), ['1', '3', '2', '4']);
+  const unequal = [container(1, 500), container(2, 50), container(3, 1)];
+  assert.deepEqual(ids(victimsForKilling(unequal, 400 * MIB)), ['1']);
+  assert.deepEqual(ids(victimsForPreemption(unequal, 400 * MIB)), ['3', '2', '1']);
+});
+
+test('the killed cover the need where anything can, and none of them could be spared', () => {
+  fc.assert(
+    fc.property(fc.array(fc.integer({ min: 4, max: 999 })), fc.integer({ min: 1, max: 5000 }), (sizes, need) => {
+      const freed = victimsForKilling(
+        sizes.map((size, index) => container(index, size)),
+        need * MIB,
+      ).map((one) => one.heapBytes / MIB);
+      const sum = (values) => values.reduce((total, value) => total + value, 0);
+      assert.ok(sum(freed) >= Math.min(need, sum(sizes)));
+      assert.ok(freed.every((size) => sum(freed) - size < need));
+    }),
+  );
+});
+
+test('a slow loss of headroom goes to the RM, and is killed for only once the RM is late', () => {
+  const node = new Node(FULL, { canPreempt: true }).run(3000, grow(100, 200));
+  assert.deepEqual([node.plan.preempt, node.plan.admission, node.evicted], [['5'], 'closed', []]);
+  assert.deepEqual(node.run(2000).evicted, ['5 headroom']);
+  assert.deepEqual([node.plan.preempt, node.plan.admission], [[], 'held']);
+});
+
+test('a dip into the headroom that passes costs nothing', () => {
+  const node = new Node(FULL).run(1500, grow(100, 150));
+  node.podMib = 0;
+  assert.deepEqual(node.run(5000).evicted, []);
+});
+
+test('a fast fall is not waited out, and memory never runs out', () => {
+  const node = new Node(FULL, { canPreempt: true });
+  node.run(3000, () => assert.ok(!(node.availableBytes <= 0)) ?? grow(2048, 2200)(node));
+  assert.deepEqual(node.evicted, ['5 oom', '4 oom', '3 oom']);
+});
+
+for (const [name, options] of [
+  ['throttle', { mode: 'throttle', canPreempt: true }],
+  ['no local kills and no RM', { settings: { eviction: { ...EVICTION, localKills: false } } }],
+]) {
+  test(`with ${name} nothing is evicted, and that is said once`, () => {
+    const node = new Node(FULL, options).run(10_000, grow(1000, 330));
+    assert.deepEqual([node.evicted, node.plan.preempt, node.plan.admission], [[], [], 'closed']);
+    assert.equal(node.events.filter(({ type }) => type === 'eviction_withheld').length, 1);
+  });
+}
+
+test('a reserve that the node never had is left to a planned shrink', () => {
+  const node = new Node(FULL, { settings: { headroom: { fraction: 0.5 } } }).run(10_000);
+  assert.deepEqual([node.evicted, node.plan.excessBytes / MIB, node.plan.admission], [[], 2048 - 346, 'closed']);
+});
+
+for (const limit of ['soft', 'hard']) {
+  test(`a ${limit} limit stays above the heap, whatever the pods and YARN do`, () => {
+    let limited = 0;
+    const moves = fc.array(fc.tuple(fc.integer({ min: -60, max: 60 }), fc.integer({ min: -60, max: 60 })), {
+      minLength: 200,
+      maxLength: 400,
+    });
+    fc.assert(
+      fc.property(moves, (steps) => {
+        const node = new Node([2000], { mode: 'throttle', limit });
+        node.podMib = 1850;
+        for (const [pod, yarn] of steps) {
+          node.podMib = Math.max(0, node.podMib + pod);
+          node.containers = [container(1, Math.max(10, node.heapBytes / MIB + yarn))];
+          assert.ok((node.plan?.limitBytes ?? Infinity) > node.heapBytes);
+          if (node.run(20).plan.limitBytes !== null) limited++;
+        }
+      }),
+      { numRuns: 30, seed: 1 },
+    );
+    assert.ok(limited > 0);
+  });
+}
+
+test('the offer falls with what the pods take, and comes back', () => {
+  const node = new Node([100]).run(10_000, grow(1000, 1920));
+  assert.equal(node.plan.offerShare, 0.5);
+  node.podMib = 0;
+  assert.equal(node.run(30_000).plan.offerShare, 1);
+});
+
+for (const shows of [['counters', 'files'], ['counters'], ['files']]) {
+  test(`a trainer’s data is sized from its ${shows.join(' and ')}, and gets what it needs`, () => {
+    const node = new Node(FULL).reads(1500, { shows }).run(8000);
+    assert.deepEqual(node.evicted, ['5 thrashing', '4 thrashing']);
+    assert.equal(node.run(60_000).evicted.length, 2);
+  });
+}
+
+test('where YARN’s cache is enough for the trainer, no container dies', () => {
+  const node = new Node([750, 750]);
+  node.yarnCacheMib = 2000;
+  node.reads(1500).run(10_000);
+  assert.deepEqual(node.evicted, []);
+  assert.ok(node.yarnCacheMib <= 4096 - 1500 - 1500);
+});
+
+test('a stream costs no container where its size shows, and one, once, where it does not', () => {
+  assert.deepEqual(new Node(FULL).reads(9000).run(60_000).evicted, []);
+  const node = new Node(FULL).reads(9000, { shows: [] }).run(1_500_000);
+  assert.deepEqual(node.evicted, ['5 thrashing']);
+  assert.equal(node.events.filter(({ type }) => type === 'pod_excused').length, 1);
+});
+
+test('a pod at its own limit, or whose data would not fit under it, costs nothing', () => {
+  for (const ownRoomBytes of [0, 200 * MIB]) {
+    assert.deepEqual(new Node(FULL).reads(1500, { ownRoomBytes }).run(20_000).evicted, []);
+  }
+});
