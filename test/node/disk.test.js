@@ -3,7 +3,7 @@ import { mkdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { test } from 'node:test';
 import { DiskKeeper } from '../../dist/cgroup/disk-keeper.js';
 import { readHierarchies } from '../../dist/cgroup/mounts.js';
-import { Cgroup, isV2, makeContainer, makePod } from '../rigs/cgroups.js';
+import { Cgroup, hasPsi, isV2, makeContainer, makePod } from '../rigs/cgroups.js';
 import { cotenant } from '../rigs/cli.js';
 import { STATE_DIR, startDaemon } from '../rigs/daemon.js';
 import { BULK, capsOf, dataFile, setCap, useDisk } from '../rigs/disk-loads.js';
@@ -148,7 +148,7 @@ test('nothing is capped until it is journalled', async () => {
   assert.ok(readFileSync(`${STATE_DIR}/journal.json`, 'utf8').includes('"caps"'));
 });
 
-test('a pod that a cap does not help is excused', async () => {
+test('YARN is let go when a pod waits for a limit of its own', async () => {
   const { pod, container, capped } = diskNode();
   // The test plays the pod's owner. YARN's limit is far away, and makes every kernel count its requests.
   setCap(pod.container, DISK, 'riops', 10);
@@ -156,7 +156,9 @@ test('a pod that a cap does not help is excused', async () => {
   useDisk(container, FILE, { ...BULK, threads: 1, pauseMs: 5 });
   useDisk(pod.container, FILE);
   const daemon = await startDaemon(SETTINGS);
-  await until('the excuse', () => diskEvents(daemon, 'pod_excused').length > 0);
+  // Without PSI that wait cannot be seen, so there may be no trial to fail.
+  if (hasPsi) await until('the excuse', () => diskEvents(daemon, 'pod_excused').length > 0);
+  else await whilePacedReads(container, 20);
   await untilCaps(capped, { riops: 10_000_000 });
   assert.deepEqual(capsOf(pod.container, DISK), { riops: 10 });
 });
