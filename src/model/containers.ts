@@ -22,6 +22,11 @@ export interface Allocation {
   isOpportunistic: boolean;
 }
 
+/** The id without its sequence number. */
+export function attemptOf(id: string): string {
+  return id.replace(/^(container_(e\d+_)?\d+_\d+_\d+)_\d+$/, '$1');
+}
+
 /** An attempt's first container is nearly always its ApplicationMaster. */
 export function isFirstOfAttempt(id: string): boolean {
   return /^container_(e\d+_)?\d+_\d+_\d+_0*1$/.test(id);

@@ -134,8 +134,12 @@ export class NodeSync {
     if (preemption) this.memory = afterPreemption(memory);
     await manager.resize(nodeId, call.size, call.timeoutMs);
     this.emit({ type: 'node_resized', nodeId, from: node.total, to: call.size, timeoutMs: call.timeoutMs });
-    if (preemption) this.preemptor.noteSent(preemption);
-    else this.memory = memory;
+    if (preemption) {
+      this.preemptor.noteSent(preemption);
+      // Straight on to the call that replaces the expired deadline.
+      return 0;
+    }
+    this.memory = memory;
     return this.pauseAfter(call.size);
   }
 

@@ -58,11 +58,13 @@ async function pushOut(files, { isManaged = true, cluster } = {}) {
   const starts = trainer.progress
     .map(({ atMs }) => atMs)
     .filter((atMs) => atMs >= startMs && atMs + WINDOW_MS < nowMs());
-  const backAtMs = starts.find((atMs) => rateOver(trainer, atMs, atMs + WINDOW_MS) >= 0.9 * alone) ?? Infinity;
+  const rates = starts.map((atMs) => rateOver(trainer, atMs, atMs + WINDOW_MS));
+  const slowest = rates.indexOf(Math.min(...rates));
+  const backAtMs = starts.find((_, index) => index >= slowest && rates[index] >= 0.9 * alone) ?? Infinity;
   const result = {
     backMs: backAtMs - startMs,
     final: rateOver(trainer, nowMs() - 3000, nowMs()) / alone,
-    left: yarn.children.filter(({ pids }) => pids.length > 0).length,
+    left: yarn.children.filter((container) => heapOf(container) > 500 * MIB).length,
   };
   await job?.stop();
   if (daemon) await daemon.stop();

@@ -2,7 +2,7 @@
 import { Cgroup, clearNode } from '../rigs/cgroups.js';
 import { startDaemon } from '../rigs/daemon.js';
 import { spin } from '../rigs/loads.js';
-import { fill, hold, living, smallNode } from '../rigs/memory.js';
+import { fill, heapOf, hold, MIB, smallNode } from '../rigs/memory.js';
 import { until } from '../rigs/wait.js';
 import { mean } from './statistics.js';
 
@@ -18,7 +18,8 @@ async function trial({ pod, yarn }, daemon, how) {
   if (daemon) await until('a calm node', async () => (await daemon.status()).memory.pressure === null);
   spin(pod.container, 1);
   const tookMs = await hold(pod.container, CLAIM_MIB, { ...how, prefix: BEST_EFFORT }).held;
-  const left = living(containers).filter(Boolean).length;
+  // By memory, since a victim may not have had the CPU to exit yet.
+  const left = containers.filter(({ cgroup }) => heapOf(cgroup) > 200 * MIB).length;
   for (const cgroup of [pod.container, ...yarn.children]) await cgroup.remove();
   Cgroup.make(pod.container.path);
   return { tookMs, left };

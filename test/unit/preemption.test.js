@@ -25,6 +25,12 @@ test('a container that is still starting goes before the victim, and a filtered 
   assert.equal(bookedMb(booked), 5120);
 });
 
+test('within one job the ids give the order, whichever was launched first', () => {
+  const launched = [2, 3, 4].map((n) => ({ ...running(n), startTime: 100 - n }));
+  const other = { ...running(9), id: 'container_1_0002_01_000009', startTime: 97.5 };
+  assert.deepEqual(numbers(bookContainers([...launched, other], [], 4096)), [4, 9, 3, 2]);
+});
+
 test('the preempting size has vcores for all, respects the minimum, and differs from the present size', () => {
   const node = { total: size(2, 2048), used: size(6, 4096) };
   assert.deepEqual(preemptingSize(3072, node, size(1, 1024)), size(6, 3072));
