@@ -3,7 +3,7 @@ import { type ProcessStat, readAnonBytes, readStat } from '../kernel/processes.j
 import { type Container, type ContainerTraits, isFirstOfAttempt } from '../model/containers.js';
 import type { Hierarchies } from '../model/topology.js';
 import { parseCount } from './formats.js';
-import { readMemory } from './memory-counters.js';
+import { readMemory } from './memory-stat.js';
 import { childrenOf, inodeOf, processesIn, readFile } from './tree.js';
 
 // A job may fork without end, and each process costs two reads.
@@ -48,8 +48,11 @@ export class ContainerCensus {
       .sort((a, b) => a.startTime - b.startTime);
     if (inode === undefined || !processes[0]) return undefined;
 
-    const chargedBytes = (memory && readMemory(memory, path)?.anonBytes) ?? 0;
-    const residentBytes = processes.reduce((sum, { anonBytes = 0 }) => sum + anonBytes, 0);
+    const charged = memory && readMemory(memory, path);
+    const chargedBytes = charged?.processBytes ?? 0;
+    const sizes = processes.map(({ anonBytes = 0 }) => anonBytes);
+    // A sum counts what forked workers share once for each, so it is the last resort.
+    const residentBytes = charged ? Math.max(...sizes) : sizes.reduce((sum, bytes) => sum + bytes);
     // An exiting process shows no memory while that is still being freed.
     const isExiting = processes.some(({ anonBytes }) => anonBytes === undefined);
     const before = isExiting ? this.last.find((one) => one.inode === inode) : undefined;

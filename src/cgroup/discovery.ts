@@ -15,7 +15,7 @@ import {
 import { readBandwidth } from './cpu-files.js';
 import { countCpus } from './formats.js';
 import { cgroupOf } from './membership.js';
-import { readLimitBytes, readUsedBytes } from './memory-counters.js';
+import { readLimitBytes, readUsedBytes } from './memory-stat.js';
 import { enclosingPod, isPodRoot, isPodTier, podUidOf } from './pod-paths.js';
 import { childrenOf, fileOf, inodeOf, readFile, subtreeOf } from './tree.js';
 

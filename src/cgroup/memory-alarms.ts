@@ -2,7 +2,7 @@ import type { Waiter } from '../kernel/waiter.js';
 import type { Hierarchies, Topology } from '../model/topology.js';
 import { subscribeV1 } from './event-control.js';
 import { Followed } from './followed.js';
-import { usageFileOf } from './memory-counters.js';
+import { MEMORY_FILES } from './memory-stat.js';
 import { PsiTrigger } from './psi-trigger.js';
 import { fileOf } from './tree.js';
 
@@ -33,7 +33,7 @@ export class MemoryAlarms {
       (argument) => `${folder} ${argument}`,
       (argument) => {
         try {
-          return subscribeV1(waiter, folder, { file: usageFileOf(memory), argument }, () => {});
+          return subscribeV1(waiter, folder, { file: MEMORY_FILES[1].usage, argument }, () => {});
         } catch {
           // Some kernels are built without them, and samples come often enough.
           return undefined;

@@ -4,7 +4,7 @@ import type { Hierarchies, Topology } from '../model/topology.js';
 import { monotonicMs } from '../model/units.js';
 import { ContainerCensus, type Counted } from './container-census.js';
 import { Followed } from './followed.js';
-import { MemoryCounters } from './memory-counters.js';
+import { MemoryGauge } from './memory-gauge.js';
 import { NodeMemoryReader } from './node-memory.js';
 import { PodMemoryReader } from './pod-memory.js';
 
@@ -26,7 +26,7 @@ export type Reading = Omit<MemorySample, 'levers' | 'containers'> & { containers
 export class MemorySampler {
   private readonly node: NodeMemoryReader;
   private readonly pods: PodMemoryReader | undefined;
-  private readonly yarn = new Followed<string, MemoryCounters>();
+  private readonly yarn = new Followed<string, MemoryGauge>();
   private readonly census: ContainerCensus;
   private readonly surveys = new Map<string, Survey>();
   private yarnPath: string | undefined;
@@ -46,11 +46,7 @@ export class MemorySampler {
     this.pods?.follow(topology);
     if (this.yarnPath !== topology.yarn?.path) this.dueAtMs.census = 0;
     this.yarnPath = topology.yarn?.path;
-    this.yarn.follow(
-      this.yarnPath ? [this.yarnPath] : [],
-      String,
-      (path) => memory && new MemoryCounters(memory, path),
-    );
+    this.yarn.follow(this.yarnPath ? [this.yarnPath] : [], String, (path) => memory && new MemoryGauge(memory, path));
   }
 
   learn({ atMs, heapBytes, traits }: Roster): void {
@@ -64,11 +60,11 @@ export class MemorySampler {
   }
 
   readNode(): NodeMemory | undefined {
-    return this.node.read();
+    return this.node.read(monotonicMs());
   }
 
   sample(atMs: number, isTight: (node: NodeMemory) => boolean, watched: ReadonlySet<string>): Reading | undefined {
-    const use = this.readUse();
+    const use = this.readUse(atMs);
     if (!use) return undefined;
     if (!this.pods || atMs < this.dueAtMs.pods) return { atMs, ...use, pods: [] };
     this.dueAtMs.pods = atMs + PODS_MS;
@@ -85,17 +81,17 @@ export class MemorySampler {
     const containers = isDue ? this.census.take(this.yarnPath) : this.census.refresh(victims);
     if (isDue) this.dueAtMs.census = startMs + Math.min(CENSUS.longestMs, CENSUS.costs * (monotonicMs() - startMs));
     this.counted = { atMs: startMs, heapBytes: containers.reduce((sum, { heapBytes }) => sum + heapBytes, 0) };
-    return { ...reading, ...this.readUse(), containers };
+    return { ...reading, ...this.readUse(reading.atMs), containers };
   }
 
   close(): void {
     for (const reader of [this.node, this.pods, this.yarn]) reader?.close();
   }
 
-  private readUse(): Omit<Reading, 'atMs' | 'pods'> | undefined {
-    const [counters] = this.yarn.values();
-    const yarn = counters?.read();
-    const node = this.node.read();
+  private readUse(atMs: number): Omit<Reading, 'atMs' | 'pods'> | undefined {
+    const [gauge] = this.yarn.values();
+    const yarn = gauge?.read(atMs);
+    const node = this.node.read(atMs);
     const yarnHeapBytes = Math.max(yarn?.heapBytes ?? 0, this.counted.heapBytes);
     return node && { node, yarn, yarnHeapBytes, podsHeapBytes: this.pods?.heapBytes ?? 0 };
   }

@@ -3,9 +3,9 @@ import type { NodeMemory } from '../model/memory.js';
 import type { Hierarchy, Topology } from '../model/topology.js';
 import { Followed } from './followed.js';
 import { parseKeyed } from './formats.js';
-import { MemoryCounters } from './memory-counters.js';
+import { MemoryGauge } from './memory-gauge.js';
 
-export function parseMeminfo(text: string | undefined): NodeMemory | undefined {
+function parseMeminfo(text: string | undefined, atMs: number): NodeMemory | undefined {
   const bare = text?.replaceAll(' kB', '');
   const [totalBytes, availableBytes, freeBytes, activeCacheBytes] = [
     'MemTotal',
@@ -18,6 +18,7 @@ export function parseMeminfo(text: string | undefined): NodeMemory | undefined {
   if (!totalBytes || availableBytes === undefined || freeBytes === undefined) return undefined;
   // The kernel's own reserve is free, but not available.
   return {
+    atMs,
     totalBytes,
     availableBytes,
     freeBytes: Math.min(freeBytes, availableBytes),
@@ -28,7 +29,7 @@ export function parseMeminfo(text: string | undefined): NodeMemory | undefined {
 /** The memory that the pods and YARN share: the machine's, or that of a cgroup which limits them both. */
 export class NodeMemoryReader {
   private readonly meminfo = new HeldFile('/proc/meminfo');
-  private readonly limited = new Followed<string, MemoryCounters>();
+  private readonly limited = new Followed<string, MemoryGauge>();
 
   constructor(private readonly memory: Hierarchy | undefined) {}
 
@@ -37,23 +38,24 @@ export class NodeMemoryReader {
     this.limited.follow(
       memoryLimit ? [memoryLimit.path] : [],
       String,
-      (path) => memory && new MemoryCounters(memory, path),
+      (path) => memory && new MemoryGauge(memory, path),
     );
   }
 
-  read(): NodeMemory | undefined {
-    const machine = parseMeminfo(this.meminfo.read());
-    const [counters] = this.limited.values();
-    const use = counters?.read();
+  read(atMs: number): NodeMemory | undefined {
+    const machine = parseMeminfo(this.meminfo.read(), atMs);
+    const [gauge] = this.limited.values();
+    const use = gauge?.read(atMs);
     // Each time, since a limit that has been raised would otherwise look like memory that has run out.
-    const limitBytes = counters?.readLimitBytes() ?? Number.POSITIVE_INFINITY;
+    const limitBytes = gauge?.readLimitBytes() ?? Number.POSITIVE_INFINITY;
     if (!machine || limitBytes >= machine.totalBytes) return machine;
     if (!use) return undefined;
     return {
+      atMs: use.atMs,
       totalBytes: limitBytes,
       // The machine may run out first.
       availableBytes: Math.min(machine.availableBytes, Math.max(0, limitBytes - use.heapBytes)),
-      freeBytes: Math.min(machine.freeBytes, Math.max(0, limitBytes - use.heapBytes - use.cacheBytes)),
+      freeBytes: Math.min(machine.freeBytes, Math.max(0, limitBytes - use.usedBytes)),
       activeCacheBytes: use.activeCacheBytes,
     };
   }

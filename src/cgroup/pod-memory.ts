@@ -3,14 +3,15 @@ import type { PodMemory } from '../model/memory.js';
 import { type Hierarchies, type Hierarchy, isWithin, lineage, type Topology } from '../model/topology.js';
 import { Followed } from './followed.js';
 import { parsePressure } from './formats.js';
+import { MemoryGauge } from './memory-gauge.js';
 import {
-  MemoryCounters,
   type MemoryReading,
   parseRefaultedBytes,
   readLimitBytes,
   readMemory,
   readUsedBytes,
-} from './memory-counters.js';
+  refreshStats,
+} from './memory-stat.js';
 import { childrenOf, readFile } from './tree.js';
 
 // Enough to get round 250 pods within a second.
@@ -22,6 +23,8 @@ interface Reading extends Pick<MemoryReading, 'cacheBytes' | 'refaultedBytes' | 
   atMs: number;
   machineRefaultedBytes: number | undefined;
   stallsUs?: (number | undefined)[];
+  /** By container: its refaults, or else what it paged in. */
+  rereadBytes?: Map<string, number | undefined>;
 }
 
 function rise(from: number | undefined, to: number | undefined): number | undefined {
@@ -43,10 +46,11 @@ export class PodMemoryReader {
   /** As of the last `read`. */
   heapBytes = 0;
   private readonly vmstat = new HeldFile('/proc/vmstat');
-  private readonly groups = new Followed<string, MemoryCounters>();
+  private readonly groups = new Followed<string, MemoryGauge>();
   private readonly groupReadings = new Map<string, Reading>();
   private podReadings = new Map<string, Reading | undefined>();
   private nodePath = '/';
+  private refaultedAtMs = Number.NEGATIVE_INFINITY;
 
   constructor(
     private readonly hierarchies: Hierarchies,
@@ -54,15 +58,15 @@ export class PodMemoryReader {
   ) {}
 
   follow({ pods, podGroups, memoryLimit }: Topology): void {
-    this.groups.follow(podGroups, String, (path) => new MemoryCounters(this.memory, path));
+    this.groups.follow(podGroups, String, (path) => new MemoryGauge(this.memory, path));
     for (const path of this.groupReadings.keys()) if (!this.groups.has(path)) this.groupReadings.delete(path);
     this.podReadings = new Map(pods.map(({ path }) => [path, this.podReadings.get(path)]));
     this.nodePath = memoryLimit?.path ?? '/';
   }
 
   read(atMs: number, isTight: boolean, watched: ReadonlySet<string>): PodMemory[] {
-    const groups = [...this.groups].flatMap(([path, counters]) => {
-      const reading = counters.read();
+    const groups = [...this.groups].flatMap(([path, gauge]) => {
+      const reading = gauge.read(atMs);
       return reading ? { path, reading } : [];
     });
     this.heapBytes = groups.reduce((sum, { reading }) => sum + reading.heapBytes, 0);
@@ -76,7 +80,9 @@ export class PodMemoryReader {
       if (before) rate += refaultBytesPerSecond(before, now);
     }
 
-    const others = isTight && rate >= LEAST_REFAULT_BYTES_PER_SECOND ? [...this.podReadings] : [];
+    if (rate >= LEAST_REFAULT_BYTES_PER_SECOND) this.refaultedAtMs = atMs;
+    for (const pod of watched) refreshStats(this.memory, pod);
+    const others = isTight && atMs - this.refaultedAtMs < STALE_MS ? [...this.podReadings] : [];
     const oldestFirst = others.sort(([, a], [, b]) => (a?.atMs ?? 0) - (b?.atMs ?? 0)).map(([path]) => path);
     const paths = new Set([...watched, ...oldestFirst.slice(0, PODS_PER_SAMPLE)]);
     return [...paths].flatMap((path) => (this.podReadings.has(path) && this.readPod(path, common)) || []);
@@ -104,7 +110,7 @@ export class PodMemoryReader {
       refaultBytesPerSecond: rate,
       cacheGrowthBytesPerSecond: ((now.cacheBytes - before.cacheBytes) * 1e3) / spanMs,
       ...(stallsUs.length > 0 ? { stall: Math.max(...stallsUs) / 1e3 / spanMs } : {}),
-      ownRoomBytes: this.readOwnRoomBytes(pod),
+      ownRoomBytes: this.readOwnRoomBytes(pod, before, now),
     };
   }
 
@@ -113,18 +119,20 @@ export class PodMemoryReader {
     return unified && parsePressure(readFile(unified, pod, file))?.someUs;
   }
 
-  /** The limits of its parents count too, and so does that of its largest container. */
-  private readOwnRoomBytes(pod: string): number {
+  /** The limits of its parents count too, and so does that of the container which refaults the most. */
+  private readOwnRoomBytes(pod: string, before: Reading, now: Reading): number {
     const { memory } = this;
-    const use = (path: string): { path: string; usedBytes: number } => ({
-      path,
-      usedBytes: readUsedBytes(memory, path) ?? 0,
+    const totals = childrenOf(memory, pod).map((path): [string, number | undefined] => {
+      const reading = readMemory(memory, path);
+      return [path, reading?.refaultedBytes ?? reading?.pagedInBytes];
     });
-    const largest = childrenOf(memory, pod)
-      .map(use)
-      .sort((a, b) => b.usedBytes - a.usedBytes);
+    now.rereadBytes = new Map(totals);
+    const rises = totals.map(([path, total]) => ({ path, bytes: rise(before.rereadBytes?.get(path), total) ?? 0 }));
+    const mostBytes = Math.max(...rises.map(({ bytes }) => bytes));
+    const worst = rises.filter(({ bytes }) => bytes === mostBytes).map(({ path }) => path);
     const above = lineage(pod).filter((path) => !isWithin(this.nodePath, path));
-    const own = [...above.map(use), ...largest.slice(0, 1)];
-    return Math.min(...own.map(({ path, usedBytes }) => readLimitBytes(memory, path) - usedBytes));
+    return Math.min(
+      ...[...above, ...worst].map((path) => readLimitBytes(memory, path) - (readUsedBytes(memory, path) ?? 0)),
+    );
   }
 }

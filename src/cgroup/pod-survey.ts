@@ -4,7 +4,7 @@ import type { Survey } from '../model/memory.js';
 import type { Hierarchies } from '../model/topology.js';
 import { MIB } from '../model/units.js';
 import { parseKeyed } from './formats.js';
-import { readMemory } from './memory-counters.js';
+import { readMemory } from './memory-stat.js';
 import { processesIn } from './tree.js';
 
 const MOST = { processes: 64, descriptors: 512 };

@@ -10,6 +10,7 @@ import type { Mode } from '../model/plan.js';
 import type { ControlStatus, HostLoad, Status } from '../model/status.js';
 import { countPods, type Hierarchies, type Topology } from '../model/topology.js';
 import { monotonicMs } from '../model/units.js';
+import { newsIn } from '../policy/memory-plan.js';
 import type { JournalFile } from '../state/journal-file.js';
 import type { Log } from '../telemetry/log.js';
 import { NodeSync } from '../yarn/node-sync.js';
@@ -38,9 +39,7 @@ export interface DaemonParts {
   onCrash(error: unknown): void;
 }
 
-function newsForRm({ offerShare, memory }: ControlStatus): string {
-  return JSON.stringify([offerShare, memory?.offerShare, memory?.admission, memory?.preempt, memory?.killed]);
-}
+const newsForRm = ({ offerShare, memory }: ControlStatus): string => `${offerShare} ${newsIn(memory)}`;
 
 /** Wires the control thread to the slow work: discovery, the journal, adoption and the RM. */
 export class Daemon {
@@ -197,10 +196,10 @@ export class Daemon {
     else if (message.type === 'journal') void this.journalOriginals(message.originals);
     else if (message.type === 'survey') void this.surveyor.request(message.pod);
     else {
-      const offerChanged = newsForRm(message.status) !== (this.report && newsForRm(this.report.status));
+      const hasNews = newsForRm(message.status) !== (this.report && newsForRm(this.report.status));
       this.report = { status: message.status, atMs: monotonicMs() };
       for (const event of message.events) this.emit(event);
-      if (offerChanged) this.rounds.sync.poke();
+      if (hasNews) this.rounds.sync.poke();
       const status = this.status();
       if (status) announce(status, this.parts.log);
     }

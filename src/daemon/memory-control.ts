@@ -17,13 +17,15 @@ import {
   type Survey,
 } from '../model/memory.js';
 import type { Hierarchies, Topology } from '../model/topology.js';
+import { monotonicMs } from '../model/units.js';
 import { type Powers, victimsOf } from '../policy/eviction.js';
 import { reserveOf } from '../policy/headroom.js';
-import { INITIAL_MEMORY_STATE, type MemoryStep, stepMemory } from '../policy/memory-plan.js';
+import { INITIAL_MEMORY_STATE, type MemoryStep, newsIn, stepMemory } from '../policy/memory-plan.js';
 import { isTight } from '../policy/thrash.js';
 
-const PACE_MS = { blind: 1000, writing: 15 };
+const PACE_MS = { blind: 100, writing: 15 };
 const SURVEY_MS = 300;
+const REPEAT_FAILURE_MS = 60_000;
 const NO_LEVERS = { limit: 'none', canReclaim: false } as const;
 
 export interface MemoryControlHooks extends MemoryHooks {
@@ -42,6 +44,7 @@ export class MemoryControl {
   private latest: { step: MemoryStep; reading: Reading } | undefined;
   private isSaidElastic = false;
   private surveyAtMs = 0;
+  private failedAtMs = Number.NEGATIVE_INFINITY;
   private unkillable: string | undefined;
 
   constructor(
@@ -69,10 +72,8 @@ export class MemoryControl {
     return this.latest?.step.liftsThrottle ?? false;
   }
 
-  /** Changes when the RM has something new to be told. */
   get news(): string {
-    const plan = this.latest?.step.plan;
-    return plan ? `${plan.admission} ${plan.preempt} ${plan.killed}` : '';
+    return newsIn(this.latest?.step.plan);
   }
 
   /** Null while the node's memory cannot be read. */
@@ -80,7 +81,8 @@ export class MemoryControl {
     if (!this.latest) return null;
     const { step, reading } = this.latest;
     const { keeper } = this;
-    const { node, podsHeapBytes, yarnHeapBytes, yarn } = reading;
+    const { podsHeapBytes, yarnHeapBytes, yarn } = reading;
+    const { atMs: _, ...node } = reading.node;
     return {
       ...step.plan,
       node,
@@ -92,6 +94,46 @@ export class MemoryControl {
   }
 
   follow(topology: Topology): void {
+    this.guard(() => this.open(topology));
+  }
+
+  tick(atMs: number, powers: Powers): void {
+    this.guard(() => this.step(atMs, powers));
+  }
+
+  confirm(journalled: MemoryOriginals[]): void {
+    this.keeper?.confirm(journalled);
+  }
+
+  learn(roster: Roster): void {
+    this.sampler.learn(roster);
+    this.isSaidElastic = roster.isElastic;
+  }
+
+  addSurvey(pod: string, survey: Survey): void {
+    this.sampler.addSurvey(pod, survey);
+  }
+
+  close(): void {
+    for (const part of [this.keepers, this.events, this.alarms, this.sampler]) part.close();
+  }
+
+  /** A fault here must not end the protection of CPU and disk. */
+  private guard(action: () => void): void {
+    try {
+      action();
+    } catch (error) {
+      const nowMs = monotonicMs();
+      // A limit that no longer follows the heap could end a container.
+      this.keeper?.apply(null, 0, nowMs);
+      this.latest = undefined;
+      if (isGone(error) || nowMs - this.failedAtMs < REPEAT_FAILURE_MS) return;
+      this.failedAtMs = nowMs;
+      this.hooks.emit({ type: 'sample_failed', resource: 'memory', error: messageOf(error) });
+    }
+  }
+
+  private open(topology: Topology): void {
     const { memory } = this.hierarchies;
     this.sampler.follow(topology);
     this.events.follow(topology);
@@ -111,20 +153,7 @@ export class MemoryControl {
     );
   }
 
-  confirm(journalled: MemoryOriginals[]): void {
-    this.keeper?.confirm(journalled);
-  }
-
-  learn(roster: Roster): void {
-    this.sampler.learn(roster);
-    this.isSaidElastic = roster.isElastic;
-  }
-
-  addSurvey(pod: string, survey: Survey): void {
-    this.sampler.addSurvey(pod, survey);
-  }
-
-  tick(atMs: number, powers: Powers): void {
+  private step(atMs: number, powers: Powers): void {
     const { keeper, settings } = this;
     const { claims, eviction } = this.state;
     if (keeper) keeper.isSaidElastic = this.isSaidElastic;
@@ -132,12 +161,7 @@ export class MemoryControl {
     const isFull = (node: NodeMemory): boolean => isTight(node, reserveOf(settings, node.totalBytes).vitalBytes);
     let reading = this.sampler.sample(atMs, isFull, watched);
     this.events.report(atMs);
-    if (!reading) {
-      // A limit that no longer follows the heap could end a container.
-      keeper?.apply(null, 0, atMs);
-      this.latest = undefined;
-      return;
-    }
+    if (!reading) throw new Error('the node’s memory cannot be read');
     const decide = (from: Reading): MemoryStep =>
       stepMemory(this.state, { ...from, levers: keeper?.levers ?? NO_LEVERS }, settings, powers);
     let step = decide(reading);
@@ -154,10 +178,6 @@ export class MemoryControl {
       this.surveyAtMs = atMs + SURVEY_MS;
       for (const pod of step.toSurvey) this.hooks.survey(pod);
     }
-  }
-
-  close(): void {
-    for (const part of [this.keepers, this.events, this.alarms, this.sampler]) part.close();
   }
 
   private evict({ plan }: MemoryStep, { containers }: Reading): void {

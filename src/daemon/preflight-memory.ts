@@ -4,14 +4,14 @@ import type { Config } from '../config/schema.js';
 import { memorySettings } from '../config/settings.js';
 import { LIMIT_OBSTACLES } from '../model/memory.js';
 import type { Hierarchies, Topology } from '../model/topology.js';
-import { formatBytes } from '../model/units.js';
+import { formatBytes, monotonicMs } from '../model/units.js';
 import { reserveOf } from '../policy/headroom.js';
 import { fail, type Outcome, ok, warn } from './finding.js';
 
 export function checkHeadroom({ memory }: Hierarchies, topology: Topology, config: Config): Outcome {
   const reader = new NodeMemoryReader(memory);
   reader.follow(topology);
-  const node = reader.read();
+  const node = reader.read(monotonicMs());
   reader.close();
   if (!node) return fail('the node’s memory cannot be read', 'mount /proc and the memory controller');
   const { settings, warning } = memorySettings(config);

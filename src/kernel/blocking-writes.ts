@@ -52,5 +52,7 @@ export class BlockingWrites {
       this.running.interrupt();
       Atomics.wait(nap, 0, 0, 1);
     }
+    this.running = undefined;
+    this.next = undefined;
   }
 }

@@ -37,6 +37,8 @@ export interface MemoryUse {
 }
 
 export interface NodeMemory {
+  /** When these figures were last known to be true. */
+  atMs: number;
   totalBytes: number;
   /** Free, or cache. */
   availableBytes: number;
@@ -131,7 +133,7 @@ export const LIMIT_OBSTACLES = {
 };
 
 export interface MemoryStatus extends MemoryPlan {
-  node: NodeMemory;
+  node: Omit<NodeMemory, 'atMs'>;
   /** The headroom, and the highest threshold of others beneath it. */
   reserveBytes: number;
   usage: { podsHeapBytes: number; yarnHeapBytes: number; yarnCacheBytes: number | null };
@@ -167,6 +169,7 @@ export type MemoryEvent = { resource: 'memory' } & (
       reason: EvictionReason;
       heapBytes: number | null;
     }
+  | { type: 'sample_failed'; error: string }
   | { type: 'kill_failed'; container: string; error: string }
   | { type: 'eviction_withheld'; containers: string[]; reason: EvictionReason; why: string }
 );

@@ -1,5 +1,6 @@
 import type { MemoryEvent, MemorySample, MemoryVerdict } from '../model/memory.js';
 import { MIB } from '../model/units.js';
+import { growthRoomOf } from './memory-limit.js';
 import { followSpells, isRefaulting, isTight, type Spell } from './thrash.js';
 import { type Estimate, estimateMissing } from './working-set.js';
 
@@ -35,6 +36,8 @@ export interface Claims {
 
 export const NO_CLAIMS: Claims = { spells: new Map(), open: null, granted: new Map(), excused: new Map() };
 
+const wasSized = (claim: Claim | undefined): boolean => claim !== undefined && claim.verdict.missingBytes !== null;
+
 function isConfirmed({ sinceMs, lastMs, samples, surveys }: Spell, atMs: number): boolean {
   const isSurveyed = surveys !== null && surveys.latest !== surveys.first;
   return lastMs === atMs && samples >= CONFIRM.samples && atMs - sinceMs >= (isSurveyed ? CONFIRM.ms : SURVEY_WAIT_MS);
@@ -52,15 +55,21 @@ function excuseFor(spell: Spell, estimate: Estimate, claims: Claims, { atMs, nod
   if (!last?.evicts) return null;
   if (estimate.kind === 'known' && estimate.missingBytes < (last.verdict.missingBytes ?? Number.POSITIVE_INFINITY) / 2)
     return null;
-  const wasTakenBack = atMs - last.atMs > JUDGED_MS && node.availableBytes < last.wantBytes - WORTH_TRYING_BYTES;
+  // A mere trial must also have been seen to work, or a stream would cost a container whenever YARN grew.
+  const wasTakenBack =
+    (wasSized(last) || atMs - last.atMs > JUDGED_MS) && node.availableBytes < last.wantBytes - MARGIN.bytes / 2;
   const helped = spell.meanRefaultBytesPerSecond < last.verdict.refaultBytesPerSecond / 2;
   return helped || wasTakenBack ? null : 'evicting did not help it';
 }
 
-function claimFor(spell: Spell, estimate: Estimate, { atMs, node, yarn, levers }: MemorySample): Claim {
+function claimFor(spell: Spell, estimate: Estimate, { granted }: Claims, sample: MemorySample): Claim {
+  const { atMs, node, yarn, levers } = sample;
   const { pod, cacheBytes } = spell.latest;
   const canSqueeze = levers.canReclaim || levers.limit !== 'none';
-  const yarnCacheBytes = canSqueeze ? (yarn?.cacheBytes ?? 0) : 0;
+  // A cache that was not enough a moment ago is one that refills the room under the limit.
+  const isRepeat = atMs - (granted.get(pod)?.atMs ?? Number.NEGATIVE_INFINITY) < JUDGED_MS;
+  const keptBytes = isRepeat ? 2 * growthRoomOf(sample) : 0;
+  const yarnCacheBytes = canSqueeze ? Math.max(0, (yarn?.cacheBytes ?? 0) - keptBytes) : 0;
   const missingBytes = estimate.kind === 'known' ? estimate.missingBytes : null;
   // With no estimate, the least that can be tried: YARN's cache, or else one container.
   const trialBytes = yarnCacheBytes >= WORTH_TRYING_BYTES ? 0 : MARGIN.bytes;
@@ -112,12 +121,12 @@ export function followClaims(
     const why = excuseFor(spell, estimate, claims, sample);
     if (why !== null) {
       if (estimate.kind === 'pending') continue;
-      excused.set(pod, { thrashedAtMs: atMs, isFinal: typeof granted.get(pod)?.verdict.missingBytes === 'number' });
+      excused.set(pod, { thrashedAtMs: atMs, isFinal: wasSized(granted.get(pod)) });
       granted.delete(pod);
       events.push({ type: 'pod_excused', resource: 'memory', pod, forMs: REMEMBER_MS, why });
     } else if (sample.yarnHeapBytes + (sample.yarn?.cacheBytes ?? 0) >= MARGIN.bytes) {
       excused.delete(pod);
-      claims.open = claimFor(spell, estimate, sample);
+      claims.open = claimFor(spell, estimate, claims, sample);
       break;
     }
   }

@@ -7,6 +7,10 @@ import { victimsForKilling, victimsForPreemption } from './victims.js';
 const LASTS_MS = { preempt: 250, kill: 1000 };
 // How long a killed container is trusted to free its memory, before another is killed in its stead.
 const TRUST_MS = { imminent: 150, otherwise: 3000 };
+// The figures of a victim and of the node do not move together.
+const SETTLE_MS = 200;
+// The smallest offer still takes a container that the RM cannot preempt. Killing each one would burn the job's attempts.
+const REFILLED_MS = { first: 30_000, most: 600_000 };
 // Until the RM has heard of a kill, it must be kept from filling the place.
 const REMEMBER_MS = 5000;
 // A victim that is this slow to free its memory is given CPU, for a while.
@@ -17,14 +21,19 @@ export interface Eviction {
   asked: { ids: string[]; sinceMs: number } | null;
   killed: { id: string; atMs: number; heapBytes: number }[];
   hasWithheld: boolean;
+  /** Set when a kill for headroom left no container. Until it ends, the next one is left to the RM. */
+  respite: { untilMs: number; forMs: number } | null;
 }
 
-export const NO_EVICTION: Eviction = { needSinceMs: null, asked: null, killed: [], hasWithheld: false };
+export const NO_EVICTION: Eviction = { needSinceMs: null, asked: null, killed: [], hasWithheld: false, respite: null };
 
 export interface Need {
   bytes: number;
   reason: EvictionReason;
 }
+
+/** With the time of the figures behind it. */
+type DatedNeed = Need & { atMs: number };
 
 export interface Powers {
   mode: Mode;
@@ -46,9 +55,15 @@ function obstacleTo({ mode, canPreempt }: Powers, { localKills }: EvictionSettin
   return canPreempt || localKills ? null : 'no ResourceManager can preempt, and eviction.localKills is false';
 }
 
+function nextRespite(before: Eviction['respite'], atMs: number): Eviction['respite'] {
+  const isRecent = before !== null && atMs - before.untilMs < REFILLED_MS.most;
+  const forMs = isRecent ? Math.min(REFILLED_MS.most, 2 * before.forMs) : REFILLED_MS.first;
+  return { untilMs: atMs + forMs, forMs };
+}
+
 function evict(
   before: Eviction,
-  need: Need,
+  need: DatedNeed,
   living: Container[],
   atMs: number,
   powers: Powers,
@@ -58,10 +73,16 @@ function evict(
   const state = { ...before, needSinceMs: before.needSinceMs ?? atMs, asked: null };
   // Any other need has been confirmed already, or cannot wait.
   const lastedMs = reason === 'headroom' ? atMs - state.needSinceMs : Number.POSITIVE_INFINITY;
-  const ids = victimsForPreemption(living, need.bytes).map(({ id }) => id);
-  if (ids.length === 0 || lastedMs < LASTS_MS.preempt) return { state, events: [] };
+  const isSettling = reason !== 'oom' && before.killed.some((one) => atMs - one.atMs < SETTLE_MS);
+  const first = victimsForPreemption(living, need.bytes);
+  const ids = first.map(({ id }) => id);
+  // An old figure does not show what has been freed since.
+  if (need.atMs < atMs) return { state: { ...state, asked: before.asked }, events: [] };
+  if (ids.length === 0 || isSettling || lastedMs < LASTS_MS.preempt) return { state, events: [] };
 
-  const why = obstacleTo(powers, settings);
+  // The RM books nothing for an opportunistic container, so no size makes it take only those.
+  const canPreempt = powers.canPreempt && !first.every(({ isOpportunistic }) => isOpportunistic);
+  const why = obstacleTo({ ...powers, canPreempt }, settings);
   if (why !== null) {
     const events: MemoryEvent[] = before.hasWithheld
       ? []
@@ -71,15 +92,18 @@ function evict(
   // Each delivery earns the RM its time afresh.
   const isAwaited = before.asked?.ids.every((id) => living.some((one) => one.id === id));
   const sinceMs = before.asked && isAwaited ? before.asked.sinceMs : atMs;
-  const isLate = powers.canPreempt
+  const isLate = canPreempt
     ? atMs - sinceMs >= settings.patienceMs
     : lastedMs >= Math.min(LASTS_MS.kill, settings.patienceMs);
-  if (!settings.localKills || !(isLate || reason === 'oom')) {
-    return { state: { ...state, asked: powers.canPreempt ? { ids, sinceMs } : null }, events: [] };
+  const takesTheLast = reason === 'headroom' && canPreempt && living.length === 1;
+  const isSpared = takesTheLast && atMs < (before.respite?.untilMs ?? 0);
+  if (!settings.localKills || isSpared || !(isLate || reason === 'oom')) {
+    return { state: { ...state, asked: canPreempt ? { ids, sinceMs } : null }, events: [] };
   }
   const victims = victimsForKilling(living, need.bytes);
+  const killed = [...state.killed, ...victims.map(({ id, heapBytes }) => ({ id, atMs, heapBytes }))];
   return {
-    state: { ...state, killed: [...state.killed, ...victims.map(({ id, heapBytes }) => ({ id, atMs, heapBytes }))] },
+    state: { ...state, killed, respite: takesTheLast ? nextRespite(before.respite, atMs) : before.respite },
     events: victims.map(({ id, heapBytes }) => ({
       type: 'container_evicted',
       resource: 'memory',
@@ -94,7 +118,7 @@ function evict(
 /** Chooses victims and their route: the RM where there is time, since that costs the job no failure. */
 export function followEviction(
   before: Eviction,
-  need: Need | null,
+  need: DatedNeed | null,
   containers: readonly Container[],
   atMs: number,
   powers: Powers,
@@ -109,7 +133,7 @@ export function followEviction(
   const living = containers.filter(({ id }) => !killed.some((one) => one.id === id));
   const { state, events } = need
     ? evict({ ...before, killed }, { ...need, bytes: need.bytes - comingBytes }, living, atMs, powers, settings)
-    : { state: { ...NO_EVICTION, killed }, events: [] };
+    : { state: { ...NO_EVICTION, killed, respite: before.respite }, events: [] };
   const liftsThrottle = killed.some((one) => {
     const ageMs = atMs - one.atMs;
     return ageMs >= LIFT_MS.after && ageMs < LIFT_MS.until && heldBytes(one.id) > one.heapBytes / 4;

@@ -8,7 +8,7 @@ const KEPT_CACHE_BYTES = 16 * MIB;
 const LEAST_RECLAIM_BYTES = 16 * MIB;
 const RECLAIM_SPACING_MS = 1000;
 // A cache that is over the target again this soon needs a limit.
-const REFILL_MS = 10_000;
+const REFILL_MS = 30_000;
 const LOWER_SPACING_MS = 500;
 const RELEASE_MS = 3000;
 
@@ -30,12 +30,19 @@ export interface SqueezeTarget {
   isPressed: boolean;
 }
 
-/** Takes cache from YARN: once, then by a limit. The limit follows the heap up, and so never ends a container. */
+/** What a limit leaves above the heap. Cache can fill it. */
+export function growthRoomOf({ node, levers }: MemorySample): number {
+  if (levers.limit === 'none') return 0;
+  return Math.max(GROWTH[levers.limit].bytes, GROWTH[levers.limit].fraction * node.totalBytes);
+}
+
+/** Takes cache from YARN: once, then by a limit. The limit follows the heap up. */
 export function followSqueeze(
   before: Squeeze,
-  { atMs, node, yarn, levers }: MemorySample,
+  sample: MemorySample,
   target: SqueezeTarget,
 ): { squeeze: Squeeze; reclaimBytes: number } {
+  const { atMs, node, yarn, levers } = sample;
   if (!yarn) return { squeeze: NO_SQUEEZE, reclaimBytes: 0 };
   const usedBytes = yarn.heapBytes + yarn.cacheBytes;
   const overBytes = Math.max(usedBytes - target.bytes, target.unwantedCacheBytes);
@@ -49,21 +56,26 @@ export function followSqueeze(
   const reclaimedAtMs = reclaims ? atMs : before.reclaimedAtMs;
   if (levers.limit === 'none') return { squeeze: { ...NO_SQUEEZE, reclaimedAtMs }, reclaimBytes };
 
-  const growthBytes = Math.max(GROWTH[levers.limit].bytes, GROWTH[levers.limit].fraction * node.totalBytes);
+  const growthBytes = growthRoomOf(sample);
   const stepBytes = growthBytes / 4;
   const leastBytes = yarn.heapBytes + yarn.dirtyBytes + growthBytes;
   const wantedBytes = Math.ceil(Math.max(target.bytes, leastBytes + stepBytes) / MIB) * MIB;
 
   const { limitBytes: present } = before;
   const refills = mayReclaim && (sinceReclaimMs < REFILL_MS || !levers.canReclaim);
+  // With no cache to confine, a hard limit is a risk for nothing, unless the node would run out before it is reached.
+  const isHarmless = levers.limit === 'soft' || node.availableBytes <= growthBytes;
   const isNeeded =
     present === null
-      ? usedBytes > target.bytes && (target.isPressed || (refills && spareCacheBytes >= LEAST_RECLAIM_BYTES))
-      : usedBytes > target.bytes - 2 * stepBytes;
+      ? usedBytes > target.bytes &&
+        ((target.isPressed && isHarmless) || (refills && spareCacheBytes >= LEAST_RECLAIM_BYTES))
+      : usedBytes > target.bytes - 2 * stepBytes && (isHarmless || yarn.cacheBytes > stepBytes);
   const neededAtMs = isNeeded ? atMs : before.neededAtMs;
   const isSettled = atMs - before.changedAtMs >= LOWER_SPACING_MS;
   const stays =
-    present !== null && present >= leastBytes && (!isSettled || Math.abs(wantedBytes - present) <= stepBytes);
+    present !== null &&
+    present >= Math.max(leastBytes, wantedBytes - stepBytes) &&
+    (!isSettled || present <= wantedBytes + stepBytes);
   const isIdle = atMs - neededAtMs >= RELEASE_MS || wantedBytes >= node.totalBytes;
   const limitBytes = isIdle ? null : stays ? present : wantedBytes;
   const changedAtMs = limitBytes === present ? before.changedAtMs : atMs;

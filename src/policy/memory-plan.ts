@@ -15,6 +15,7 @@ const PACE_MS = { least: 15, most: 200 };
 const EPISODE_GAP_MS = 1000;
 
 export interface MemoryState {
+  atMs: number | null;
   shortage: Shortage | null;
   claims: Claims;
   squeeze: Squeeze;
@@ -25,6 +26,7 @@ export interface MemoryState {
 }
 
 export const INITIAL_MEMORY_STATE: MemoryState = {
+  atMs: null,
   shortage: null,
   claims: NO_CLAIMS,
   squeeze: NO_SQUEEZE,
@@ -100,11 +102,17 @@ function changes(before: MemoryState, state: MemoryState, plan: MemoryPlan, rese
   return events;
 }
 
-function paceOf({ node, yarn, levers }: MemorySample, { squeeze }: MemoryState, reserve: Reserve): number {
+function paceOf({ atMs, node, yarn, levers }: MemorySample, { squeeze }: MemoryState, reserve: Reserve): number {
+  if (node.atMs < atMs) return PACE_MS.least;
   const hardLimitBytes = levers.limit === 'hard' ? squeeze.limitBytes : null;
   const underLimitBytes = (hardLimitBytes ?? Number.POSITIVE_INFINITY) - (yarn?.heapBytes ?? 0);
-  const roomBytes = Math.min(node.availableBytes - reserve.vitalBytes / 2, underLimitBytes);
+  const roomBytes = Math.min(node.availableBytes - reserve.vitalBytes / 2, underLimitBytes / 2);
   return Math.min(PACE_MS.most, Math.max(PACE_MS.least, roomBytes / WORST_FILL_BYTES_PER_MS));
+}
+
+/** Changes when the RM has something new to be told. */
+export function newsIn(plan: MemoryPlan | null | undefined): string {
+  return plan ? [plan.offerShare, plan.admission, plan.preempt, plan.killed].join(' ') : '';
 }
 
 /** The whole memory policy: one sample in, one plan out. */
@@ -116,38 +124,46 @@ export function stepMemory(
 ): MemoryStep {
   const { atMs, node, yarn, yarnHeapBytes, containers } = sample;
   const reserve = reserveOf(settings, node.totalBytes);
-  const shortage = followShortage(before.shortage, node.availableBytes, reserve, atMs);
+  const shortage = followShortage(before.shortage, node.availableBytes, reserve, node.atMs);
   const { claims, events: excuses } = followClaims(before.claims, sample, reserve.vitalBytes);
   const claimBytes = claimedBytes(claims, sample);
   const ceilings = ceilingsOf(sample, reserve, claimBytes);
   const target = ceilings.reduce((lowest, ceiling) => (ceiling.bytes < lowest.bytes ? ceiling : lowest));
 
+  const nodesNeed = needOf(shortage, claims);
   // With nothing of YARN's on the node, a shortage is not its doing.
-  const need = yarnHeapBytes > 0 || containers?.length ? needOf(shortage, claims) : null;
+  const need = yarnHeapBytes > 0 || containers?.length ? nodesNeed : null;
   const reason = need?.reason ?? (claims.open ? 'thrashing' : null);
   const { squeeze, reclaimBytes } = followSqueeze(before.squeeze, sample, {
     bytes: target.bytes - (yarnHeapBytes - (yarn?.heapBytes ?? 0)),
     unwantedCacheBytes: cacheThatAlarmsKubelet(sample, reserve),
     isPressed: reason !== null,
   });
-  const evicted = followEviction(before.eviction, need, containers ?? [], atMs, powers, settings.eviction);
+  const evicted = followEviction(
+    before.eviction,
+    need && { ...need, atMs: node.atMs },
+    containers ?? [],
+    atMs,
+    powers,
+    settings.eviction,
+  );
 
   // As for CPU, the share is of what YARN could have with the pods idle.
   const podsBytes = sample.podsHeapBytes + Math.max(0, claimBytes - reserve.bytes);
   const share = podsBytes > 0 ? target.bytes / (target.bytes + podsBytes) : 1;
-  const spanMs = atMs - (before.shortage?.atMs ?? atMs);
+  const spanMs = atMs - (before.atMs ?? atMs);
   const offer = followOffer(before.offer, { target: share, podsLeave: share }, atMs, spanMs, 0);
-  const excessBytes = Math.max(0, reserve.bytes - Math.max(shortage.attainedBytes, node.availableBytes));
+  const { excessBytes } = shortage;
   const { hold, admission } = followAdmission(before.hold, {
     atMs,
-    isShort: needOf(shortage, claims) !== null || excessBytes > 0,
+    isShort: nodesNeed !== null || excessBytes > 0,
     podsBytes,
     reliefBytes: reserve.headroomBytes,
   });
 
   const ongoing = before.episode && atMs - before.episode.lastMs < EPISODE_GAP_MS ? before.episode : null;
   const episode = reason ? { sinceMs: before.episode?.sinceMs ?? atMs, lastMs: atMs, reason } : ongoing;
-  const state = { shortage, claims, squeeze, eviction: evicted.state, offer, hold, episode };
+  const state = { atMs, shortage, claims, squeeze, eviction: evicted.state, offer, hold, episode };
   const plan = {
     target,
     ceilings,
@@ -167,7 +183,7 @@ export function stepMemory(
     reserve,
     toSurvey: podsToSurvey(claims, atMs),
     liftsThrottle: evicted.liftsThrottle,
-    needsContainers: !containers && (needOf(shortage, claims) !== null || victimsOf(before.eviction).length > 0),
+    needsContainers: !containers && (nodesNeed !== null || victimsOf(before.eviction).length > 0),
     paceMs: evicted.liftsThrottle || (plan.killed.length > 0 && need) ? PACE_MS.least : paceOf(sample, state, reserve),
     events: [...excuses, ...changes(before, state, plan, reserve), ...evicted.events],
   };

@@ -13,8 +13,10 @@ export interface Shortage {
   atMs: number;
   availableBytes: number;
   fallBytesPerSecond: number;
-  /** The part of the reserve that the node has had at some time, and so has lost if it lacks it now. */
-  attainedBytes: number;
+  /** Until it has, only the vital part is urgent: the rest may be a mistake in the settings. */
+  hasHadReserve: boolean;
+  /** What can wait for a planned shrink. */
+  excessBytes: number;
   /** What must come back soon. */
   lackingBytes: number;
   /** What must come back at once, since the kernel's OOM killer would be quicker than the RM. */
@@ -31,14 +33,12 @@ export function followShortage(
   const fall = before && spanMs > 0 ? ((before.availableBytes - availableBytes) * 1e3) / spanMs : 0;
   // Memory that has just come back must not hide a fall that goes on.
   const fallBytesPerSecond = smooth(before?.fallBytesPerSecond, Math.max(0, fall), spanMs, FALL_MS);
-  const attainedBytes = Math.min(
-    reserve.bytes,
-    Math.max(reserve.vitalBytes, before?.attainedBytes ?? 0, availableBytes),
-  );
+  const hasHadReserve = before?.hasHadReserve || availableBytes >= reserve.bytes;
 
   const foreseenBytes = Math.min(fallBytesPerSecond * LEAD_S, MOST_FORESEEN * reserve.vitalBytes);
   const underLastBytes = LAST_PART * reserve.vitalBytes + foreseenBytes - availableBytes;
   const criticalBytes = underLastBytes > 0 ? Math.max(underLastBytes, reserve.vitalBytes - availableBytes) : 0;
-  const lackingBytes = Math.max(0, attainedBytes - availableBytes);
-  return { atMs, availableBytes, fallBytesPerSecond, attainedBytes, lackingBytes, criticalBytes };
+  const lackingBytes = Math.max(0, (hasHadReserve ? reserve.bytes : reserve.vitalBytes) - availableBytes);
+  const excessBytes = Math.max(0, reserve.bytes - availableBytes - lackingBytes);
+  return { atMs, availableBytes, fallBytesPerSecond, hasHadReserve, excessBytes, lackingBytes, criticalBytes };
 }

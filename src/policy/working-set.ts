@@ -47,7 +47,8 @@ export function estimateMissing(
 
   // What was touched may include much that is no longer read, and an open file may be one shard of many.
   if (fits(touched) && readsNothingNew) {
-    return { kind: 'known', missingBytes: Math.min(touched, (keepsItsFiles && open) || touched) - cacheBytes };
+    const dataBytes = keepsItsFiles ? Math.min(touched, open ?? touched) : touched;
+    return { kind: 'known', missingBytes: dataBytes - cacheBytes };
   }
   if (fits(open) && latest.readBytes - sameFiles.readBytes > open)
     return { kind: 'known', missingBytes: open - cacheBytes };

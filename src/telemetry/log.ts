@@ -13,6 +13,7 @@ const EVENT_LEVELS: Partial<Record<Event['type'], Level>> = {
   container_evicted: 'warn',
   eviction_withheld: 'warn',
   kill_failed: 'error',
+  sample_failed: 'error',
 };
 const FLUSH_MS = 1000;
 

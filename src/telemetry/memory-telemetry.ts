@@ -43,6 +43,8 @@ export function describeMemoryEvent(event: MemoryEvent): string {
       return `${event.route === 'rm' ? 'asked the ResourceManager to preempt' : 'killed'} ${event.container}: ${REASONS[event.reason]}`;
     case 'eviction_withheld':
       return `${REASONS[event.reason]}, but ${event.containers.length} containers are not evicted: ${event.why}`;
+    case 'sample_failed':
+      return `memory is not protected for now: ${event.error}`;
     case 'kill_failed':
       return `${event.container} could not be killed: ${event.error}`;
   }

@@ -4,7 +4,14 @@ import type { Journal, NodeOriginal } from '../model/journal.js';
 import type { Resources, SyncSettings } from '../model/plan.js';
 import type { SyncStatus } from '../model/status.js';
 import { monotonicMs } from '../model/units.js';
-import { afterPreemption, isSameSize, NO_RESIZE_MEMORY, PREEMPT_NOW, planResize } from '../policy/resize.js';
+import {
+  afterPreemption,
+  FAR_DEADLINE_MS,
+  isSameSize,
+  NO_RESIZE_MEMORY,
+  PREEMPT_NOW,
+  planResize,
+} from '../policy/resize.js';
 import { identifyNode, type NodeIdentity } from './node-manager.js';
 import { restoreNode } from './node-restore.js';
 import { Preemptor, type Wishes } from './preemptor.js';
@@ -136,8 +143,10 @@ export class NodeSync {
     this.emit({ type: 'node_resized', nodeId, from: node.total, to: call.size, timeoutMs: call.timeoutMs });
     if (preemption) {
       this.preemptor.noteSent(preemption);
-      // Straight on to the call that replaces the expired deadline.
-      return 0;
+      // At once, so that not even a stop leaves the expired deadline behind.
+      await manager.resize(nodeId, { ...call.size, memoryMb: call.size.memoryMb + 1 }, FAR_DEADLINE_MS);
+      this.memory = { ...this.memory, isArmed: false };
+      return PERIOD_MS.readBack;
     }
     this.memory = memory;
     return this.pauseAfter(call.size);

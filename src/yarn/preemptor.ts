@@ -53,10 +53,10 @@ export class Preemptor {
     const { sent } = this;
     const usedMb = node.used.memoryMb;
     if (sent && usedMb > sent.memoryMb && monotonicMs() - sent.atMs < EXIT_MS) return { keptMb: sent.memoryMb };
-    const { excess, reason } = this.excessOf(node, sizes, wish());
+    const early = wish();
+    const { excess, reason } = this.excessOf(node, sizes, early);
     const { state, isDue } = followPlannedShrink(this.planned, excess, this.settings);
     this.planned = state;
-    const early = wish();
     const hasVictims = (early.memory?.preempt.length ?? 0) + (early.memory?.killed.length ?? 0) > 0;
     if (!early.mayEvict || !(isDue || hasVictims)) return { keptMb: usedMb };
 
@@ -64,14 +64,17 @@ export class Preemptor {
     // Asked again, since the need may have passed meanwhile.
     const { memory, mayEvict, containers } = wish();
     const all = bookContainers(containers(), listed, usedMb);
-    const booked = all.filter(({ id }) => !memory?.killed.includes(id));
+    const killed = memory?.killed ?? [];
+    const living = (some: Booked[]): Booked[] => some.filter(({ id }) => !killed.includes(id));
     const isPlanned = isDue && !memory?.preempt.length;
-    const named = isPlanned ? plannedVictims(booked, excess, this.settings).map(({ id }) => id) : memory?.preempt;
-    const victims = takenWith(booked, named ?? []);
-    const keptMb = Math.min(usedMb, bookedMb(booked.slice(victims.length)));
-    // The RM cannot know which of its containers are dead already, and would take live ones for them.
-    const isClear = booked.length === all.length && bookedMb(victims) > 0 && mayEvict;
-    const size = isClear ? preemptingSize(keptMb, node, sizes.minimum) : null;
+    const named = isPlanned ? plannedVictims(living(all), excess, this.settings).map(({ id }) => id) : memory?.preempt;
+    const taken = takenWith(all, named ?? []);
+    const [victims, rest] = [living(taken), all.slice(taken.length)];
+    const keptMb = Math.min(usedMb, bookedMb(living(rest)));
+    // For a dead container that is still on its books, the RM would take a live one.
+    const hasGhost = usedMb > bookedMb(all) && killed.some((id) => !all.some((one) => one.id === id));
+    const size =
+      mayEvict && !hasGhost && bookedMb(victims) > 0 ? preemptingSize(bookedMb(rest), node, sizes.minimum) : null;
     if (!size) return { keptMb };
     return { keptMb, preemption: { size, victims, reason: isPlanned ? reason : (memory?.pressure ?? 'headroom') } };
   }

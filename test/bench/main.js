@@ -3,6 +3,7 @@ import { cpus, release } from 'node:os';
 import { hasPsi, layout } from '../rigs/cgroups.js';
 import { startDaemon } from '../rigs/daemon.js';
 import { largeNode, simulate, tally } from '../rigs/simulation.js';
+import { disk } from './disk.js';
 import { ownMemory, thrash } from './memory-cache.js';
 import { surge } from './memory-surge.js';
 import { daemonReaction, usageLoopReaction } from './reaction.js';
@@ -120,6 +121,7 @@ const SCENARIOS = {
   surge,
   thrash,
   'own-memory': ownMemory,
+  disk,
 };
 const names = process.argv.length > 2 ? process.argv.slice(2) : Object.keys(SCENARIOS);
 const unknown = names.find((name) => !Object.hasOwn(SCENARIOS, name));

@@ -2,9 +2,10 @@
 import assert from 'node:assert/strict';
 import { join } from 'node:path';
 import { test } from 'node:test';
-import { makeContainer, makePod } from '../rigs/cgroups.js';
+import { Cgroup, makeContainer, makePod } from '../rigs/cgroups.js';
 import { startDaemon } from '../rigs/daemon.js';
 import { diskFolder } from '../rigs/disks.js';
+import { startIn } from '../rigs/loads.js';
 import {
   cacheOf,
   dropCache,
@@ -18,7 +19,7 @@ import {
   smallNode,
   writeData,
 } from '../rigs/memory.js';
-import { cleanUpAfterEach } from '../rigs/scene.js';
+import { cleanUpAfterEach, whileItRuns } from '../rigs/scene.js';
 import { until } from '../rigs/wait.js';
 
 cleanUpAfterEach();
@@ -71,18 +72,25 @@ test('a trainer gets back the cache for its data, and containers that fit stay a
   );
 });
 
-test('a pod at its own limit costs YARN nothing, and one that streams costs one container at most', async () => {
+test('a pod at its own limit or writing costs YARN nothing, and one that streams costs one container at most', async () => {
   const { pod, yarn } = node();
   const containers = await fill(yarn, [100, 100, 100, 100, 100]);
-  pod.container.write(HARD_LIMIT_FILE, 160 * MIB);
+  const sidecar = Cgroup.make(`${pod.path}/sidecar`);
+  sidecar.write(HARD_LIMIT_FILE, 60 * MIB);
+  await hold(pod.container, 100).held;
   const daemon = await start();
-  const confined = scan(pod.container, shards.slice(0, 1));
+  const confined = scan(sidecar, shards.slice(0, 1));
   await untilItReads(confined, 2 * 280);
+  await whileItRuns(sidecar, 2000);
   await confined.stop();
-  assert.equal(await hold(pod.container, 200, { perSecond: 200 }).held, null);
+  await pod.container.remove();
+  assert.equal(await hold(sidecar, 200, { perSecond: 200 }).held, null);
+  // Cache that is dropped and dirtied again must not look like heap that comes and goes.
+  const write = `dd if=/dev/zero of=${join(folder, 'out')} bs=1M count=200 status=none`;
+  await startIn(Cgroup.make(pod.container.path), ['sh', '-c', `${write}; ${write}; rm ${join(folder, 'out')}`]).exited;
   assert.deepEqual(daemon.said(/no longer fits|preempt|killed/), []);
 
-  await pod.container.remove();
+  await pod.remove();
   dropCache(shards[0]);
   const streamer = scan(makePod('/node').container, shards);
   await until('the pod to be excused', () => daemon.events('pod_excused').length > 0, 180_000);

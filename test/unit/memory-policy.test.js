@@ -53,7 +53,7 @@ class Node {
       const sample = {
         atMs,
         containers,
-        node: { totalBytes: 4096 * MIB, availableBytes, freeBytes, activeCacheBytes: 0 },
+        node: { atMs, totalBytes: 4096 * MIB, availableBytes, freeBytes, activeCacheBytes: 0 },
         yarn: { heapBytes, cacheBytes, activeCacheBytes: 0, dirtyBytes: 0 },
         yarnHeapBytes: heapBytes,
         podsHeapBytes: this.podMib * MIB,
@@ -165,8 +165,25 @@ for (const [name, options] of [
 }
 
 test('a reserve that the node never had is left to a planned shrink', () => {
-  const node = new Node(FULL, { settings: { headroom: { fraction: 0.5 } } }).run(10_000);
-  assert.deepEqual([node.evicted, node.plan.excessBytes / MIB, node.plan.admission], [[], 2048 - 346, 'closed']);
+  const node = new Node(FULL, { settings: { headroom: { fraction: 0.5 } } }).run(10_000, grow(5, 46));
+  assert.deepEqual([node.evicted, node.plan.excessBytes / MIB, node.plan.admission], [[], 2048 - 300, 'closed']);
+});
+
+test('a container that the smallest offer keeps letting in is killed ever less often', () => {
+  const node = new Node([], { canPreempt: true }).run(100);
+  node.run(5000, grow(1000, 3850));
+  node.run(300_000, () => {
+    if (node.containers.length === 0) node.containers = [container(node.atMs, 5)];
+  });
+  assert.equal(node.evicted.length, 4);
+});
+
+test('a hard limit that would confine no cache is not set while the node has room', () => {
+  const options = { mode: 'throttle', settings: { headroom: { fraction: 0.5 } } };
+  const limits = ['soft', 'hard'].map(
+    (limit) => new Node([1000], { ...options, limit }).run(5000, grow(1000, 1500)).plan.limitBytes,
+  );
+  assert.deepEqual(limits.map(Boolean), [true, false]);
 });
 
 for (const limit of ['soft', 'hard']) {
@@ -207,6 +224,14 @@ for (const shows of [['counters', 'files'], ['counters'], ['files']]) {
     assert.equal(node.run(60_000).evicted.length, 2);
   });
 }
+
+test('a trainer is helped again when a surviving container grows into its cache', () => {
+  const node = new Node(FULL).reads(1500).run(4000);
+  node.containers[0] = container(1, 1500);
+  assert.deepEqual(node.run(4000).evicted, ['5 thrashing', '4 thrashing', '3 thrashing']);
+  node.containers[0] = container(1, 2600);
+  assert.equal(node.run(4000).evicted.length, 4);
+});
 
 test('where YARN’s cache is enough for the trainer, no container dies', () => {
   const node = new Node([750, 750]);
