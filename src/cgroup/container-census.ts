@@ -49,13 +49,15 @@ export class ContainerCensus {
     if (inode === undefined || !processes[0]) return undefined;
 
     const charged = memory && readMemory(memory, path);
-    const chargedBytes = charged?.processBytes ?? 0;
     const sizes = processes.map(({ anonBytes = 0 }) => anonBytes);
     // A sum counts what forked workers share once for each, so it is the last resort.
     const residentBytes = charged ? Math.max(...sizes) : sizes.reduce((sum, bytes) => sum + bytes);
-    // An exiting process shows no memory while that is still being freed.
+    // An exiting process shows no memory, and maps none, while that is still being freed.
     const isExiting = processes.some(({ anonBytes }) => anonBytes === undefined);
     const before = isExiting ? this.last.find((one) => one.inode === inode) : undefined;
+    const chargedBytes = charged
+      ? Math.max(charged.processBytes, Math.min(charged.heapBytes, before?.heapBytes ?? 0))
+      : 0;
     const unchargedBytes = Math.max(before?.unchargedBytes ?? 0, residentBytes - chargedBytes);
 
     const id = basename(path);
