@@ -25,7 +25,7 @@ const NODE_MIB = 3072;
 const DATA_MIB = 1024;
 // Three fit beside the data.
 const CONTAINERS = Array(5).fill(520);
-const WATCH_MS = 12_000;
+const WATCH_MS = 10_000;
 const WINDOW_MS = 1000;
 const ROUNDS = 3;
 
@@ -52,8 +52,9 @@ async function pushOut(files, { isManaged = true, cluster } = {}) {
   await sleep(2000);
   const alone = rateOver(trainer, nowMs() - 2000, nowMs());
 
+  const pushedOut = until('the cache to shrink', () => cacheOf(pod) < 0.98 * DATA_MIB * MIB && nowMs());
   const job = cluster ? await fillByYarn(cluster, yarn) : void (await fill(yarn, CONTAINERS, { huge: true }));
-  const startMs = nowMs();
+  const startMs = await pushedOut;
   await sleep(WATCH_MS);
   const starts = trainer.progress
     .map(({ atMs }) => atMs)

@@ -73,3 +73,10 @@ export function scan(cgroup, files) {
 export function dropCache(file) {
   execFileSync('dd', [`if=${file}`, 'iflag=nocache', 'count=0', 'status=none']);
 }
+
+/** A virtual machine's host may have taken free pages back, and their first touch is then several times slower. */
+export async function warmUp(mebibytes) {
+  const load = hold(new Cgroup('/system.slice'), mebibytes, { huge: true, threads: 2 });
+  await load.held;
+  await load.stop();
+}
