@@ -45,7 +45,11 @@ class DiskPod {
     const total = sum(this.recent.values());
     return [...this.recent].map(([id, work]) => [
       id,
-      { pod: this.uid, ...(traffic.get(id) ?? NO_TRAFFIC), stallUs: stallUs && (stallUs * work) / total },
+      {
+        pod: this.traffic.paths[0] ?? this.uid,
+        ...(traffic.get(id) ?? NO_TRAFFIC),
+        stallUs: stallUs && (stallUs * work) / total,
+      },
     ]);
   }
 

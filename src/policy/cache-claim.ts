@@ -144,7 +144,7 @@ export function claimedBytes({ open, granted }: Claims, { atMs, node, yarn }: Me
 
 /** An excused pod may thrash for days, and is looked at only now and then. */
 export function podsToSurvey({ spells, excused, open }: Claims, atMs: number): string[] {
-  const isWorthIt = ([pod, { surveys }]: [string, Spell]): boolean =>
-    !excused.has(pod) || surveys === null || atMs - surveys.atMs >= EXCUSED_SURVEY_MS;
+  const isWorthIt = ([pod, { surveys, sinceMs }]: [string, Spell]): boolean =>
+    !excused.has(pod) || atMs - sinceMs < JUDGED_MS || surveys === null || atMs - surveys.atMs >= EXCUSED_SURVEY_MS;
   return open ? [] : [...spells].filter(isWorthIt).map(([pod]) => pod);
 }

@@ -15,7 +15,9 @@ export interface Surveys {
  */
 export type Estimate = { kind: 'known'; missingBytes: number } | { kind: 'pending' | 'unknown' | 'endless' };
 
-export function addSurvey(before: Surveys | null, survey: Survey, atMs: number): Surveys {
+export function addSurvey(before: Surveys | null, given: Survey, atMs: number): Surveys {
+  // A pod may be caught between closing its file and opening it again.
+  const survey = before && given.files.bytes === 0 ? { ...given, files: before.latest.files } : given;
   const sameFiles = before?.sameFiles.files.key === survey.files.key ? before.sameFiles : survey;
   return { atMs, first: before?.first ?? survey, latest: survey, sameFiles };
 }

@@ -48,7 +48,7 @@ test('YARN is capped while it slows a pod, and only then', async () => {
   // With no baseline it tries the floor, and then finds room above it.
   await until('more than the floor', () => capsOf(capped, DISK).rbps > FLOOR);
   const [{ verdicts, yarnShare }] = diskEvents(daemon, 'pressure_started');
-  assert.equal(`pod${verdicts[0].pod}`, pod.path.split('/').at(-1));
+  assert.equal(verdicts[0].pod, pod.path);
   assert.equal(verdicts[0].slowdown, null);
   assert.ok(yarnShare >= 0.2);
   assert.equal(diskEvents(daemon, 'limit_changed')[0].toBytesPerSecond, FLOOR);
