@@ -12,8 +12,8 @@ const LONGEST_STALE_MS = 2500;
 // A walk through the subtree takes at most a quarter of the time.
 const WALK_COSTS = 4;
 
-/** With the time at which it was true. */
-export type Gauged = MemoryReading & { atMs: number };
+/** With the time at which it was true, and that at which the cgroup last ran into a limit. */
+export type Gauged = MemoryReading & { atMs: number; metLimitAtMs: number };
 
 /** Follows a parent cgroup's memory closely enough to kill by, which its files read plainly do not allow. */
 export class MemoryGauge {
@@ -40,16 +40,21 @@ export class MemoryGauge {
     const stat = files.stat.read();
     const usedBytes = parseCount(files.usage.read());
     if (stat === undefined || usedBytes === undefined) return undefined;
+    const metLimitAtMs = last && hits !== last.hits ? atMs : (last?.reading.metLimitAtMs ?? Number.NEGATIVE_INFINITY);
     if (stat === last?.stat && atMs - last.reading.atMs < LONGEST_STALE_MS) {
       const hasMoved = hits !== last.hits || Math.abs(usedBytes - last.reading.usedBytes) > DRIFT_BYTES;
       const reading = hasMoved ? this.addUp(last.reading, usedBytes) : last.reading;
-      if (reading) this.last = { stat, hits, reading: { ...reading, atMs } };
+      if (reading) this.last = { stat, hits, reading: { ...reading, atMs, metLimitAtMs } };
       return this.last?.reading;
     }
     const parsed = parseReading(this.memory.version, usedBytes, stat);
     if (!parsed) return undefined;
     this.restsBytes = [...this.restsBytes.slice(1 - SAMPLES_KEPT), usedBytes - parsed.cacheBytes - parsed.heapBytes];
-    this.last = { stat, hits, reading: { ...parsed, heapBytes: parsed.heapBytes + this.kernelBytes, atMs } };
+    this.last = {
+      stat,
+      hits,
+      reading: { ...parsed, heapBytes: parsed.heapBytes + this.kernelBytes, atMs, metLimitAtMs },
+    };
     return this.last.reading;
   }
 

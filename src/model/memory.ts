@@ -73,7 +73,7 @@ export interface MemorySample {
   atMs: number;
   node: NodeMemory;
   /** Absent where YARN has no memory cgroup. */
-  yarn?: MemoryUse;
+  yarn?: MemoryUse & { metLimitAtMs: number };
   /** All of YARN's heap, which its cgroup misses as far as it was allocated elsewhere. */
   yarnHeapBytes: number;
   podsHeapBytes: number;

@@ -10,7 +10,7 @@ const RECLAIM_SPACING_MS = 1000;
 // A cache that is over the target again this soon needs a limit.
 const REFILL_MS = 30_000;
 const LOWER_SPACING_MS = 500;
-const RELEASE_MS = 3000;
+const RELEASE_MS = 5000;
 
 export interface Squeeze {
   limitBytes: number | null;
@@ -69,7 +69,8 @@ export function followSqueeze(
     present === null
       ? usedBytes > target.bytes &&
         ((target.isPressed && isHarmless) || (refills && spareCacheBytes >= LEAST_RECLAIM_BYTES))
-      : usedBytes > target.bytes - 2 * stepBytes && (isHarmless || yarn.cacheBytes > stepBytes);
+      : (usedBytes > target.bytes || yarn.metLimitAtMs > before.neededAtMs) &&
+        (isHarmless || yarn.cacheBytes > stepBytes);
   const neededAtMs = isNeeded ? atMs : before.neededAtMs;
   const isSettled = atMs - before.changedAtMs >= LOWER_SPACING_MS;
   const stays =

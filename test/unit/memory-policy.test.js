@@ -54,7 +54,7 @@ class Node {
         atMs,
         containers,
         node: { atMs, totalBytes: 4096 * MIB, availableBytes, freeBytes, activeCacheBytes: 0 },
-        yarn: { heapBytes, cacheBytes, activeCacheBytes: 0, dirtyBytes: 0 },
+        yarn: { heapBytes, cacheBytes, activeCacheBytes: 0, dirtyBytes: 0, metLimitAtMs: -Infinity },
         yarnHeapBytes: heapBytes,
         podsHeapBytes: this.podMib * MIB,
         pods: pod?.refaultBytesPerSecond && atMs % 200 === 0 ? [pod] : [],
