@@ -17,15 +17,20 @@ import { hasV1Controllers } from '../setup/sandbox.js';
  * @property {() => boolean} [applies] false where the suite has no meaning, which is not a skip
  */
 
+// Emulation is slow, so the short run takes only these files into the guests.
+const IN_V2 = 'cpu-settings|kernel-events|memory-|disk';
+const IN_V1 = 'memory-heap';
+
 /** @type {Suite[]} */
 const SUITES = [
   { name: 'lint', script: 'lint' },
   { name: 'unit', dir: 'test/unit' },
   { name: 'node', dir: 'test/node', sandbox: {} },
-  { name: 'node-v1', dir: 'test/node', sandbox: { layout: 'v1' }, applies: hasV1Controllers },
-  { name: 'guest-v2', dir: 'test/node', only: /cpu-settings|kernel-events/, guest: 'v2' },
-  { name: 'guest-v2-rest', dir: 'test/node', only: /^(?!cpu-settings|kernel-events)/, guest: 'v2', full: true },
-  { name: 'guest-v1', dir: 'test/node', guest: 'v1', full: true },
+  { name: 'node-v1', dir: 'test/node', sandbox: { layout: 'v1' }, applies: hasV1Controllers, full: true },
+  { name: 'guest-v2', dir: 'test/node', only: new RegExp(IN_V2), guest: 'v2' },
+  { name: 'guest-v2-rest', dir: 'test/node', only: new RegExp(`^(?!${IN_V2})`), guest: 'v2', full: true },
+  { name: 'guest-v1', dir: 'test/node', only: new RegExp(IN_V1), guest: 'v1' },
+  { name: 'guest-v1-rest', dir: 'test/node', only: new RegExp(`^(?!${IN_V1})`), guest: 'v1', full: true },
   { name: 'yarn', dir: 'test/yarn', sandbox: {}, hadoop: true },
   { name: 'yarn-full', dir: 'test/yarn/full', sandbox: {}, hadoop: true, full: true },
 ];
