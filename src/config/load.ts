@@ -1,8 +1,12 @@
 import { existsSync } from 'node:fs';
+import { resolve } from 'node:path';
 import { distance } from 'fastest-levenshtein';
 import * as v from 'valibot';
 import { parse } from 'yaml';
 import { messageOf, UsageError } from '../model/errors.js';
+import type { HadoopFacts } from './hadoop/facts.js';
+import type { Environment } from './hadoop/properties.js';
+import { isHadoopFolder, type Supply, supplyFrom } from './hadoop/supply.js';
 import { type Config, knownKeys, RESERVED_KEYS, schema } from './schema.js';
 import { readYamlFile } from './yaml-file.js';
 
@@ -15,6 +19,14 @@ export interface LoadedConfig {
   /** Where each value came from, by dotted key. */
   sources: Record<string, string>;
   warnings: string[];
+  /** Undefined without a Hadoop folder. */
+  hadoop: HadoopFacts | undefined;
+}
+
+export interface LoadOptions {
+  env?: Environment;
+  /** False for a command that must work even while Hadoop's files are broken. */
+  readsHadoop?: boolean;
 }
 
 /** A value that someone gave. Later ones win. */
@@ -24,6 +36,8 @@ interface Given {
   origin: string;
   /** For a list in a file, the origin of each item. */
   itemOrigins?: string[];
+  /** Hadoop's values are never quoted, since its files hold passwords. */
+  isHadoops?: boolean;
 }
 
 type Section = Record<string, unknown>;
@@ -125,15 +139,21 @@ function describe(value: unknown): string {
   return /^(\d+|true|false)$/.test(value) ? `the text ${shown}, in quotes` : shown;
 }
 
-/** Reads the file, then each `--set`. Throws a UsageError that lists every problem. */
-export function loadConfig(file: string | undefined, settings: string[]): LoadedConfig {
-  const path = file ?? (existsSync(DEFAULT_FILE) ? DEFAULT_FILE : undefined);
-  const all = [...(path === undefined ? [] : fromFile(path)), ...settings.flatMap(fromSetting)];
+const lastFor = (given: Given[], key: string): Given | undefined =>
+  given.findLast((one) => `${one.path.join('.')}.`.startsWith(`${key}.`));
+
+/** Undefined if the key has its default. */
+function originIn(given: Given[], key: string): string | undefined {
+  const one = lastFor(given, key);
+  const reset = given.findLastIndex(({ path, value }) => value === null && `${key}.`.startsWith(`${path.join('.')}.`));
+  return one && one.value !== null && given.indexOf(one) > reset ? one.origin : undefined;
+}
+
+/** Throws a UsageError that lists every problem, after the `earlier` ones. */
+function validate(all: Given[], earlier: string[] = []): Config {
   const known = knownKeys();
-  const problems = all.flatMap((one) => unknownKeyProblem(one, known) ?? []);
+  const problems = [...earlier, ...all.flatMap((one) => unknownKeyProblem(one, known) ?? [])];
   const given = all.filter((one) => !unknownKeyProblem(one, known));
-  const givenFor = (key: string): Given | undefined =>
-    given.findLast((one) => `${one.path.join('.')}.`.startsWith(`${key}.`));
 
   // The schema takes a list for an object, and an empty one would pass as an empty section.
   const lists = given.filter(
@@ -146,27 +166,51 @@ export function loadConfig(file: string | undefined, settings: string[]): Loaded
   const result = v.safeParse(schema, merge(given.filter((one) => !lists.includes(one))));
   for (const issue of result.issues ?? []) {
     const [, key = '', index] = /^(.*?)(?:\.(\d+))?$/.exec(v.getDotPath(issue) ?? '') ?? [];
-    const one = givenFor(key);
+    const one = lastFor(given, key);
     const origin = one?.itemOrigins?.[Number(index)] ?? one?.origin;
-    problems.push(`${origin}: ${key}: expected ${issue.message}, got ${describe(issue.input)}`);
+    const ending = one?.isHadoops ? `; correct it, or set ${key}` : `, got ${describe(issue.input)}`;
+    problems.push(`${origin}: ${key}: expected ${issue.message}${ending}`);
   }
   if (!result.success || problems.length > 0)
     throw new UsageError([...new Set(problems)].slice(0, MAX_PROBLEMS).join('\n'));
+  return result.output;
+}
 
-  const originOf = (key: string): string | undefined => {
-    const one = givenFor(key);
-    const reset = given.findLastIndex(
-      ({ path, value }) => value === null && `${key}.`.startsWith(`${path.join('.')}.`),
-    );
-    return one && one.value !== null && given.indexOf(one) > reset ? one.origin : undefined;
-  };
-  const keys = leavesOf(result.output).flatMap(({ path, value }) => (isSection(value) ? [] : path.join('.')));
+function fromHadoop(own: Given[], confDir: string | undefined, env: Environment): Partial<Supply> {
+  const dir = confDir ?? (env.HADOOP_CONF_DIR ? resolve(env.HADOOP_CONF_DIR) : undefined);
+  if (dir === undefined) return {};
+  if (!isHadoopFolder(dir)) {
+    const fault = `found no yarn-site.xml or core-site.xml in ${dir}`;
+    if (confDir) throw new UsageError(`${originIn(own, 'yarn.confDir')}: yarn.confDir: ${fault}`);
+    // The variable may be meant for another program.
+    return { warnings: [`HADOOP_CONF_DIR: ${fault}`] };
+  }
+  const supply = supplyFrom(dir, env, (key) => !originIn(own, key));
+  if (!confDir) supply.values.push({ key: 'yarn.confDir', value: dir, origin: 'HADOOP_CONF_DIR' });
+  return supply;
+}
+
+/** Reads the file, then each `--set`, and fills gaps from Hadoop's files. Throws a UsageError that lists the problems. */
+export function loadConfig(file: string | undefined, settings: string[], options: LoadOptions = {}): LoadedConfig {
+  const { env = process.env, readsHadoop = true } = options;
+  const path = file ?? (existsSync(DEFAULT_FILE) ? DEFAULT_FILE : undefined);
+  const own = [...(path === undefined ? [] : fromFile(path)), ...settings.flatMap(fromSetting)];
+  const { confDir } = validate(own).yarn;
+  const supply = readsHadoop ? fromHadoop(own, confDir, env) : {};
+  // They come last only so that no `null` removes them: none is for a key that the operator set.
+  const supplied = (supply.values ?? []).map(({ key, ...one }) => ({ ...one, path: key.split('.'), isHadoops: true }));
+  const given = [...own, ...supplied];
+  const config = validate(given, supply.problems);
+  const hadoop = supply.facts?.(config.yarn.resourceManagers);
+
+  const originOf = (key: string): string | undefined => originIn(given, key);
+  const keys = leavesOf(config).flatMap(({ path, value }) => (isSection(value) ? [] : path.join('.')));
   const sources = Object.fromEntries(keys.map((key) => [key, originOf(key) ?? 'default']));
   const warnings = RESERVED_KEYS.filter(originOf).map(
     (key) => `${originOf(key)}: ${key} has no effect in this release`,
   );
   // A template that lost its variable leaves this, and the default is the mode that does the most.
-  const mode = givenFor('mode');
-  if (mode?.value === null) warnings.push(`${mode.origin}: mode has no value, so it is ${result.output.mode}`);
-  return { config: result.output, sources, warnings };
+  const mode = lastFor(given, 'mode');
+  if (mode?.value === null) warnings.push(`${mode.origin}: mode has no value, so it is ${config.mode}`);
+  return { config, sources, warnings: [...warnings, ...(supply.warnings ?? []).slice(0, MAX_PROBLEMS)], hadoop };
 }

@@ -1,7 +1,8 @@
-import { closeSync, openSync, readSync } from 'node:fs';
+import { closeSync, openSync } from 'node:fs';
 import { isMap, isNode, isScalar, isSeq, LineCounter, parseDocument, type YAMLError } from 'yaml';
 import { messageOf, UsageError } from '../model/errors.js';
 import { MIB } from '../model/units.js';
+import { decodeText, readAtMost } from './text-file.js';
 
 const MAX_BYTES = MIB;
 
@@ -11,29 +12,14 @@ export interface YamlFile {
   lines: Map<string, number>;
 }
 
-/** Bounded, and fit for a pipe such as /dev/stdin. */
 function readBytes(path: string): Buffer {
-  const bytes = Buffer.allocUnsafe(MAX_BYTES + 1);
   const fd = openSync(path, 'r');
   try {
-    let length = 0;
-    for (let got = 1; got > 0 && length < bytes.length; length += got)
-      got = readSync(fd, bytes, length, bytes.length - length, null);
-    if (length > MAX_BYTES) throw new Error('it is over 1 MiB');
-    return bytes.subarray(0, length);
+    const bytes = readAtMost(fd, MAX_BYTES);
+    if (!bytes) throw new Error('it is over 1 MiB');
+    return bytes;
   } finally {
     closeSync(fd);
-  }
-}
-
-/** Windows editors save UTF-16, with or without a mark, and older ones Latin-1. */
-function decode(bytes: Buffer): string {
-  if (bytes[0] === 0xff || bytes[1] === 0) return new TextDecoder('utf-16le').decode(bytes);
-  if (bytes[0] === 0xfe || bytes[0] === 0) return new TextDecoder('utf-16be').decode(bytes);
-  try {
-    return new TextDecoder('utf-8', { fatal: true }).decode(bytes);
-  } catch {
-    return bytes.toString('latin1');
   }
 }
 
@@ -61,7 +47,7 @@ function explain({ code, message, pos }: YAMLError, text: string, line: string):
 export function readYamlFile(path: string): YamlFile {
   let text: string;
   try {
-    text = decode(readBytes(path)).replace(/\r\n?/g, '\n');
+    text = decodeText(readBytes(path));
   } catch (error) {
     throw new UsageError(`${path}: cannot be read: ${messageOf(error)}`);
   }
