@@ -105,6 +105,7 @@ for (const [properties, expected] of [
   [{ [`${NM}.webapp.address`]: '0.0.0.0:0' }, /leaves the port for the server to choose; set yarn\.nodeManager$/],
   [{ [`${RM}.hostname`]: ref('env.RM') }, /has no value here; set yarn\.resourceManagers$/],
   [{ 'yarn.http.policy': 'HTTPS_ONLY ' }, /so YARN serves plain HTTP$/],
+  [{ [`${RM}.ha.enabled`]: 'yes' }, /so HA is off$/],
   [{ 'hadoop.rpc.protection': 'most' }, /expected one of authentication, integrity, privacy; it is ignored$/],
 ]) {
   test(`warns once of ${JSON.stringify(properties)}`, (t) => {

@@ -57,11 +57,20 @@ function schemeOf(properties: Properties): { scheme: keyof typeof WEB; origins: 
   return isSecure ? { scheme: 'https', origins: policy.origins } : { scheme: 'http', origins: [] };
 }
 
-/** Hadoop does not trim this value, and quietly serves plain HTTP for any that it does not know. */
-export function policyWarning(properties: Properties): string | undefined {
-  const policy = properties.expand(POLICY);
-  if (!policy || /^(\s*(HTTP_ONLY|HTTP_AND_HTTPS)\s*|HTTPS_ONLY)$/i.test(policy.value)) return undefined;
-  return `${placeOf(policy)} is not exactly HTTP_ONLY, HTTPS_ONLY or HTTP_AND_HTTPS, so YARN serves plain HTTP`;
+/** Hadoop quietly takes the default for a word that it does not know, and it does not trim the policy. */
+export function unknownWords(properties: Properties): string[] {
+  const check = (key: string, known: RegExp, warning: string): string[] => {
+    const found = properties.expand(key);
+    return found && !found.value.includes('${') && !known.test(found.value) ? [`${placeOf(found)} ${warning}`] : [];
+  };
+  return [
+    ...check(
+      POLICY,
+      /^(\s*(HTTP_ONLY|HTTP_AND_HTTPS)\s*|HTTPS_ONLY)$/i,
+      'is not exactly HTTP_ONLY, HTTPS_ONLY or HTTP_AND_HTTPS, so YARN serves plain HTTP',
+    ),
+    ...check(`${RM}.ha.enabled`, /^\s*(true|false)\s*$/i, 'is neither true nor false, so HA is off'),
+  ];
 }
 
 /** What the keys of each RM end with: `.rm1` under HA, and otherwise nothing. */

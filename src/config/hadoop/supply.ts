@@ -1,7 +1,7 @@
 import { existsSync } from 'node:fs';
 import { join } from 'node:path';
 import { UsageError } from '../../model/errors.js';
-import { nodeManagerUrl, policyWarning, resourceManagerSuffixes, resourceManagerUrl } from './addresses.js';
+import { nodeManagerUrl, resourceManagerSuffixes, resourceManagerUrl, unknownWords } from './addresses.js';
 import { type HadoopFacts, readFacts } from './facts.js';
 import { type Folder, readFolder } from './folder.js';
 import { nodeSize } from './node-size.js';
@@ -71,7 +71,6 @@ export function supplyFrom(dir: string, env: Environment, isWanted: (key: string
       return undefined;
     }
   };
-  const policy = attempt(() => policyWarning(folder.properties));
-  if (policy) warnings.push(policy);
+  warnings.push(...(attempt(() => unknownWords(folder.properties)) ?? []));
   return { values, problems, warnings, facts: (urls) => readFacts(folder.properties, urls, attempt) };
 }

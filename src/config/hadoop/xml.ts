@@ -3,6 +3,8 @@ import type * as Library from '@rgrove/parse-xml';
 import { UsageError } from '../../model/errors.js';
 import { decodeText } from '../text-file.js';
 
+// The tree costs several hundred bytes a tag. Hadoop's own file of defaults has a few thousand.
+const MAX_TAGS = 100_000;
 const MAX_DEPTH = 32;
 const MAX_ENTITY_DEPTH = 8;
 const MAX_ENTITY_CHARACTERS = 2 ** 18;
@@ -77,6 +79,8 @@ function decode(bytes: Buffer, path: string): string {
 export function parseXmlFile(bytes: Buffer, path: string): XmlElement {
   const { parseXml, XmlElement: Element, XmlError } = library();
   const whole = decode(bytes, path);
+  if (whole.split('<', MAX_TAGS + 2).length > MAX_TAGS + 1)
+    throw new UsageError(`${path}:1: the file is too large: it has over ${MAX_TAGS} tags`);
   // XML allows nothing before its declaration, but a template often leaves a blank line there.
   const text = whole.trimStart();
   let line = whole.slice(0, whole.length - text.length).split('\n').length;
