@@ -180,10 +180,11 @@ function fromHadoop(own: Given[], confDir: string | undefined, env: Environment)
   const dir = confDir ?? (env.HADOOP_CONF_DIR ? resolve(env.HADOOP_CONF_DIR) : undefined);
   if (dir === undefined) return {};
   if (!isHadoopFolder(dir)) {
-    const fault = `found no yarn-site.xml or core-site.xml in ${dir}`;
-    if (confDir) throw new UsageError(`${originIn(own, 'yarn.confDir')}: yarn.confDir: ${fault}`);
-    // The variable may be meant for another program.
-    return { warnings: [`HADOOP_CONF_DIR: ${fault}`] };
+    const subject = confDir ? `${originIn(own, 'yarn.confDir')}: yarn.confDir` : 'HADOOP_CONF_DIR';
+    const fault = `${subject}: found no yarn-site.xml or core-site.xml in ${dir}`;
+    // The variable may be meant for another program, and a daemon that is told its RMs can do without the folder.
+    if (confDir && !originIn(own, 'yarn.resourceManagers')) throw new UsageError(fault);
+    return { warnings: [fault] };
   }
   const supply = supplyFrom(dir, env, (key) => !originIn(own, key));
   if (!confDir) supply.values.push({ key: 'yarn.confDir', value: dir, origin: 'HADOOP_CONF_DIR' });

@@ -170,7 +170,7 @@ test('admin addresses follow the operator’s list of RMs', (t) => {
   assert.deepEqual(adminOf(oneHost, 'http://a:2,http://a:8088,http://a:4'), ['a:3', 'a:8033', undefined]);
 });
 
-test('yarn.confDir wins over HADOOP_CONF_DIR, and only it must exist', (t) => {
+test('yarn.confDir wins over HADOOP_CONF_DIR, and must exist unless the RMs are given', (t) => {
   const [ours, theirs] = [2, 3].map((vcores) => scratch(t, { 'yarn-site.xml': siteOf({ [VCORES]: vcores }) }));
   const load = (dir, ...settings) => loadConfig('/dev/null', settings, { env: { HADOOP_CONF_DIR: dir } });
   assert.equal(load(theirs, `yarn.confDir=${ours}`).config.yarn.capacity.vcores, 2);
@@ -180,6 +180,7 @@ test('yarn.confDir wins over HADOOP_CONF_DIR, and only it must exist', (t) => {
 
   const absent = join(ours, 'absent');
   assert.throws(() => load(theirs, `yarn.confDir=${absent}`), /--set: yarn\.confDir: found no yarn-site\.xml/);
+  assert.match(load('', `yarn.confDir=${absent}`, 'yarn.resourceManagers=[]').warnings.join(), /^--set: .*found no/);
   assert.match(load(absent).warnings.join(), /^HADOOP_CONF_DIR: found no yarn-site\.xml/);
   assert.deepEqual([load(absent).hadoop, load('').hadoop, load('').warnings], [undefined, undefined, []]);
 });
