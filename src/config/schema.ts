@@ -140,7 +140,7 @@ export const schema = section({
 export type Config = v.InferOutput<typeof schema>;
 
 /** Reserved names. They are checked, so that one file can serve a fleet of mixed releases, but do nothing. */
-export const RESERVED_KEYS = ['yarn.confDir', 'kubernetes', 'network'];
+export const RESERVED_KEYS = ['kubernetes', 'network'];
 
 /** Every key in dotted form, sections included. */
 export function knownKeys(node: object = schema, prefix = ''): string[] {

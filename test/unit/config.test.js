@@ -12,7 +12,7 @@ import { scratch } from './scratch.js';
 /** Always with a file, so that the machine's own is never read. */
 function load(t, text, settings = []) {
   const file = join(scratch(t, { 'c.yaml': text }), 'c.yaml');
-  return { file, ...loadConfig(file, settings) };
+  return { file, ...loadConfig(file, settings, { env: {} }) };
 }
 
 function problemsOf(t, text, settings) {
@@ -184,7 +184,7 @@ test('any value for any key is accepted, or refused with its origin', (t) => {
   fc.assert(
     fc.property(fc.constantFrom(...knownKeys()), values, (key, value) => {
       try {
-        loadConfig(file, [`${key}=${value}`]);
+        loadConfig(file, [`${key}=${value}`], { env: {} });
       } catch (error) {
         assert.ok(error instanceof UsageError, error);
         assert.match(error.message, /^--set: /);
