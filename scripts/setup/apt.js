@@ -8,8 +8,11 @@ const APT_GET = ['apt-get', '-o', 'DPkg::Lock::Timeout=300'];
 const ENV = { DEBIAN_FRONTEND: 'noninteractive' };
 let updated = false;
 
-/** @param {string} wanted */
-async function prepare(wanted) {
+/**
+ * Makes sure that apt-get is there and that its lists are fresh.
+ * @param {string} wanted
+ */
+export async function prepare(wanted) {
   if (!hasProgram('apt-get')) throw new Unavailable(`there is no apt-get with which to install ${wanted}`);
   await requireRoot(`to install ${wanted}`);
   if (updated) return;

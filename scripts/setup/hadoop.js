@@ -13,13 +13,18 @@ const COPY_JARS = 'org.apache.maven.plugins:maven-dependency-plugin:3.6.1:copy-d
 const PROGRESS_EVERY_MS = 3000;
 
 export const hadoopVersion = process.env.HADOOP_VERSION || '3.4.2';
-const jarsDir = join(cacheDir, `hadoop-${hadoopVersion}`, `jars-${digest(POM)}`);
-const jobDir = join(cacheDir, `hadoop-${hadoopVersion}`, `job-${digest(JOB_SOURCE)}`);
+/** A release from before the REST resize. */
+export const oldHadoopVersion = process.env.OLD_HADOOP_VERSION || '3.2.4';
 
-/** @type {(javaHome: string, dir: string) => Promise<void>} */
-async function fetchJars(javaHome, dir) {
+/** @param {string} version */
+const jarsDir = (version) => join(cacheDir, `hadoop-${version}`, `jars-${digest(POM)}`);
+/** @param {string} version */
+const jobDir = (version) => join(cacheDir, `hadoop-${version}`, `job-${digest(JOB_SOURCE)}`);
+
+/** @type {(version: string, javaHome: string, dir: string) => Promise<void>} */
+async function fetchJars(version, javaHome, dir) {
   await installPrograms({ mvn: 'maven' });
-  say(`Downloading Hadoop ${hadoopVersion} with Maven, into ${cacheDir}`);
+  say(`Downloading Hadoop ${version} with Maven, into ${cacheDir}`);
   /** @type {string[]} */
   const errors = [];
   let files = 0;
@@ -27,7 +32,7 @@ async function fetchJars(javaHome, dir) {
   const progress = setInterval(() => {
     console.error(`    ${Math.round((Date.now() - startMs) / 1000)} s, ${files} files downloaded`);
   }, PROGRESS_EVERY_MS);
-  const properties = [`-Dhadoop.version=${hadoopVersion}`, `-DoutputDirectory=${dir}`, '-DincludeScope=runtime'];
+  const properties = [`-Dhadoop.version=${version}`, `-DoutputDirectory=${dir}`, '-DincludeScope=runtime'];
   // Without --update-snapshots, Maven remembers a failed download for a day.
   const status = await run(['mvn', '--batch-mode', '--update-snapshots', '--file', POM, ...properties, COPY_JARS], {
     env: { JAVA_HOME: javaHome },
@@ -38,31 +43,32 @@ async function fetchJars(javaHome, dir) {
   }).finally(() => clearInterval(progress));
   if (status === 0) return;
   console.error(errors.join('\n'));
-  throw new Unavailable(`Maven could not download Hadoop ${hadoopVersion}`);
+  throw new Unavailable(`Maven could not download Hadoop ${version}`);
 }
 
-/** @type {(javaHome: string, dir: string) => Promise<void>} */
-async function compileJob(javaHome, dir) {
+/** @type {(version: string, javaHome: string, dir: string) => Promise<void>} */
+async function compileJob(version, javaHome, dir) {
   say("Compiling the rig's YARN application");
-  const flags = ['--release', '17', '-proc:none', '-cp', join(jarsDir, '*'), '-d', dir];
+  const flags = ['--release', '17', '-proc:none', '-cp', join(jarsDir(version), '*'), '-d', dir];
   if ((await run([join(javaHome, 'bin/javac'), ...flags, JOB_SOURCE])) !== 0) {
     throw new Error(`${JOB_SOURCE} does not compile`);
   }
 }
 
 /** Returns the environment from which `installedHadoop` finds it again, under another user. */
-export async function setUpHadoop() {
+export async function setUpHadoop(version = hadoopVersion) {
   const javaHome = await setUpJdk();
-  await cached(jarsDir, (dir) => fetchJars(javaHome, dir));
-  await cached(jobDir, (dir) => compileJob(javaHome, dir));
-  return { COTENANT_CACHE: cacheDir, HADOOP_VERSION: hadoopVersion, JAVA_HOME: javaHome };
+  await cached(jarsDir(version), (dir) => fetchJars(version, javaHome, dir));
+  await cached(jobDir(version), (dir) => compileJob(version, javaHome, dir));
+  return { COTENANT_CACHE: cacheDir, HADOOP_VERSION: version, JAVA_HOME: javaHome };
 }
 
 /** For the rig, which has no network and installs nothing. */
 export function installedHadoop() {
   const javaHome = findJdk();
-  if (!javaHome || !existsSync(jarsDir) || !existsSync(jobDir)) {
+  const [jars, job] = [jarsDir(hadoopVersion), jobDir(hadoopVersion)];
+  if (!javaHome || !existsSync(jars) || !existsSync(job)) {
     throw new Error(`Hadoop ${hadoopVersion} is not set up in ${cacheDir}. Run: npm test -- yarn`);
   }
-  return { javaHome, classpath: [jobDir, join(jarsDir, '*')] };
+  return { javaHome, classpath: [job, join(jars, '*')] };
 }

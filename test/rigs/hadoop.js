@@ -2,10 +2,11 @@
 import { existsSync, mkdtempSync, realpathSync, rmSync } from 'node:fs';
 import { tmpdir, userInfo } from 'node:os';
 import { join } from 'node:path';
-import { addressOf, PORTS, writeConf } from './hadoop/conf.js';
+import { addressOf, haProperties, PORTS, writeConf } from './hadoop/conf.js';
 import { Job } from './hadoop/job.js';
 import { Jvm } from './hadoop/jvm.js';
 import { killProcessesIn, processesIn } from './hadoop/processes.js';
+import { HOSTS, Security } from './hadoop/security.js';
 
 const SANDBOX_MARKER = '/run/cotenant-disposable-node';
 const SERVERS = 'org.apache.hadoop.yarn.server';
@@ -26,18 +27,48 @@ async function call(url, body) {
 class Yarn {
   #dir = realpathSync(mkdtempSync(join(tmpdir(), 'yarn-')));
   #nodeManagerPrefix;
-  #resourceManager;
+  #resourceManagers = [];
+  /** The index of the active ResourceManager. */
+  #active = 0;
   #nodeManager;
   #jobs = 0;
-  rmUrl = `http://127.0.0.1:${PORTS.resourceManagerWeb}`;
+  #call = call;
+  /** The KDC, the certificates and the daemon's settings, if the cluster is secured. */
+  security;
   nodeId;
   resourceManagerPid;
   nodeManagerPid;
 
-  constructor({ nodeManagerPrefix, ...options }) {
+  async start({ nodeManagerPrefix, ha, secure, ...options }) {
     this.#nodeManagerPrefix = nodeManagerPrefix;
-    this.confDir = writeConf({ ...options, dir: this.#dir });
-    this.nmUrl = `http://${addressOf(options.nodeManagerHost)}:${PORTS.nodeManagerWeb}`;
+    // A standby redirects to a name if the address has one, so a pair keeps off 127.0.0.1.
+    const addresses = ha ? ['127.0.0.11', '127.0.0.12'] : ['127.0.0.1'];
+    const hosts = secure ? HOSTS.resourceManagers.slice(0, addresses.length) : addresses;
+    if (secure) {
+      this.security = new Security(this.#dir);
+      await this.security.start();
+      this.#call = (url, body) => this.security.call(url, body);
+    }
+    const properties = { ...(ha && haProperties(hosts)), ...this.security?.properties, ...options.properties };
+    const [scheme, rmPort, nmPort] =
+      secure && properties['yarn.http.policy'] === 'HTTPS_ONLY'
+        ? ['https', PORTS.resourceManagerTls, PORTS.nodeManagerTls]
+        : ['http', PORTS.resourceManagerWeb, PORTS.nodeManagerWeb];
+    this.rmUrls = hosts.map((host) => `${scheme}://${host}:${rmPort}`);
+    this.nmUrl = `${scheme}://${secure ? HOSTS.worker : addressOf(options.nodeManagerHost)}:${nmPort}`;
+    this.confDir = writeConf({ ...options, ...this.security?.names, properties, dir: this.#dir });
+    const resourceManagers = Promise.all(hosts.map((_, index) => this.startResourceManager(index)));
+    // The last, so that a standby comes first in the list.
+    await Promise.all([resourceManagers.then(() => ha && this.activate(1)), this.startNodeManager()]);
+  }
+
+  /** The active ResourceManager's. */
+  get rmUrl() {
+    return this.rmUrls[this.#active];
+  }
+
+  get #resourceManager() {
+    return this.#resourceManagers[this.#active];
   }
 
   get nodeManagerRunning() {
@@ -48,9 +79,13 @@ class Yarn {
     return this.#nodeManager.log();
   }
 
+  resourceManagerLog() {
+    return this.#resourceManager.log();
+  }
+
   /** The ResourceManager's record of the node. */
   async node() {
-    return (await call(`${this.rmUrl}/ws/v1/cluster/nodes/${this.nodeId}`)).node;
+    return (await this.#call(`${this.rmUrl}/ws/v1/cluster/nodes/${this.nodeId}`)).node;
   }
 
   /** Resolves when the scheduler has the new size. `timeoutMs` is overCommitTimeout; a size left out is kept. */
@@ -58,7 +93,7 @@ class Yarn {
     const { totalResource } = await this.node();
     const resource = { memory: memoryMb ?? totalResource.memory, vCores: vcores ?? totalResource.vCores };
     const url = `${this.rmUrl}/ws/v1/cluster/nodes/${this.nodeId}/resource?user.name=${userInfo().username}`;
-    await call(url, { resource, overCommitTimeout: timeoutMs });
+    await this.#call(url, { resource, overCommitTimeout: timeoutMs });
     await this.#resourceManager.until(`the node to become ${JSON.stringify(resource)}`, async () => {
       const node = await this.node();
       return (
@@ -68,30 +103,54 @@ class Yarn {
     });
   }
 
-  /** Resolves when it answers. It remembers no jobs, and a running NodeManager registers again a little later. */
-  async startResourceManager() {
-    if (this.#resourceManager?.running) throw new Error('the ResourceManager is already running');
-    const jvm = this.#launch('resourcemanager', 'ResourceManager');
-    this.#resourceManager = jvm;
+  /**
+   * Resolves when it answers; one of a pair starts as the standby. It remembers no jobs, and a running NodeManager
+   * registers again a little later.
+   */
+  async startResourceManager(index = this.#active) {
+    if (this.#resourceManagers[index]?.running) throw new Error('the ResourceManager is already running');
+    const dir = join(this.#dir, `resourcemanager-${index + 1}`);
+    const jvm = this.#launch(`${SERVERS}.resourcemanager.ResourceManager`, { dir }, index);
+    this.#resourceManagers[index] = jvm;
     await jvm.until('the ResourceManager to start', async () => {
-      const { clusterInfo } = await call(`${this.rmUrl}/ws/v1/cluster/info`);
-      return clusterInfo.state === 'STARTED' && clusterInfo.haState === 'ACTIVE';
+      const { state, haState } = (await this.#call(`${this.rmUrls[index]}/ws/v1/cluster/info`)).clusterInfo;
+      return state === 'STARTED' && haState === (this.rmUrls.length > 1 ? 'STANDBY' : 'ACTIVE');
     });
-    this.resourceManagerPid = jvm.findPid();
+    if (index === this.#active) this.resourceManagerPid = jvm.findPid();
+  }
+
+  /** Fails over to that one of the pair. */
+  async activate(index) {
+    const leads = async (url) => (await this.#call(`${url}/ws/v1/cluster/info`)).clusterInfo.haState === 'ACTIVE';
+    if (this.#resourceManager.running && (await leads(this.rmUrl))) {
+      await this.rmadmin('-transitionToStandby', `rm${this.#active + 1}`);
+    }
+    await this.rmadmin('-transitionToActive', '--forceactive', `rm${index + 1}`);
+    this.#active = index;
+    this.resourceManagerPid = this.#resourceManager.findPid();
+  }
+
+  /** Runs `yarn rmadmin`. */
+  async rmadmin(...args) {
+    const options = { dir: join(this.#dir, 'rmadmin'), args, prefix: this.security?.asAdministrator };
+    await this.#launch('org.apache.hadoop.yarn.client.cli.RMAdminCLI', options).succeed();
   }
 
   /** Resolves when it has registered and the scheduler holds the node, so it needs the ResourceManager. */
   async startNodeManager() {
     if (this.#nodeManager?.running) throw new Error('the NodeManager is already running');
-    const jvm = this.#launch('nodemanager', 'NodeManager', this.#nodeManagerPrefix);
+    const options = { dir: join(this.#dir, 'nodemanager'), prefix: this.#nodeManagerPrefix };
+    const jvm = this.#launch(`${SERVERS}.nodemanager.NodeManager`, options);
     this.#nodeManager = jvm;
     const earlierLog = jvm.log().length;
     // After a restart, the ResourceManager still shows the last process's node as running.
     await jvm.until('the NodeManager to register', () => jvm.log().includes('Registered with Resource', earlierLog));
     await jvm.until('the node to be schedulable', async () => {
-      this.nodeId = (await call(`${this.nmUrl}/ws/v1/node/info`)).nodeInfo.id;
-      const node = await this.node();
-      return node.state === 'RUNNING' && node.usedMemoryMB + node.availMemoryMB === node.totalResource.memory;
+      this.nodeId = (await this.#call(`${this.nmUrl}/ws/v1/node/info`)).nodeInfo.id;
+      const { state, usedMemoryMB, availMemoryMB, totalResource } = await this.node();
+      const scheduled = usedMemoryMB + availMemoryMB;
+      // Older releases do not show the total.
+      return state === 'RUNNING' && (totalResource ? scheduled === totalResource.memory : scheduled > 0);
     });
     this.nodeManagerPid = jvm.findPid();
   }
@@ -108,24 +167,25 @@ class Yarn {
 
   submit() {
     const dir = join(this.#dir, `job-${++this.#jobs}`);
-    return Job.submit({ dir, confDir: this.confDir, settle: (job) => this.#settle(job) });
+    const launch = { prefix: this.security?.asJobOwner, flags: ['-Drig.rm-id=rm1'] };
+    return Job.submit({ dir, confDir: this.confDir, ...launch, settle: (job) => this.#settle(job) });
   }
 
   /** Ends every process, jobs and containers included, and removes the files. */
   async stop() {
     await killProcessesIn(this.#dir);
-    await Promise.all([this.#resourceManager?.kill(), this.#nodeManager?.kill()]);
+    await Promise.all([...this.#resourceManagers, this.#nodeManager].map((jvm) => jvm?.kill()));
     rmSync(this.#dir, { recursive: true, force: true });
   }
 
-  #launch(folder, name, prefix) {
-    const mainClass = `${SERVERS}.${folder}.${name}`;
-    return new Jvm({ mainClass, dir: join(this.#dir, folder), confDir: this.confDir, prefix });
+  #launch(mainClass, options, index = 0) {
+    return new Jvm({ mainClass, confDir: this.confDir, flags: [`-Drig.rm-id=rm${index + 1}`], ...options });
   }
 
   async #settle(job) {
     if (!this.#resourceManager.running || !this.#nodeManager.running) return;
-    const dir = join(this.#dir, 'nodemanager/local/usercache', userInfo().username, 'appcache', job.id);
+    const owner = this.security?.jobOwner ?? userInfo().username;
+    const dir = join(this.#dir, 'nodemanager/local/usercache', owner, 'appcache', job.id);
     await this.#nodeManager.until(`the containers of ${job.id} to end`, () => processesIn(dir).length === 0);
   }
 }
@@ -133,6 +193,7 @@ class Yarn {
 /**
  * `properties` override Hadoop's settings. `nodeManagerPrefix` is an argv that the NodeManager's java is run through.
  * `nodeManagerHost` is the host in the node's id: any name, or an address that the sandbox has.
+ * `ha` starts two ResourceManagers, the second of them active. `secure` turns on Kerberos and HTTPS.
  */
 export async function startYarn({
   vcores = 8,
@@ -140,14 +201,16 @@ export async function startYarn({
   properties = {},
   nodeManagerPrefix = [],
   nodeManagerHost = 'localhost',
+  ha = false,
+  secure = false,
 } = {}) {
   // This cluster has no authentication: whoever can reach it can run commands as root.
   if (!existsSync(SANDBOX_MARKER)) {
     throw new Error('Hadoop starts only in the sandbox. Use: node test/rigs/sandbox.js -- COMMAND');
   }
-  const yarn = new Yarn({ vcores, memoryMb, properties, nodeManagerPrefix, nodeManagerHost });
+  const yarn = new Yarn();
   try {
-    await Promise.all([yarn.startResourceManager(), yarn.startNodeManager()]);
+    await yarn.start({ vcores, memoryMb, properties, nodeManagerPrefix, nodeManagerHost, ha, secure });
   } catch (error) {
     await yarn.stop();
     throw error;

@@ -12,6 +12,7 @@ import java.util.concurrent.TimeUnit;
 import org.apache.hadoop.security.UserGroupInformation;
 import org.apache.hadoop.yarn.api.protocolrecords.AllocateResponse;
 import org.apache.hadoop.yarn.api.records.*;
+import org.apache.hadoop.yarn.client.ClientRMProxy;
 import org.apache.hadoop.yarn.client.api.AMRMClient;
 import org.apache.hadoop.yarn.client.api.AMRMClient.ContainerRequest;
 import org.apache.hadoop.yarn.client.api.NMClient;
@@ -87,7 +88,10 @@ public final class ShellJob {
     context.setAMContainerSpec(launchContext(List.of()));
     ApplicationId id = client.submitApplication(context);
     while (!isLaunched(client, id)) Thread.sleep(20);
-    UserGroupInformation.getCurrentUser().addToken(client.getAMRMToken(id));
+    var token = client.getAMRMToken(id);
+    // With Kerberos on, a token is offered only to the service that it names.
+    token.setService(ClientRMProxy.getAMRMTokenService(conf));
+    UserGroupInformation.getCurrentUser().addToken(token);
     return id;
   }
 

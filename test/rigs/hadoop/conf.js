@@ -4,7 +4,13 @@ import { isIP } from 'node:net';
 import { hostname } from 'node:os';
 import { join } from 'node:path';
 
-export const PORTS = { resourceManagerWeb: 8088, nodeManagerRpc: 8041, nodeManagerWeb: 8042 };
+export const PORTS = {
+  resourceManagerWeb: 8088,
+  resourceManagerTls: 8090,
+  nodeManagerRpc: 8041,
+  nodeManagerWeb: 8042,
+  nodeManagerTls: 8044,
+};
 
 const LOG4J = `log4j.rootLogger=INFO,stderr
 log4j.logger.http.requests=WARN
@@ -61,7 +67,26 @@ function defaults({ dir, vcores, memoryMb, nodeManagerHost }) {
   };
 }
 
+/** Two ResourceManagers that an administrator switches between, which needs no ZooKeeper. */
+export function haProperties(hosts) {
+  const ids = hosts.map((_, index) => `rm${index + 1}`);
+  return {
+    'yarn.resourcemanager.ha.enabled': true,
+    'yarn.resourcemanager.ha.automatic-failover.enabled': false,
+    'yarn.resourcemanager.cluster-id': 'rig',
+    'yarn.resourcemanager.ha.rm-ids': ids.join(','),
+    ...Object.fromEntries(ids.map((id, index) => [`yarn.resourcemanager.hostname.${id}`, hosts[index]])),
+    // Both addresses are local, so each JVM has to be told which one it is.
+    // biome-ignore lint/suspicious/noTemplateCurlyInString: Hadoop expands it
+    'yarn.resourcemanager.ha.id': '${rig.rm-id}',
+    'yarn.client.failover-sleep-base-ms': 100,
+    'yarn.client.failover-sleep-max-ms': 250,
+  };
+}
+
 function fileFor(key) {
+  if (key.startsWith('ssl.server.')) return 'ssl-server.xml';
+  if (key.startsWith('security.')) return 'hadoop-policy.xml';
   if (key.startsWith('yarn.scheduler.capacity.')) return 'capacity-scheduler.xml';
   return key.startsWith('yarn.') ? 'yarn-site.xml' : 'core-site.xml';
 }
@@ -77,7 +102,7 @@ function toXml(entries) {
 /** Returns the folder. */
 export function writeConf(options) {
   const confDir = join(options.dir, 'conf');
-  mkdirSync(confDir);
+  mkdirSync(confDir, { recursive: true });
   const entries = Object.entries({ ...defaults(options), ...options.properties });
   for (const file of new Set(entries.map(([key]) => fileFor(key)))) {
     writeFileSync(join(confDir, file), toXml(entries.filter(([key]) => fileFor(key) === file)));
@@ -88,6 +113,6 @@ export function writeConf(options) {
   // The JVMs resolve names from this file alone, so the machine's own name need not resolve.
   // The first is the canonical one, which goes into the node's id.
   const names = [options.nodeManagerHost, 'localhost', hostname()].filter((name) => !isIP(name));
-  writeFileSync(join(confDir, 'hosts'), names.map((name) => `127.0.0.1 ${name}\n`).join(''));
+  writeFileSync(join(confDir, 'hosts'), options.hosts ?? names.map((name) => `127.0.0.1 ${name}\n`).join(''));
   return confDir;
 }

@@ -28,10 +28,10 @@ export class Job {
     return job;
   }
 
-  constructor({ dir, confDir, settle }) {
+  constructor({ dir, settle, ...launch }) {
     this.#dir = dir;
     this.#settle = settle;
-    this.#jvm = new Jvm({ mainClass: 'ShellJob', dir, confDir, piped: true });
+    this.#jvm = new Jvm({ mainClass: 'ShellJob', dir, piped: true, ...launch });
     this.#jvm.child.stdin.on('error', (error) => this.errors.push(`the master is gone: ${error.message}`));
     createInterface({ input: this.#jvm.child.stdout }).on('line', (line) => {
       // The JVM prints its own warnings here too.

@@ -21,6 +21,8 @@ const FLAGS = [
   '-XX:-UseContainerSupport',
   '-Djava.net.preferIPv4Stack=true',
   '--add-opens=java.base/java.lang=ALL-UNNAMED',
+  // Older releases ask this class for the default realm.
+  '--add-exports=java.security.jgss/sun.security.krb5=ALL-UNNAMED',
 ];
 
 export class Jvm {
@@ -32,22 +34,25 @@ export class Jvm {
   outcome;
 
   /** `prefix` is an argv that java is run through. With `piped`, stdin and stdout are the caller's to use. */
-  constructor({ mainClass, dir, confDir, prefix = [], piped = false }) {
+  constructor({ mainClass, dir, confDir, prefix = [], piped = false, flags = [], args = [] }) {
     const { javaHome, classpath } = installedHadoop();
     this.#dir = dir;
     this.#log = join(dir, 'jvm.log');
     this.#name = mainClass.split('.').at(-1);
     mkdirSync(dir, { recursive: true });
-    const [command, ...args] = [
+    const [command, ...argv] = [
       ...prefix,
       join(javaHome, 'bin/java'),
       ...FLAGS,
       `-Djava.io.tmpdir=${dir}`,
       `-Djdk.net.hosts.file=${join(confDir, 'hosts')}`,
+      `-Djava.security.krb5.conf=${join(confDir, 'krb5.conf')}`,
+      ...flags,
       mainClass,
+      ...args,
     ];
     const log = openSync(this.#log, 'a');
-    this.child = spawn(command, args, {
+    this.child = spawn(command, argv, {
       cwd: dir,
       env: {
         ...process.env,
@@ -87,6 +92,12 @@ export class Jvm {
     });
     if (!this.running) throw this.#failure(`${this.#name} ended (${this.outcome}) while waiting for ${what}`);
     return result;
+  }
+
+  /** For a command, as opposed to a server. */
+  async succeed() {
+    await this.#ended;
+    if (this.outcome !== 'exit status 0') throw this.#failure(`${this.#name} failed (${this.outcome})`);
   }
 
   /** Kills it, with everything that it started. */
