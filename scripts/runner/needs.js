@@ -1,7 +1,8 @@
 // Sets up what a suite needs, each thing once.
 import { build } from '../setup/build.js';
 import { setUpGuest } from '../setup/guest.js';
-import { setUpHadoop } from '../setup/hadoop.js';
+import { hadoopVersion, oldHadoopVersion, setUpHadoop } from '../setup/hadoop.js';
+import { setUpKdc } from '../setup/kdc.js';
 import { setUpPackages } from '../setup/packages.js';
 import { setUpSandbox } from '../setup/sandbox.js';
 
@@ -24,5 +25,8 @@ export async function setUpFor({ dir, sandbox, guest, hadoop }) {
   if (dir) await once('build', build);
   if (sandbox) await once(`sandbox ${sandbox.layout}`, () => setUpSandbox(sandbox));
   if (guest) await setUpGuest(guest);
-  return (hadoop && (await once('hadoop', setUpHadoop))) || {};
+  if (!hadoop) return {};
+  await once('kdc', setUpKdc);
+  const version = hadoop === 'old' ? oldHadoopVersion : hadoopVersion;
+  return (await once(`hadoop ${version}`, () => setUpHadoop(version))) || {};
 }

@@ -12,7 +12,7 @@ import { hasV1Controllers } from '../setup/sandbox.js';
  * @property {RegExp} [only] takes just the files whose name matches
  * @property {{ layout?: 'v1' }} [sandbox] gives each file a fresh sandbox node
  * @property {'v2' | 'v1'} [guest] runs each file's sandbox in an emulated machine with that cgroup layout
- * @property {boolean} [hadoop] the files start Hadoop
+ * @property {boolean | 'old'} [hadoop] the files start Hadoop, or a release of it from before 3.3
  * @property {boolean} [full] runs only with --full
  * @property {() => boolean} [applies] false where the suite has no meaning, which is not a skip
  */
@@ -33,6 +33,7 @@ const SUITES = [
   { name: 'guest-v1-rest', dir: 'test/node', only: new RegExp(`^(?!${IN_V1})`), guest: 'v1', full: true },
   { name: 'yarn', dir: 'test/yarn', sandbox: {}, hadoop: true },
   { name: 'yarn-full', dir: 'test/yarn/full', sandbox: {}, hadoop: true, full: true },
+  { name: 'yarn-old', dir: 'test/yarn/full/old', sandbox: {}, hadoop: 'old', full: true },
 ];
 
 /** @param {Suite} suite */

@@ -29,7 +29,17 @@ function isBaseUrl(value: string): boolean {
 const flag = v.boolean('true or false');
 const name = text('a name', Boolean);
 const absolutePath = text('an absolute path', (value) => value.startsWith('/') && !value.includes('\0'));
+// A bad value is quoted in the error, and this one may be the secret itself.
+const pathToSecret = v.pipe(
+  v.string('an absolute path'),
+  v.transform((value) => (value.trim().startsWith('/') ? value : '…')),
+  absolutePath,
+);
 const url = text('a URL such as http://host:8088, without a password or a query', isBaseUrl);
+const address = text('HOST:PORT, such as rm1:8033', (value) => parseListen(value)?.host !== undefined);
+const principal = text('a principal, such as yarn/_HOST@EXAMPLE.COM', (value) =>
+  /^[^\s\0@]+(@[^\s\0@]+)?$/.test(value),
+);
 const percent = (least: number, most: number) =>
   text(`a percentage from ${least}% to ${most}%`, (value) => {
     const fraction = parsePercent(value);
@@ -125,7 +135,18 @@ export const schema = section({
       confDir: v.optional(absolutePath),
       resourceManagers: v.optional(v.array(url, 'a list of URLs, such as [http://rm1:8088]'), []),
       nodeManager: v.optional(url, 'http://127.0.0.1:8042'),
+      adminAddresses: v.optional(v.array(address, 'a list of addresses, such as [rm1:8033]')),
       user: v.optional(name, 'yarn'),
+      kerberos: v.optional(
+        section({
+          keytab: v.optional(pathToSecret),
+          principal: v.optional(principal),
+          resourceManagerPrincipal: v.optional(principal),
+        }),
+      ),
+      tls: v.optional(
+        section({ ca: v.optional(absolutePath), cert: v.optional(pathToSecret), key: v.optional(pathToSecret) }),
+      ),
       capacity: v.optional(resources),
       minimumOffer: v.optional(resources),
       adopt: v.optional(flag, true),

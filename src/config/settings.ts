@@ -51,7 +51,11 @@ function givenResources({ vcores, memory }: Config['yarn']['capacity'] = {}): Pa
 }
 
 export function syncSettings({ yarn, eviction }: Config): SyncSettings {
-  const { resourceManagers, nodeManager, user } = yarn;
+  const { resourceManagers, nodeManager, user, adminAddresses, kerberos, tls } = yarn;
   const sizes = { capacity: givenResources(yarn.capacity), minimumOffer: givenResources(yarn.minimumOffer) };
-  return { resourceManagers, nodeManager, user, ...sizes, eviction: evictionSettings(eviction) };
+  return {
+    access: { resourceManagers, nodeManager, user, adminAddresses, kerberos, tls },
+    ...sizes,
+    eviction: evictionSettings(eviction),
+  };
 }

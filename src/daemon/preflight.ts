@@ -15,6 +15,7 @@ import { countPods, type Hierarchies, isWithin, lineage, type Topology } from '.
 import { formatCores } from '../model/units.js';
 import { JournalFile } from '../state/journal-file.js';
 import { formatSize } from '../telemetry/describe-event.js';
+import { diagnose } from '../yarn/diagnosis.js';
 import { NodeSync } from '../yarn/node-sync.js';
 import { NO_WISHES } from '../yarn/preemptor.js';
 import { Adoption } from './adoption.js';
@@ -150,6 +151,10 @@ export async function preflight(config: Config): Promise<Finding[]> {
   const opened = journal;
   if (!opened) return findings;
   await check('adoption', () => checkAdoption(new Adoption(config, hierarchies, opened, () => {}), topology, config));
-  await check('resource-manager', () => checkResourceManager(config, opened));
+  const hadoop = await diagnose(syncSettings(config).access);
+  if (!hadoop.some(({ name }) => name === 'resource-manager')) {
+    await check('resource-manager', () => checkResourceManager(config, opened));
+  }
+  findings.push(...hadoop);
   return findings;
 }

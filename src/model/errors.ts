@@ -1,6 +1,11 @@
 /** Bad usage or configuration: nothing was changed, and the exit status is 2. */
 export class UsageError extends Error {}
 
+/** An error that callers tell apart by `codeOf`. */
+export function fault(code: string | undefined, message: string): Error {
+  return Object.assign(new Error(message), { code });
+}
+
 export function messageOf(error: unknown): string {
   return error instanceof Error ? error.message : String(error);
 }

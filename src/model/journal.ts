@@ -1,3 +1,4 @@
+import type { ClusterAccess } from './access.js';
 import type { OomOriginals } from './containers.js';
 import type { DiskOriginals } from './disk.js';
 import type { MemoryOriginals } from './memory.js';
@@ -19,13 +20,10 @@ export interface AdoptedContainer {
 }
 
 /** The node's size at the RM before the first resize, and how to reach the RM again without any configuration. */
-export interface NodeOriginal {
+export interface NodeOriginal extends ClusterAccess {
   nodeId: string;
   nodeManagerStartedAt: number;
   size: Resources;
-  nodeManager: string;
-  resourceManagers: string[];
-  user: string;
 }
 
 /** Everything that a restore has to undo. */

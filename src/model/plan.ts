@@ -1,3 +1,4 @@
+import type { ClusterAccess } from './access.js';
 import type { EvictionSettings } from './memory.js';
 
 export const MODES = ['observe', 'throttle', 'enforce'] as const;
@@ -56,9 +57,7 @@ export interface Resources {
 }
 
 export interface SyncSettings {
-  resourceManagers: string[];
-  nodeManager: string;
-  user: string;
+  access: ClusterAccess;
   capacity: Partial<Resources>;
   minimumOffer: Partial<Resources>;
   eviction: EvictionSettings;

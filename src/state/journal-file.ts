@@ -24,6 +24,7 @@ const path = v.pipe(
   v.check((text) => text.startsWith('/') && !text.split('/').includes('..')),
 );
 const scored = v.object({ pid: whole, startTime: whole, score: v.pipe(v.number(), v.integer()) });
+const optionalText = v.optional(v.string());
 const hierarchy = v.picklist(ADOPTED_HIERARCHIES);
 const Stored = v.object({
   version: v.picklist([1, VERSION]),
@@ -52,6 +53,11 @@ const Stored = v.object({
       nodeManager: v.string(),
       resourceManagers: v.array(v.string()),
       user: v.string(),
+      adminAddresses: v.optional(v.array(v.string())),
+      kerberos: v.optional(
+        v.object({ keytab: optionalText, principal: optionalText, resourceManagerPrincipal: optionalText }),
+      ),
+      tls: v.optional(v.object({ ca: optionalText, cert: optionalText, key: optionalText })),
     }),
   ),
 });

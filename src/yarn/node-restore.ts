@@ -2,9 +2,8 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { codeOf } from '../model/errors.js';
 import type { NodeOriginal } from '../model/journal.js';
 import { harmlessTimeoutMs, isSameSize } from '../policy/resize.js';
+import { Cluster } from './cluster.js';
 import { identifyNode } from './node-manager.js';
-import { ResourceManager } from './resource-manager.js';
-import { HadoopRest } from './rest.js';
 
 const READ_BACKS = 30;
 const READ_BACK_MS = 100;
@@ -12,15 +11,16 @@ const RETIRED_STATES = ['DECOMMISSIONED', 'SHUTDOWN'];
 
 /** Gives the node its size back and confirms it. Returns false if there is no longer such a node to resize. */
 export async function restoreNode(original: NodeOriginal): Promise<boolean> {
-  const { nodeId, size, user } = original;
+  const { nodeId, size } = original;
+  const cluster = new Cluster(original);
   let hasEnded = false;
-  const identity = await identifyNode(new HadoopRest(original.nodeManager, user)).catch((error: unknown) => {
+  const identity = await identifyNode(cluster.nodeManager).catch((error: unknown) => {
     hasEnded = codeOf(error) === 'ECONNREFUSED';
   });
   // A NodeManager that restarts registers with its configured size.
   if (identity && identity.startedAt !== original.nodeManagerStartedAt) return false;
 
-  const manager = await ResourceManager.findActive(original.resourceManagers.map((url) => new HadoopRest(url, user)));
+  const manager = await cluster.findActive();
   const node = await manager.readNode(nodeId).catch((error: unknown) => {
     if (codeOf(error) !== 'HTTP_404') throw error;
   });
@@ -30,7 +30,7 @@ export async function restoreNode(original: NodeOriginal): Promise<boolean> {
     throw new Error(`${nodeId} is ${node?.state ?? 'not registered'} at ${manager.url}, and cannot be resized now`);
   }
 
-  await manager.resize(nodeId, size, harmlessTimeoutMs(node, size));
+  await manager.resize(node, size, harmlessTimeoutMs(node, size));
   for (let attempt = 0; attempt < READ_BACKS; attempt++) {
     if (isSameSize((await manager.readNode(nodeId)).total, size)) return true;
     await sleep(READ_BACK_MS);

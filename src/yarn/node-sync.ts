@@ -12,11 +12,13 @@ import {
   PREEMPT_NOW,
   planResize,
 } from '../policy/resize.js';
+import { Cluster } from './cluster.js';
 import { identifyNode, type NodeIdentity } from './node-manager.js';
+import type { NodeReport } from './node-report.js';
 import { restoreNode } from './node-restore.js';
 import { Preemptor, type Wishes } from './preemptor.js';
-import { type NodeReport, ResourceManager } from './resource-manager.js';
-import { HadoopRest } from './rest.js';
+import type { ResourceManager } from './resource-manager.js';
+import type { HadoopRest } from './rest.js';
 
 const PERIOD_MS = { full: 5000, shrunk: 2000, readBack: 250, firstRetry: 1000, lastRetry: 10_000 };
 // Resizes in a row that did not stick, after which they are spaced out and reported.
@@ -33,6 +35,7 @@ export class NodeSync {
   private failures = 0;
   private attempts = { size: HADOOP_MINIMUM, count: 0 };
   private readonly stopping = new AbortController();
+  private readonly cluster: Cluster;
   private readonly preemptor: Preemptor;
   readonly nodeManager: HadoopRest;
 
@@ -41,9 +44,10 @@ export class NodeSync {
     private readonly journal: Journal,
     private readonly emit: Emit,
   ) {
-    this.nodeManager = this.rest(settings.nodeManager);
+    this.cluster = new Cluster(settings.access, this.stopping.signal);
+    this.nodeManager = this.cluster.nodeManager;
     this.preemptor = new Preemptor(settings.eviction, this.nodeManager, emit);
-    const state = settings.resourceManagers.length > 0 ? 'waiting' : 'off';
+    const state = settings.access.resourceManagers.length > 0 ? 'waiting' : 'off';
     this.status = {
       state,
       error: null,
@@ -81,10 +85,6 @@ export class NodeSync {
     this.stopping.abort();
   }
 
-  private rest(url: string): HadoopRest {
-    return new HadoopRest(url, this.settings.user, this.stopping.signal);
-  }
-
   private async round(wish: () => Wishes, acts: boolean): Promise<number> {
     const identity = await identifyNode(this.nodeManager);
     const { nodeId } = identity;
@@ -96,7 +96,7 @@ export class NodeSync {
     const original = await this.originalOf(identity, node, acts);
     const capacity = { ...original.size, ...this.settings.capacity };
     const warning = least || this.settings.minimumOffer.memoryMb ? null : ASSUMED;
-    const canPreempt = node.customResources.length === 0;
+    const canPreempt = node.showsTotal;
     const seen = {
       error: null,
       warning,
@@ -112,7 +112,7 @@ export class NodeSync {
     const { keptMb, preemption } = await this.preemptor.plan(
       node,
       { capacity, minimum, offer: this.status.offer },
-      wish,
+      canPreempt ? wish : () => ({ ...wish(), mayEvict: false }),
     );
 
     const { cpuShare, memory: plan } = wish();
@@ -129,22 +129,19 @@ export class NodeSync {
     if (!acts || !call) {
       this.memory = { ...this.memory, cap: memory.cap, heldMb: memory.heldMb };
       this.attempts.count = 0;
-      if (acts && plan?.preempt.length) return PERIOD_MS.readBack;
+      if (acts && canPreempt && plan?.preempt.length) return PERIOD_MS.readBack;
       return isSameSize(offer, capacity) && node.used.memoryMb <= offer.memoryMb ? PERIOD_MS.full : PERIOD_MS.shrunk;
     }
 
-    if (!canPreempt) {
-      throw new Error(`${nodeId} has ${node.customResources.join(', ')}, which a resize over REST would set to zero`);
-    }
     await this.journal.update(() => ({ node: original }));
     // Noted first: a request that fails may still have landed.
     if (preemption) this.memory = afterPreemption(memory);
-    await manager.resize(nodeId, call.size, call.timeoutMs);
+    await manager.resize(node, call.size, call.timeoutMs);
     this.emit({ type: 'node_resized', nodeId, from: node.total, to: call.size, timeoutMs: call.timeoutMs });
     if (preemption) {
       this.preemptor.noteSent(preemption);
       // At once, so that not even a stop leaves the expired deadline behind.
-      await manager.resize(nodeId, { ...call.size, memoryMb: call.size.memoryMb + 1 }, FAR_DEADLINE_MS);
+      await manager.resize(node, { ...call.size, memoryMb: call.size.memoryMb + 1 }, FAR_DEADLINE_MS);
       this.memory = { ...this.memory, isArmed: false };
       return PERIOD_MS.readBack;
     }
@@ -162,7 +159,7 @@ export class NodeSync {
   }
 
   private async connect(): Promise<NonNullable<NodeSync['active']>> {
-    const manager = await ResourceManager.findActive(this.settings.resourceManagers.map((url) => this.rest(url)));
+    const manager = await this.cluster.findActive();
     this.active = { manager, least: await manager.readMinimum() };
     return this.active;
   }
@@ -173,11 +170,15 @@ export class NodeSync {
     node: NodeReport,
     acts: boolean,
   ): Promise<NodeOriginal> {
-    const { nodeManager, resourceManagers, user } = this.settings;
-    const fresh = { nodeId, nodeManagerStartedAt: startedAt, size: node.total, nodeManager, resourceManagers, user };
+    const fresh = { nodeId, nodeManagerStartedAt: startedAt, size: node.total, ...this.settings.access };
     const known = this.journal.contents.node;
     if (!known) return fresh;
-    if (known.nodeId === nodeId && known.nodeManagerStartedAt === startedAt) return { ...fresh, size: known.size };
+    if (known.nodeId === nodeId && known.nodeManagerStartedAt === startedAt) {
+      const original = { ...fresh, size: known.size };
+      // An earlier run's keytab or addresses may be gone by the time of a restore.
+      if (acts) await this.journal.update(() => ({ node: original }));
+      return original;
+    }
     if (node.healthReportedAt < startedAt)
       throw new Error(`the restarted NodeManager ${nodeId} has not registered yet`);
     if (acts) await this.journal.update(() => ({ node: null }));

@@ -1,56 +1,42 @@
+import { isDeepStrictEqual } from 'node:util';
 import * as v from 'valibot';
-import { codeOf, messageOf } from '../model/errors.js';
+import { codeOf, fault, messageOf } from '../model/errors.js';
 import type { Resources } from '../model/plan.js';
-import type { HadoopRest } from './rest.js';
+import { splitAddress } from './host-names.js';
+import { NodeReply, type NodeReport } from './node-report.js';
+import { type HadoopRest, Redirect } from './rest.js';
+import type { NodeUpdate } from './rpc/admin.js';
+import type { Caller } from './rpc/call.js';
 
-const whole = v.pipe(v.number(), v.safeInteger());
-const Info = v.object({ clusterInfo: v.object({ haState: v.optional(v.string(), 'ACTIVE') }) });
-const Property = v.object({ property: v.object({ value: v.pipe(v.string(), v.trim(), v.transform(Number), whole) }) });
-const Informations = v.object({
-  resourceInformation: v.array(v.object({ name: v.string(), value: v.number() })),
-});
-const Node = v.object({
-  node: v.object({
-    state: v.string(),
-    lastHealthUpdate: v.optional(v.number(), Number.POSITIVE_INFINITY),
-    usedMemoryMB: whole,
-    availMemoryMB: whole,
-    usedVirtualCores: whole,
-    availableVirtualCores: whole,
-    totalResource: v.optional(
-      v.object({ memory: whole, vCores: whole, resourceInformations: v.optional(v.unknown()) }),
-    ),
-  }),
+const ADMIN_PORT = 8033;
+const MOST_READS = 4;
+const NO_SUCH_NODE = 'cotenant-check.invalid:0';
+// A cluster with Kerberos on its RPC alone knows no web user, and so takes no writes over REST.
+const REST_IS_CLOSED = /^HTTP_40[135]$/;
+// It may ask for Kerberos where the web services do not.
+const CONF_IS_CLOSED = /^(HTTP_4\d\d|UNEXPECTED_REPLY|KERBEROS_(NEEDED|REFUSED|TICKET))$/;
+
+const Property = v.object({
+  property: v.object({ value: v.pipe(v.string(), v.trim(), v.transform(Number), v.safeInteger()) }),
 });
 
-export interface NodeReport {
-  state: string;
-  /** Not while it is being decommissioned, when the RM sets its size itself. */
-  isResizable: boolean;
-  /** By the NodeManager's clock. */
-  healthReportedAt: number;
-  total: Resources;
-  used: Resources;
-  /** Resources such as GPUs, which a resize over REST would set to zero. */
-  customResources: string[];
+interface Surroundings {
+  /** Every configured RM. */
+  peers: HadoopRest[];
+  adminAddresses: string[];
+  caller: Caller;
 }
 
-export class ResourceManager {
-  private constructor(private readonly rest: HadoopRest) {}
+const totalsOf = ({ total, customResources }: NodeReport): unknown => [total, customResources];
 
-  /** Asks all at once, so that one that hangs does not hide the active one. */
-  static async findActive(candidates: HadoopRest[]): Promise<ResourceManager> {
-    const probe = async (rest: HadoopRest): Promise<ResourceManager> => {
-      const { haState } = (await rest.get('/ws/v1/cluster/info', Info)).clusterInfo;
-      if (haState !== 'ACTIVE') throw new Error(`${rest.baseUrl} is ${haState}`);
-      return new ResourceManager(rest);
-    };
-    try {
-      return await Promise.any(candidates.map(probe));
-    } catch (error) {
-      throw new Error(`no active ResourceManager: ${(error as AggregateError).errors.map(messageOf).join('; ')}`);
-    }
-  }
+/** The active ResourceManager. */
+export class ResourceManager {
+  private lastTotals: unknown;
+
+  constructor(
+    private rest: HadoopRest,
+    private readonly surroundings: Surroundings,
+  ) {}
 
   get url(): string {
     return this.rest.baseUrl;
@@ -59,40 +45,93 @@ export class ResourceManager {
   /** The scheduler's minimum allocation; undefined where the RM will not show its configuration. */
   async readMinimum(): Promise<Resources | undefined> {
     const read = async (unit: string): Promise<number> =>
-      Math.max(
-        1,
-        (await this.rest.get(`/conf?name=yarn.scheduler.minimum-allocation-${unit}`, Property)).property.value,
-      );
+      Math.max(1, (await this.get(`/conf?name=yarn.scheduler.minimum-allocation-${unit}`, Property)).property.value);
     try {
       return { vcores: await read('vcores'), memoryMb: await read('mb') };
     } catch (error) {
-      if (/^(HTTP_4\d\d|UNEXPECTED_REPLY)$/.test(codeOf(error) ?? '')) return undefined;
+      if (CONF_IS_CLOSED.test(codeOf(error) ?? '')) return undefined;
       throw error;
     }
   }
 
+  /** An old RM's total is the sum of two figures that it reads at different moments, so a new one is read twice. */
   async readNode(nodeId: string): Promise<NodeReport> {
-    const { node } = await this.rest.get(`/ws/v1/cluster/nodes/${nodeId}`, Node);
-    const { totalResource } = node;
-    const used = { vcores: node.usedVirtualCores, memoryMb: node.usedMemoryMB };
-    const total = {
-      vcores: totalResource?.vCores ?? used.vcores + node.availableVirtualCores,
-      memoryMb: totalResource?.memory ?? used.memoryMb + node.availMemoryMB,
-    };
-    const listed = totalResource?.resourceInformations;
-    const customResources = (v.is(Informations, listed) ? listed.resourceInformation : [])
-      .filter(({ name, value }) => value > 0 && !['memory-mb', 'vcores'].includes(name))
-      .map(({ name }) => name);
-    const isResizable = ['RUNNING', 'UNHEALTHY'].includes(node.state);
-    return { state: node.state, isResizable, healthReportedAt: node.lastHealthUpdate, total, used, customResources };
+    for (let reads = 0; reads < MOST_READS; reads++) {
+      const node = await this.get(`/ws/v1/cluster/nodes/${nodeId}`, NodeReply);
+      if (node.showsTotal || isDeepStrictEqual(totalsOf(node), this.lastTotals)) return node;
+      this.lastTotals = totalsOf(node);
+    }
+    throw new Error(`the size of ${nodeId} at ${this.url} keeps changing`);
   }
 
-  /** The RM reads a missing field as 0, and a timeout of 0 kills. Its 200 only means that the change is queued. */
-  async resize(nodeId: string, { vcores, memoryMb }: Resources, timeoutMs: number): Promise<void> {
+  /** The RM reads a missing field as 0, and a timeout of 0 kills. Its answer only means that the change is queued. */
+  async resize(node: NodeReport, size: Resources, timeoutMs: number): Promise<void> {
+    const { vcores, memoryMb } = size;
     if (![vcores, memoryMb].every((value) => Number.isInteger(value) && value > 0) || !Number.isInteger(timeoutMs)) {
       throw new Error(`refusing to resize to ${vcores} vcores and ${memoryMb} MB with timeout ${timeoutMs}`);
     }
-    const body = { resource: { memory: memoryMb, vCores: vcores }, overCommitTimeout: timeoutMs };
-    await this.rest.post(`/ws/v1/cluster/nodes/${nodeId}/resource`, body);
+    if (!node.isResizable) throw new Error(`${node.id} is ${node.state}, so it is left alone`);
+    const update = { nodeId: node.id, size, customResources: node.customResources, timeoutMs };
+    await this.overBestTransport(node, () => this.post(update), [update]);
+  }
+
+  /** Proves that the node could be resized, and tells how. It changes nothing. */
+  tryResize(node: NodeReport): Promise<string> {
+    // The RM checks the caller before it looks for the node.
+    const postToNobody = (): Promise<void> =>
+      this.post({ nodeId: NO_SUCH_NODE, size: node.total, timeoutMs: -1 }).catch((error: unknown) => {
+        if (codeOf(error) !== 'HTTP_404') throw error;
+      });
+    return this.overBestTransport(node, postToNobody, []);
+  }
+
+  private async overBestTransport(node: NodeReport, post: () => Promise<void>, updates: NodeUpdate[]): Promise<string> {
+    const custom = node.customResources.map(({ name }) => name).join(', ');
+    if (!node.showsTotal) return this.overRpc(updates, 'this RM has no resize over REST');
+    if (custom) return this.overRpc(updates, `REST would set ${custom} to zero`);
+    try {
+      await post();
+      return 'REST';
+    } catch (error) {
+      if (!REST_IS_CLOSED.test(codeOf(error) ?? '')) throw error;
+      return this.overRpc(updates, `REST answers ${codeOf(error)?.replace('_', ' ')}`);
+    }
+  }
+
+  private post({ nodeId, size, timeoutMs }: Omit<NodeUpdate, 'customResources'>): Promise<void> {
+    const body = { resource: { memory: size.memoryMb, vCores: size.vcores }, overCommitTimeout: timeoutMs };
+    return this.rest.post(`/ws/v1/cluster/nodes/${nodeId}/resource`, body);
+  }
+
+  private async overRpc(updates: NodeUpdate[], why: string): Promise<string> {
+    // Most nodes never need it.
+    const { updateNodeResource } = await import('./rpc/admin.js');
+    try {
+      const { address, security } = await updateNodeResource(this.adminAddresses(), this.surroundings.caller, updates);
+      return `the admin RPC at ${address} (${security === 'simple' ? security : `Kerberos, ${security}`}), since ${why}`;
+    } catch (error) {
+      throw fault(codeOf(error), `${messageOf(error)} (it is used since ${why})`);
+    }
+  }
+
+  /** Those on this RM's host come first. */
+  private adminAddresses(): string[] {
+    const { adminAddresses } = this.surroundings;
+    const fallback = `${new URL(this.url).hostname}:${ADMIN_PORT}`;
+    const isHere = (address: string): number => Number(splitAddress(address).host === splitAddress(fallback).host);
+    return adminAddresses.length > 0 ? adminAddresses.toSorted((a, b) => isHere(b) - isHere(a)) : [fallback];
+  }
+
+  /** Only reads follow a redirect: a write rests on what another RM said of the node. */
+  private async get<Shape extends v.GenericSchema>(path: string, shape: Shape): Promise<v.InferOutput<Shape>> {
+    try {
+      return await this.rest.get(path, shape);
+    } catch (error) {
+      if (!(error instanceof Redirect)) throw error;
+      const peer = this.surroundings.peers.find(({ baseUrl }) => new URL(baseUrl).origin === error.origin);
+      if (!peer) throw fault(error.code, `${error.message}, which is not in yarn.resourceManagers`);
+      this.rest = peer;
+      return peer.get(path, shape);
+    }
   }
 }

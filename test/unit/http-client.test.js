@@ -33,7 +33,7 @@ describe('the HTTP client', { concurrency: true, timeout: 60_000 }, () => {
       response.writeHead(403).end([request.method, request.url, request.headers.accept, await text(request)].join(' '));
     });
     const reply = await send(url, { method: 'POST', headers: { accept: 'a/b' }, body: 'café' });
-    assert.deepEqual(reply, { status: 403, body: 'POST /ws?user.name=me a/b café' });
+    assert.deepEqual([reply.status, reply.body], [403, 'POST /ws?user.name=me a/b café']);
   });
 
   test('joins a character that arrives in two parts', async (t) => {

@@ -1,0 +1,30 @@
+// An RM from before Hadoop 3.3 takes a resize, but preempts nothing for it.
+import assert from 'node:assert/strict';
+import { describe, test } from 'node:test';
+import { ClusterScene } from '../../../rigs/cluster-scene.js';
+import { heapOf, hold, MEMORY_LOAD, MIB, smallNode } from '../../../rigs/memory.js';
+import { until } from '../../../rigs/wait.js';
+
+const KILLED = 137;
+
+describe('eviction on an old cluster', () => {
+  const scene = new ClusterScene();
+  const node = smallNode(1536);
+
+  test('the RM is never asked, and a shortage is met by a local kill', async (t) => {
+    // The first would wait for an RM that could preempt, and the others make a planned preemption due at once.
+    const settings = { 'eviction.patience': '10m', 'eviction.grace': '1ms', 'yarn.capacity.memory': '1Gi' };
+    const command = `until grep -q container_ /proc/self/cgroup; do sleep 0.1; done; sleep 0.2; exec ${MEMORY_LOAD} hold 250 0 1 0`;
+    await scene.runContainers(4, { command });
+    const daemon = await scene.start(settings);
+    await until('the heaps', () => heapOf(node.yarn) >= 1000 * MIB);
+    await until('the small node', async () => (await scene.yarn.node()).availMemoryMB < 0);
+    assert.equal((await daemon.status()).yarn.canPreempt, false);
+
+    t.after(hold(node.pod.container, 360, { perSecond: 100 }).stop);
+    await until('the eviction', () => scene.job.finished.length > 0);
+    assert.equal(scene.job.finished[0].exitStatus, KILLED);
+    assert.deepEqual([...new Set(daemon.events('container_evicted').map(({ route }) => route))], ['local']);
+    assert.ok(daemon.events('node_resized').every(({ timeoutMs }) => timeoutMs !== 0));
+  });
+});
