@@ -82,7 +82,8 @@ test('check passes on a fit node, and fails with a fix when the NodeManager is a
 
   const unfit = await check({ 'yarn.resourceManagers': ['http://127.0.0.1:8088'] });
   assert.equal(unfit.status, 1);
-  assert.match(unfit['resource-manager'].fix, /yarn\.nodeManager/);
+  assert.match(unfit['node-manager'].fix, /yarn\.nodeManager/);
+  assert.match(unfit['resource-manager'].fix, /yarn\.resourceManagers/);
 });
 
 test('built without eBPF, the daemon says so and protects by the next best sensor', async () => {
