@@ -176,10 +176,10 @@ describe('a secured cluster', () => {
     assert.equal(await scene.gpus(), 2);
   });
 
-  test('a node without GPUs is resized over REST, by the keytab’s first principal', async () => {
+  test('a node without GPUs is resized over REST, even by a principal that the RPC would refuse', async () => {
     await scene.yarn.resize({ memoryMb: 8191 });
     assert.equal(await scene.gpus(), 0);
-    const settings = { 'yarn.adminAddresses': ['127.0.0.1:1'], 'yarn.kerberos.principal': null };
+    const settings = { ...keytabFor('guest'), 'yarn.kerberos.principal': null };
     assert.equal((await scene.check(settings)).resize, 'ok over REST');
     await scene.startAndShrink(settings);
   });
