@@ -73,10 +73,12 @@ export function followSqueeze(
         (isHarmless || yarn.cacheBytes > stepBytes);
   const neededAtMs = isNeeded ? atMs : before.neededAtMs;
   const isSettled = atMs - before.changedAtMs >= LOWER_SPACING_MS;
+  // The heap comes and goes by more than the target does, and slack above the target is taken from the headroom.
+  const mostBytes = Math.max(target.bytes + LEAST_RECLAIM_BYTES, leastBytes + 2 * stepBytes);
   const stays =
     present !== null &&
     present >= Math.max(leastBytes, wantedBytes - stepBytes) &&
-    (!isSettled || present <= wantedBytes + stepBytes);
+    (!isSettled || present <= mostBytes);
   const isIdle = atMs - neededAtMs >= RELEASE_MS || wantedBytes >= node.totalBytes;
   const limitBytes = isIdle ? null : stays ? present : wantedBytes;
   const changedAtMs = limitBytes === present ? before.changedAtMs : atMs;

@@ -2,6 +2,7 @@ import assert from 'node:assert/strict';
 import { test } from 'node:test';
 import fc from 'fast-check';
 import { reserveOf } from '../../dist/policy/headroom.js';
+import { followSqueeze } from '../../dist/policy/memory-limit.js';
 import { INITIAL_MEMORY_STATE, stepMemory } from '../../dist/policy/memory-plan.js';
 import { victimsForKilling, victimsForPreemption } from '../../dist/policy/victims.js';
 
@@ -184,6 +185,20 @@ test('a hard limit that would confine no cache is not set while the node has roo
     (limit) => new Node([1000], { ...options, limit }).run(5000, grow(1000, 1500)).plan.limitBytes,
   );
   assert.deepEqual(limits.map(Boolean), [true, false]);
+});
+
+test('a hard limit on cache follows a falling target closely', () => {
+  const sampleAt = (atMs) => ({
+    atMs,
+    node: { totalBytes: 4096 * MIB, availableBytes: 1000 * MIB },
+    yarn: { heapBytes: 64 * MIB, cacheBytes: 436 * MIB, dirtyBytes: 0, metLimitAtMs: atMs },
+    levers: { limit: 'hard', canReclaim: true },
+  });
+  const before = { limitBytes: 500 * MIB, changedAtMs: 0, neededAtMs: 0, reclaimedAtMs: 0 };
+  const limitFor = (targetMib) =>
+    followSqueeze(before, sampleAt(1000), { bytes: targetMib * MIB, unwantedCacheBytes: 0, isPressed: false }).squeeze
+      .limitBytes / MIB;
+  assert.deepEqual([490, 440].map(limitFor), [500, 440]);
 });
 
 for (const limit of ['soft', 'hard']) {
