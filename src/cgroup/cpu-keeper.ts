@@ -1,12 +1,16 @@
+import { dirname } from 'node:path';
 import { isGone, messageOf } from '../model/errors.js';
 import type { Emit } from '../model/events.js';
-import { type CpuOriginals, coresOf } from '../model/settings.js';
+import { type Bandwidth, type CpuOriginals, coresOf } from '../model/settings.js';
 import { type Cgroup, type Hierarchy, isWithin, type YarnCgroup } from '../model/topology.js';
+import { shareLimit } from '../policy/container-shares.js';
 import { CpuFiles } from './cpu-files.js';
 import { KeptCgroup } from './kept-cgroup.js';
 
 const AUDIT_MS = 500;
 const RETRY_MS = 100;
+// YARN's own are up to a second, in which a throttled container could run flat out for longer than a pod's burst.
+const CONTAINER_PERIOD_US = 100_000;
 
 export interface CpuSettings {
   limitCores: number | null;
@@ -44,8 +48,12 @@ export class CpuKeeper {
   }
 
   get presentCores(): number | null {
-    const bandwidth = this.kept[0]?.bandwidth.present;
-    return bandwidth && bandwidth.quotaUs !== null ? coresOf(bandwidth) : null;
+    const coresIn = (kept: KeptCgroup): number => coresOf(kept.bandwidth.present);
+    const { containers } = this;
+    const isShared = containers.some((kept) => kept.bandwidth.held);
+    const together = isShared ? containers.reduce((sum, kept) => sum + coresIn(kept), 0) : Number.POSITIVE_INFINITY;
+    const cores = Math.min(together, ...this.kept.slice(0, 1).map(coresIn));
+    return Number.isFinite(cores) ? cores : null;
   }
 
   get hasLowPriority(): boolean {
@@ -64,7 +72,11 @@ export class CpuKeeper {
       old.get(cgroup.inode) ?? this.open(cgroup, cgroup === yarn);
     const top = yarn && keep(yarn);
     this.kept = top ? [top, ...yarn.cappedChildren.flatMap((child) => keep(child) ?? [])] : [];
-    for (const kept of old.values()) if (!this.kept.includes(kept)) kept.close();
+    for (const kept of [...old.values()].filter((one) => !this.kept.includes(one))) {
+      // A scan can miss a quota that is being rewritten, and the next would take ours for the original.
+      if (this.applied && kept.bandwidth.held) kept.setBandwidth(kept.bandwidth.original, nowMs);
+      kept.close();
+    }
     this.yarn = yarn;
     this.dueAtMs = 0;
   }
@@ -100,6 +112,12 @@ export class CpuKeeper {
     for (const kept of this.kept) kept.close();
   }
 
+  /** Those that carry the limit in place of YARN's own cgroup. */
+  private get containers(): KeptCgroup[] {
+    const { yarn } = this;
+    return yarn?.isStrict ? this.kept.filter(({ cgroup }) => dirname(cgroup.path) === yarn.path) : [];
+  }
+
   private write(settings: CpuSettings, nowMs: number): void {
     const limited = this.limit(settings.limitCores, nowMs);
     this.kept[0]?.setLowPriority(settings.lowPriority, nowMs);
@@ -109,17 +127,27 @@ export class CpuKeeper {
     this.hooks.rescan();
   }
 
+  /** The bandwidths of the cgroups that carry the limit. All others have their own, as far as their parents allow. */
+  private carriersOf(limitCores: number): Map<KeptCgroup, Bandwidth> {
+    const [top, ...below] = this.kept;
+    const most = this.givenCores ?? Number.POSITIVE_INFINITY;
+    if (this.yarn?.isStrict) {
+      const { containers } = this;
+      const own = containers.map((kept) => coresOf(kept.bandwidth.original));
+      const shares = shareLimit(Math.min(most, limitCores), own);
+      return new Map(containers.map((kept, at) => [kept, kept.bandwidthWithin(shares[at] ?? 0, CONTAINER_PERIOD_US)]));
+    }
+    const least = Math.max(0, ...below.filter((kept) => !kept.writable).map((kept) => coresOf(kept.bandwidth.present)));
+    return new Map(top && [[top, top.bandwidthWithin(Math.min(most, Math.max(limitCores, least)))]]);
+  }
+
   /** On v1 no quota may exceed its parent's: children go down first, and parents go up first. */
   private limit(limitCores: number | null, nowMs: number): boolean {
-    const untouchable = this.kept.slice(1).filter((kept) => !kept.writable);
-    const least = Math.max(0, ...untouchable.map((kept) => coresOf(kept.bandwidth.present)));
-    const most = this.yarn?.parentCores ?? Number.POSITIVE_INFINITY;
-    const cores = limitCores === null ? Number.POSITIVE_INFINITY : Math.min(most, Math.max(limitCores, least));
-
-    const steps: { kept: KeptCgroup; bandwidth: CpuOriginals['bandwidth']; cores: number }[] = [];
+    const carriers = limitCores === null ? undefined : this.carriersOf(limitCores);
+    const steps: { kept: KeptCgroup; bandwidth: Bandwidth; cores: number }[] = [];
     for (const kept of this.kept) {
       const parent = steps.findLast((step) => isWithin(kept.cgroup.path, step.kept.cgroup.path));
-      const bandwidth = kept.bandwidthWithin(parent?.cores ?? cores);
+      const bandwidth = carriers?.get(kept) ?? kept.bandwidthWithin(parent?.cores ?? Number.POSITIVE_INFINITY);
       steps.push({ kept, bandwidth, cores: coresOf(bandwidth) });
     }
     const falling = steps.filter((step) => step.cores < coresOf(step.kept.bandwidth.present));

@@ -4,6 +4,7 @@ import { dirname, join } from 'node:path';
 import { coresOf } from '../model/settings.js';
 import {
   type Cgroup,
+  type CgroupHints,
   type Hierarchies,
   type Hierarchy,
   isWithin,
@@ -18,13 +19,6 @@ import { cgroupOf } from './membership.js';
 import { readLimitBytes, readUsedBytes } from './memory-stat.js';
 import { enclosingPod, isPodRoot, isPodTier, podUidOf } from './pod-paths.js';
 import { childrenOf, fileOf, inodeOf, readFile, subtreeOf } from './tree.js';
-
-export interface CgroupHints {
-  pods?: string | undefined;
-  yarn?: string | undefined;
-  /** A pod that runs YARN's containers, and whose load is therefore not the pods'. */
-  yarnPod?: string | undefined;
-}
 
 const DEFAULT_YARN = '/hadoop-yarn';
 const SEARCH_LEVELS = 8;
@@ -74,15 +68,23 @@ function quotaCoresOf(cpu: Hierarchy, path: string): number {
   return bandwidth ? coresOf(bandwidth) : Number.POSITIVE_INFINITY;
 }
 
-function describeYarn(cpu: Hierarchy, path: string): YarnCgroup | null {
+function describeYarn(cpu: Hierarchy, path: string, hints: CgroupHints): YarnCgroup | null {
   const inode = inodeOf(cpu, path);
   if (inode === undefined) return null;
-  const cappedChildren = (cpu.version === 1 ? subtreeOf(cpu, path).slice(1) : []).flatMap((child): Cgroup[] => {
-    const childInode = Number.isFinite(quotaCoresOf(cpu, child)) ? inodeOf(cpu, child) : undefined;
+  const below = cpu.version === 1 ? subtreeOf(cpu, path).slice(1) : [];
+  const capped = new Set(below.filter((child) => Number.isFinite(quotaCoresOf(cpu, child))));
+  const hasProcesses = (cgroup: string): boolean => Boolean(readFile(cpu, cgroup, 'cgroup.procs')?.trim());
+  // Only its own quota can hold back the processes of the top cgroup.
+  const isStrict = cpu.version === 1 && (hints.isStrict ?? capped.size > 0) && !hasProcesses(path);
+  // Until a container runs, the NodeManager may still be about to write its quota.
+  const runs = (child: string): boolean => below.some((inner) => isWithin(inner, child) && hasProcesses(inner));
+  const cappedChildren = below.flatMap((child): Cgroup[] => {
+    const counts = capped.has(child) || (isStrict && dirname(child) === path && runs(child));
+    const childInode = counts ? inodeOf(cpu, child) : undefined;
     return childInode === undefined ? [] : [{ path: child, inode: childInode }];
   });
   const parentCores = Math.min(...lineage(dirname(path)).map((above) => quotaCoresOf(cpu, above)));
-  return { path, inode, cappedChildren, parentCores: Number.isFinite(parentCores) ? parentCores : null };
+  return { path, inode, isStrict, cappedChildren, parentCores: Number.isFinite(parentCores) ? parentCores : null };
 }
 
 function sizeNode({ cpu, cpuset }: Hierarchies, shared: string[]): Topology['node'] {
@@ -127,7 +129,7 @@ export function discover(hierarchies: Hierarchies, hints: CgroupHints): { topolo
   const isGroup = (path: string): boolean => podRoots.some((root) => isWithin(path, root)) && !holdsYarn(path);
   const podGroups = [...new Set(pods.map(({ path }) => lineage(path).find(isGroup) ?? path))];
 
-  const yarn = refusal ? null : describeYarn(cpu, yarnPath);
+  const yarn = refusal ? null : describeYarn(cpu, yarnPath, hints);
   const tenants = [...podRoots, ...podGroups];
   const shared = lineage(dirname(yarnPath)).filter((path) => tenants.every((tenant) => isWithin(tenant, path)));
   const node = sizeNode(hierarchies, shared);

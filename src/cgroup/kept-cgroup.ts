@@ -46,9 +46,10 @@ export class KeptCgroup {
   }
 
   /** The original, or less if that is over `cores`. */
-  bandwidthWithin(cores: number): Bandwidth {
+  bandwidthWithin(cores: number, longestPeriodUs = Number.POSITIVE_INFINITY): Bandwidth {
     const { original } = this.bandwidth;
-    return cores >= coresOf(original) ? original : this.files.bandwidthFor(cores, original.periodUs);
+    if (cores >= coresOf(original)) return original;
+    return this.files.bandwidthFor(cores, Math.min(original.periodUs, longestPeriodUs));
   }
 
   /** Returns false if the kernel refused. */

@@ -1,8 +1,8 @@
 import { type FSWatcher, watch } from 'node:fs';
 import { isDeepStrictEqual } from 'node:util';
-import type { Hierarchies, Topology } from '../model/topology.js';
+import type { CgroupHints, Hierarchies, Topology } from '../model/topology.js';
 import { monotonicMs } from '../model/units.js';
-import { type CgroupHints, discover } from './discovery.js';
+import { discover } from './discovery.js';
 import { fileOf, inodeOf } from './tree.js';
 
 // inotify says that folders came or went. The timer catches what it cannot: quotas, CPUs, a watch refused.
@@ -18,6 +18,7 @@ export class TopologyWatcher {
   private timer: NodeJS.Timeout | undefined;
   private dueAtMs = Number.POSITIVE_INFINITY;
   private earliestMs = 0;
+  private isStirred = false;
 
   constructor(
     private readonly hierarchies: Hierarchies,
@@ -56,13 +57,21 @@ export class TopologyWatcher {
     for (const watcher of this.watches.values()) watcher.close();
   }
 
+  private stir(): void {
+    this.isStirred = true;
+    this.rescan();
+  }
+
   private scan(): void {
     const startMs = monotonicMs();
-    let unsettled = false;
+    let unsettled = this.isStirred;
+    this.isStirred = false;
     try {
       const { topology, folders } = discover(this.hierarchies, this.hints);
       // A child may have been made before the watch on its parent, or not have been given its quota yet.
-      unsettled = this.watchFolders(folders);
+      unsettled = this.watchFolders(folders) || unsettled;
+      // The NodeManager is still strict when its last container has gone.
+      if (topology.yarn?.isStrict) this.hints = { ...this.hints, isStrict: true };
       if (!isDeepStrictEqual(topology, this.topology)) {
         unsettled = true;
         this.topology = topology;
@@ -91,7 +100,7 @@ export class TopologyWatcher {
     for (const [inode, path] of wanted) {
       if (inode === undefined || this.watches.has(inode)) continue;
       try {
-        const watcher = watch(fileOf(cpu, path), (change) => change === 'rename' && this.rescan());
+        const watcher = watch(fileOf(cpu, path), (change) => change === 'rename' && this.stir());
         this.watches.set(inode, watcher.on('error', this.onError));
       } catch {
         // Gone, or out of watches: the timer covers it.

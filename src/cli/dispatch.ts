@@ -9,14 +9,40 @@ interface Entry {
   flags: string[];
   operand?: string;
   does: string;
+  /** The others must work even while Hadoop's files are broken. */
+  readsHadoop?: true;
   /** Each command loads only what it needs: `config` works without the addon. */
   load(): Promise<{ command: Command }>;
 }
 
 const COMMANDS = new Map<string, Entry>([
-  ['run', { flags: ['dry-run'], does: 'Run the daemon; a dry run changes nothing', load: () => import('./run.js') }],
-  ['check', { flags: ['json'], does: 'Say what this host supports and lacks', load: () => import('./check.js') }],
-  ['config', { flags: ['json'], does: 'Print the effective configuration', load: () => import('./config.js') }],
+  [
+    'run',
+    {
+      flags: ['dry-run'],
+      does: 'Run the daemon; a dry run changes nothing',
+      readsHadoop: true,
+      load: () => import('./run.js'),
+    },
+  ],
+  [
+    'check',
+    {
+      flags: ['json'],
+      does: 'Say what this host supports and lacks',
+      readsHadoop: true,
+      load: () => import('./check.js'),
+    },
+  ],
+  [
+    'config',
+    {
+      flags: ['json'],
+      does: 'Print the effective configuration',
+      readsHadoop: true,
+      load: () => import('./config.js'),
+    },
+  ],
   ['status', { flags: ['json', 'watch'], does: 'Show pressure, limit and offer', load: () => import('./status.js') }],
   [
     'mode',
@@ -90,7 +116,7 @@ export async function dispatch(args: string[]): Promise<number> {
   if (files.length > 1) throw new UsageError('--config is given more than once; use one file, and --set on top of it');
   if (files[0] === '') throw new UsageError('--config: expected a file name');
 
-  const loaded = loadConfig(files[0], set);
+  const loaded = loadConfig(files[0], set, { readsHadoop: entry.readsHadoop ?? false });
   if (flags['dry-run']) loaded.config.mode = 'observe';
   const { command } = await entry.load();
   return command({ ...loaded, flags, operands });

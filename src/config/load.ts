@@ -4,7 +4,6 @@ import { distance } from 'fastest-levenshtein';
 import * as v from 'valibot';
 import { parse } from 'yaml';
 import { messageOf, UsageError } from '../model/errors.js';
-import type { HadoopFacts } from './hadoop/facts.js';
 import type { Environment } from './hadoop/properties.js';
 import { isHadoopFolder, type Supply, supplyFrom } from './hadoop/supply.js';
 import { type Config, knownKeys, RESERVED_KEYS, schema } from './schema.js';
@@ -19,8 +18,6 @@ export interface LoadedConfig {
   /** Where each value came from, by dotted key. */
   sources: Record<string, string>;
   warnings: string[];
-  /** Undefined without a Hadoop folder. */
-  hadoop: HadoopFacts | undefined;
 }
 
 export interface LoadOptions {
@@ -176,7 +173,8 @@ function validate(all: Given[], earlier: string[] = []): Config {
   return result.output;
 }
 
-function fromHadoop(own: Given[], confDir: string | undefined, env: Environment): Partial<Supply> {
+function fromHadoop(own: Given[], config: Config, env: Environment): Partial<Supply> {
+  const { confDir } = config.yarn;
   const dir = confDir ?? (env.HADOOP_CONF_DIR ? resolve(env.HADOOP_CONF_DIR) : undefined);
   if (dir === undefined) return {};
   if (!isHadoopFolder(dir)) {
@@ -186,7 +184,7 @@ function fromHadoop(own: Given[], confDir: string | undefined, env: Environment)
     if (confDir && !originIn(own, 'yarn.resourceManagers')) throw new UsageError(fault);
     return { warnings: [fault] };
   }
-  const supply = supplyFrom(dir, env, (key) => !originIn(own, key));
+  const supply = supplyFrom(dir, env, { config, has: (key) => originIn(own, key) !== undefined });
   if (!confDir) supply.values.push({ key: 'yarn.confDir', value: dir, origin: 'HADOOP_CONF_DIR' });
   return supply;
 }
@@ -196,13 +194,12 @@ export function loadConfig(file: string | undefined, settings: string[], options
   const { env = process.env, readsHadoop = true } = options;
   const path = file ?? (existsSync(DEFAULT_FILE) ? DEFAULT_FILE : undefined);
   const own = [...(path === undefined ? [] : fromFile(path)), ...settings.flatMap(fromSetting)];
-  const { confDir } = validate(own).yarn;
-  const supply = readsHadoop ? fromHadoop(own, confDir, env) : {};
+  const ownConfig = validate(own);
+  const supply = readsHadoop ? fromHadoop(own, ownConfig, env) : {};
   // They come last only so that no `null` removes them: none is for a key that the operator set.
   const supplied = (supply.values ?? []).map(({ key, ...one }) => ({ ...one, path: key.split('.'), isHadoops: true }));
   const given = [...own, ...supplied];
   const config = validate(given, supply.problems);
-  const hadoop = supply.facts?.(config.yarn.resourceManagers);
 
   const originOf = (key: string): string | undefined => originIn(given, key);
   const keys = leavesOf(config).flatMap(({ path, value }) => (isSection(value) ? [] : path.join('.')));
@@ -213,5 +210,5 @@ export function loadConfig(file: string | undefined, settings: string[], options
   // A template that lost its variable leaves this, and the default is the mode that does the most.
   const mode = lastFor(given, 'mode');
   if (mode?.value === null) warnings.push(`${mode.origin}: mode has no value, so it is ${config.mode}`);
-  return { config, sources, warnings: [...warnings, ...(supply.warnings ?? []).slice(0, MAX_PROBLEMS)], hadoop };
+  return { config, sources, warnings: [...warnings, ...(supply.warnings ?? []).slice(0, MAX_PROBLEMS)] };
 }

@@ -149,6 +149,7 @@ export const schema = section({
       ),
       capacity: v.optional(resources),
       minimumOffer: v.optional(resources),
+      strictResourceUsage: v.optional(flag),
       adopt: v.optional(flag, true),
       adoptFromPod: v.optional(flag, false),
     }),

@@ -2,11 +2,16 @@ import type { DiskSettings } from '../model/disk.js';
 import { messageOf } from '../model/errors.js';
 import type { EvictionSettings, MemorySettings } from '../model/memory.js';
 import type { PolicySettings, Resources, SyncSettings } from '../model/plan.js';
+import type { CgroupHints } from '../model/topology.js';
 import { type Amount, MIB, parseAmount, parseBytes, parseDuration, parsePercent } from '../model/units.js';
 import { readKubeletThresholds } from './kubelet.js';
 import type { Config } from './schema.js';
 
 // The configuration keeps values as they were written. These turn them into the model's units.
+
+export function cgroupHints({ cgroups, yarn }: Config): CgroupHints {
+  return { ...cgroups, isStrict: yarn.strictResourceUsage };
+}
 
 export function policySettings({ cpu }: Config): PolicySettings {
   return { prevent: cpu.prevent, floor: parsePercent(cpu.floor), tolerance: parsePercent(cpu.tolerance) };

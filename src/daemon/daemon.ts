@@ -1,7 +1,7 @@
 import { layoutOf } from '../cgroup/mounts.js';
 import { TopologyWatcher } from '../cgroup/topology-watcher.js';
 import type { Config } from '../config/schema.js';
-import { diskSettings, memorySettings, policySettings, syncSettings } from '../config/settings.js';
+import { cgroupHints, diskSettings, memorySettings, policySettings, syncSettings } from '../config/settings.js';
 import { readHostLoad } from '../host/facts.js';
 import { VERSION } from '../host/version.js';
 import { messageOf } from '../model/errors.js';
@@ -68,7 +68,7 @@ export class Daemon {
     const { config, hierarchies, journal } = parts;
     const emit = (event: Event): void => this.emit(event);
     this.mode = config.mode;
-    this.watcher = new TopologyWatcher(hierarchies, config.cgroups);
+    this.watcher = new TopologyWatcher(hierarchies, cgroupHints(config));
     this.sync = new NodeSync(syncSettings(config), journal, emit);
     this.adoption = new Adoption(config, hierarchies, journal, emit);
     this.containers = new ContainerWatch(hierarchies, journal, this.sync.nodeManager);

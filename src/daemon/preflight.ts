@@ -6,7 +6,7 @@ import { layoutOf, readHierarchies } from '../cgroup/mounts.js';
 import { openSensor } from '../cgroup/sampler.js';
 import { readFile, subtreeOf } from '../cgroup/tree.js';
 import type { Config } from '../config/schema.js';
-import { syncSettings } from '../config/settings.js';
+import { cgroupHints } from '../config/settings.js';
 import { describeHost } from '../host/facts.js';
 import { system } from '../kernel/addon.js';
 import { Waiter } from '../kernel/waiter.js';
@@ -14,12 +14,9 @@ import { messageOf } from '../model/errors.js';
 import { countPods, type Hierarchies, isWithin, lineage, type Topology } from '../model/topology.js';
 import { formatCores } from '../model/units.js';
 import { JournalFile } from '../state/journal-file.js';
-import { formatSize } from '../telemetry/describe-event.js';
-import { diagnose } from '../yarn/diagnosis.js';
-import { NodeSync } from '../yarn/node-sync.js';
-import { NO_WISHES } from '../yarn/preemptor.js';
 import { Adoption } from './adoption.js';
 import { type Finding, fail, type Outcome, ok, warn } from './finding.js';
+import { checkHadoop } from './preflight-hadoop.js';
 import { checkHeadroom, checkMemoryLimit } from './preflight-memory.js';
 
 function isWritable(path: string): boolean {
@@ -50,7 +47,7 @@ function checkPods(topology: Topology): Outcome {
 function checkYarnCgroup({ refusal, yarn, yarnPath }: Topology): Outcome {
   if (refusal)
     return fail(`${yarnPath} is refused: ${refusal}`, 'set cgroups.yarn to a cgroup for YARN’s containers alone');
-  if (yarn) return ok(yarnPath);
+  if (yarn) return ok(`${yarnPath}${yarn.isStrict ? ', throttled by container for strict-resource-usage' : ''}`);
   return warn(
     `${yarnPath} does not exist yet`,
     'the daemon makes it for the first container; if YARN uses another, set cgroups.yarn',
@@ -92,20 +89,6 @@ function checkJournal(config: Config, journal: JournalFile): Outcome {
   return ok(`${journal.file}${journal.isEmpty ? '' : ' lists changes that a stop or "cotenant restore" will undo'}`);
 }
 
-async function checkResourceManager(config: Config, journal: JournalFile): Promise<Outcome> {
-  const sync = new NodeSync(syncSettings(config), journal, () => {});
-  if (sync.status.state === 'off')
-    return warn('none configured, so the node is never resized', 'set yarn.resourceManagers');
-  await sync.reconcile(() => NO_WISHES, 'watch');
-  const { error, warning, nodeId, resourceManager, reported } = sync.status;
-  if (warning) return warn(warning);
-  if (reported) return ok(`${resourceManager} has ${formatSize(reported)} for ${nodeId}`);
-  return fail(
-    error ?? 'no answer',
-    nodeId ? 'check yarn.resourceManagers' : 'start the NodeManager, or check yarn.nodeManager',
-  );
-}
-
 async function checkAdoption(adoption: Adoption, topology: Topology, config: Config): Promise<Outcome> {
   const obstacle = await adoption.findObstacle(topology);
   if (!obstacle) return ok(`the NodeManager is pid ${adoption.status.nodeManagerPid}`);
@@ -129,7 +112,7 @@ export async function preflight(config: Config): Promise<Finding[]> {
   let node: { hierarchies: Hierarchies; topology: Topology } | undefined;
   await check('cgroups', () => {
     const hierarchies = readHierarchies();
-    node = { hierarchies, topology: discover(hierarchies, config.cgroups).topology };
+    node = { hierarchies, topology: discover(hierarchies, cgroupHints(config)).topology };
     return checkCgroups(hierarchies, node.topology);
   });
   let journal: JournalFile | undefined;
@@ -151,10 +134,6 @@ export async function preflight(config: Config): Promise<Finding[]> {
   const opened = journal;
   if (!opened) return findings;
   await check('adoption', () => checkAdoption(new Adoption(config, hierarchies, opened, () => {}), topology, config));
-  const hadoop = await diagnose(syncSettings(config).access);
-  if (!hadoop.some(({ name }) => name === 'resource-manager')) {
-    await check('resource-manager', () => checkResourceManager(config, opened));
-  }
-  findings.push(...hadoop);
+  findings.push(...(await checkHadoop(config, opened)));
   return findings;
 }

@@ -56,6 +56,16 @@ export interface Resources {
   memoryMb: number;
 }
 
+export interface Floor {
+  /** The least that the node is ever offered. */
+  size: Resources;
+  /** What a job may ask of this node. The RM rejects a request that is larger than every node. */
+  largestRequest: Resources;
+}
+
+export const exceeds = (wanted: Resources, size: Resources): boolean =>
+  wanted.memoryMb > size.memoryMb || wanted.vcores > size.vcores;
+
 export interface SyncSettings {
   access: ClusterAccess;
   capacity: Partial<Resources>;

@@ -1,7 +1,7 @@
 import type { DiskStatus } from './disk.js';
 import type { Event } from './events.js';
 import type { MemoryStatus } from './memory.js';
-import type { CpuPlan, Mode, Resources, Usage } from './plan.js';
+import type { CpuPlan, Floor, Mode, Resources, Usage } from './plan.js';
 import type { SensorName } from './sample.js';
 import type { Layout } from './topology.js';
 
@@ -37,6 +37,7 @@ export interface SyncStatus {
   nodeId: string | null;
   resourceManager: string | null;
   capacity: Resources | null;
+  floor: Floor | null;
   offer: Resources | null;
   /** The RM's own figure for the node. */
   reported: Resources | null;

@@ -27,10 +27,21 @@ export interface PodCgroup extends Cgroup {
 }
 
 export interface YarnCgroup extends Cgroup {
-  /** v1 only: the descendants with a quota, which may never exceed their parent's. Parents come first. */
+  /** v1 only: the NodeManager gives containers quotas, and a launch would fail under a lower one on this cgroup. */
+  isStrict: boolean;
+  /** v1 only: the descendants with a quota and, if strict, every running container. Parents come first. */
   cappedChildren: Cgroup[];
   /** The tightest quota above it. */
   parentCores: number | null;
+}
+
+export interface CgroupHints {
+  pods?: string | undefined;
+  yarn?: string | undefined;
+  /** A pod that runs YARN's containers, and whose load is therefore not the pods'. */
+  yarnPod?: string | undefined;
+  /** Undefined goes by whether a container has a quota. */
+  isStrict?: boolean | undefined;
 }
 
 export interface Topology {

@@ -1,5 +1,5 @@
 import type { Admission } from '../model/memory.js';
-import type { Resources } from '../model/plan.js';
+import { exceeds, type Resources } from '../model/plan.js';
 
 /**
  * The RM never clears a deadline, so once anyone has sent it one, a shrink with no timeout kills. Only a later
@@ -49,9 +49,6 @@ export interface Resize {
 export function isSameSize(a: Resources, b: Resources): boolean {
   return a.vcores === b.vcores && a.memoryMb === b.memoryMb;
 }
-
-const exceeds = (used: Resources, size: Resources): boolean =>
-  used.memoryMb > size.memoryMb || used.vcores > size.vcores;
 
 /** A timeout under which this size kills nothing. On a busy node, more may be placed before a shrink arrives. */
 export function harmlessTimeoutMs({ used, total }: NodeState, size: Resources): number {

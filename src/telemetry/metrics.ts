@@ -1,7 +1,7 @@
 import { Counter, Gauge, Histogram, Registry } from 'prom-client';
 import { type Event, MEMORY_EVENTS, MEMORY_SCOPES, SETTINGS } from '../model/events.js';
 import { EVICTION_REASONS, EVICTION_ROUTES } from '../model/memory.js';
-import { CEILINGS, MODES, type Resources } from '../model/plan.js';
+import { CEILINGS, exceeds, MODES, type Resources } from '../model/plan.js';
 import { SENSORS } from '../model/sample.js';
 import type { Status } from '../model/status.js';
 import { MIB } from '../model/units.js';
@@ -68,6 +68,18 @@ const FROM_STATUS: Gauges<Status> = [
     (s) => sizes(s, (n) => n.vcores),
   ],
   ['yarn_memory_bytes', 'The same for memory.', ['figure'], (s) => sizes(s, (size) => size.memoryMb * MIB)],
+  [
+    'yarn_floor_too_low',
+    '1 if the node may shrink under the largest request that the scheduler allows.',
+    [],
+    ({ yarn: { floor } }) => one(floor && exceeds(floor.largestRequest, floor.size)),
+  ],
+  [
+    'yarn_under_largest_request',
+    '1 while the node is smaller than that request.',
+    [],
+    ({ yarn: { floor, reported } }) => one(floor && reported && exceeds(floor.largestRequest, reported)),
+  ],
   ['yarn_sync_failing', '1 while the RM cannot be brought to the offer.', [], (s) => one(s.yarn.state === 'failing')],
   ['adopted_containers', 'Containers in cgroups that the daemon made.', [], (s) => one(s.adoption.containers)],
   // prom-client's own process metrics come with a monitor that wakes a hundred times a second.

@@ -4,6 +4,7 @@ import type { Journal, NodeOriginal } from '../model/journal.js';
 import type { Resources, SyncSettings } from '../model/plan.js';
 import type { SyncStatus } from '../model/status.js';
 import { monotonicMs } from '../model/units.js';
+import { type Allocation, floorOf, HADOOP_MINIMUM } from '../policy/floor.js';
 import {
   afterPreemption,
   FAR_DEADLINE_MS,
@@ -23,14 +24,13 @@ import type { HadoopRest } from './rest.js';
 const PERIOD_MS = { full: 5000, shrunk: 2000, readBack: 250, firstRetry: 1000, lastRetry: 10_000 };
 // Resizes in a row that did not stick, after which they are spaced out and reported.
 const FREE_ATTEMPTS = 3;
-const HADOOP_MINIMUM: Resources = { vcores: 1, memoryMb: 1024 };
 const ASSUMED =
   'the RM does not show its minimum allocation, so 1 vcore and 1024 MB are assumed; if it is larger, set yarn.minimumOffer';
 
 /** Keeps the RM's figure for this node at the offer. */
 export class NodeSync {
   status: SyncStatus;
-  private active: { manager: ResourceManager; least: Resources | undefined } | undefined;
+  private active: { manager: ResourceManager; allocation: Allocation } | undefined;
   private memory = NO_RESIZE_MEMORY;
   private failures = 0;
   private attempts = { size: HADOOP_MINIMUM, count: 0 };
@@ -55,6 +55,7 @@ export class NodeSync {
       nodeId: null,
       resourceManager: null,
       capacity: null,
+      floor: null,
       offer: null,
       reported: null,
       canPreempt: false,
@@ -89,13 +90,14 @@ export class NodeSync {
     const identity = await identifyNode(this.nodeManager);
     const { nodeId } = identity;
     this.status = { ...this.status, nodeId };
-    const { manager, least } = this.active ?? (await this.connect());
+    const { manager, allocation } = this.active ?? (await this.connect());
     const node = await manager.readNode(nodeId);
     if (!node.isResizable) throw new Error(`${nodeId} is ${node.state}, so it is left alone`);
 
     const original = await this.originalOf(identity, node, acts);
     const capacity = { ...original.size, ...this.settings.capacity };
-    const warning = least || this.settings.minimumOffer.memoryMb ? null : ASSUMED;
+    const floor = floorOf(allocation, capacity, this.settings.minimumOffer);
+    const warning = allocation.minimum || this.settings.minimumOffer.memoryMb ? null : ASSUMED;
     const canPreempt = node.showsTotal;
     const seen = {
       error: null,
@@ -103,12 +105,11 @@ export class NodeSync {
       nodeId,
       resourceManager: manager.url,
       capacity,
+      floor,
       reported: node.total,
       canPreempt,
     };
-    const floorOf = (key: keyof Resources): number =>
-      Math.max((least ?? HADOOP_MINIMUM)[key], Math.min(capacity[key], this.settings.minimumOffer[key] ?? 0));
-    const minimum = { vcores: floorOf('vcores'), memoryMb: floorOf('memoryMb') };
+    const minimum = floor.size;
     const { keptMb, preemption } = await this.preemptor.plan(
       node,
       { capacity, minimum, offer: this.status.offer },
@@ -160,7 +161,7 @@ export class NodeSync {
 
   private async connect(): Promise<NonNullable<NodeSync['active']>> {
     const manager = await this.cluster.findActive();
-    this.active = { manager, least: await manager.readMinimum() };
+    this.active = { manager, allocation: await manager.readAllocation() };
     return this.active;
   }
 

@@ -2,6 +2,7 @@ import { isDeepStrictEqual } from 'node:util';
 import * as v from 'valibot';
 import { codeOf, fault, messageOf } from '../model/errors.js';
 import type { Resources } from '../model/plan.js';
+import type { Allocation } from '../policy/floor.js';
 import { splitAddress } from './host-names.js';
 import { NodeReply, type NodeReport } from './node-report.js';
 import { type HadoopRest, Redirect } from './rest.js';
@@ -42,16 +43,8 @@ export class ResourceManager {
     return this.rest.baseUrl;
   }
 
-  /** The scheduler's minimum allocation; undefined where the RM will not show its configuration. */
-  async readMinimum(): Promise<Resources | undefined> {
-    const read = async (unit: string): Promise<number> =>
-      Math.max(1, (await this.get(`/conf?name=yarn.scheduler.minimum-allocation-${unit}`, Property)).property.value);
-    try {
-      return { vcores: await read('vcores'), memoryMb: await read('mb') };
-    } catch (error) {
-      if (CONF_IS_CLOSED.test(codeOf(error) ?? '')) return undefined;
-      throw error;
-    }
+  async readAllocation(): Promise<Allocation> {
+    return { minimum: await this.readBound('minimum'), maximum: await this.readBound('maximum') };
   }
 
   /** An old RM's total is the sum of two figures that it reads at different moments, so a new one is read twice. */
@@ -83,6 +76,26 @@ export class ResourceManager {
         if (codeOf(error) !== 'HTTP_404') throw error;
       });
     return this.overBestTransport(node, postToNobody, []);
+  }
+
+  /** Undefined where the RM will not show its configuration. */
+  private async readBound(bound: keyof Allocation): Promise<Resources | undefined> {
+    const read = async (key: string): Promise<number | undefined> => {
+      try {
+        return (await this.get(`/conf?name=${key}`, Property)).property.value;
+      } catch (error) {
+        if (CONF_IS_CLOSED.test(codeOf(error) ?? '')) return undefined;
+        throw error;
+      }
+    };
+    const figureOf = async (type: string, unit: string): Promise<number | undefined> => {
+      const typed = (await read(`yarn.resource-types.${type}.${bound}-allocation`)) ?? -1;
+      return typed === -1 ? read(`yarn.scheduler.${bound}-allocation-${unit}`) : typed;
+    };
+    const vcores = await figureOf('vcores', 'vcores');
+    const memoryMb = vcores === undefined ? undefined : await figureOf('memory-mb', 'mb');
+    if (vcores === undefined || memoryMb === undefined) return undefined;
+    return { vcores: Math.max(1, vcores), memoryMb: Math.max(1, memoryMb) };
   }
 
   private async overBestTransport(node: NodeReport, post: () => Promise<void>, updates: NodeUpdate[]): Promise<string> {

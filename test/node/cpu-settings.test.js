@@ -37,29 +37,66 @@ for (const [original, throttled] of [
   });
 }
 
-test('containers with quotas of their own do not keep YARN above the floor, and get them back', async () => {
+// YARN's strict-resource-usage gives containers quotas. v2 needs no care for them, and gets none.
+const isAtFloor = (yarn, containers) => {
+  const together = containers.reduce((sum, { quotaCores }) => sum + quotaCores, 0);
+  return isV2 ? yarn.quotaCores === FLOOR_CORES : together <= FLOOR_CORES + 1e-9 && together > 0.99 * FLOOR_CORES;
+};
+
+/** In the NodeManager's order. It fails the launch if a write is refused. */
+function launch(bandwidth) {
+  const container = makeContainer();
+  if (bandwidth) container.bandwidth = bandwidth;
+  spin(container, 1);
+  return container;
+}
+
+test('containers with quotas of their own launch while YARN is at the floor, and get their quotas back', async () => {
   const { pod, yarn, container } = busyNode();
+  yarn.bandwidth = [1_000_000, 555_555];
   container.bandwidth = [150_000, 100_000];
   const daemon = await startDaemon(REACT);
-  const late = makeContainer();
-  late.bandwidth = [1_000_000, 833_333];
   const load = spin(pod.container, 2);
-  await untilFloor(yarn);
-  // v2 needs no such care, and gets none.
-  assert.equal(container.quotaCores, isV2 ? 1.5 : FLOOR_CORES);
+  await until('the floor', () => isAtFloor(yarn, [container]));
+  // One that has all of the node's vcores gets no quota.
+  const containers = [container, launch([1_000_000, 833_333]), launch()];
+  await until('the floor for all of them', () => isAtFloor(yarn, containers));
+  await until('the status', async () => (await daemon.status()).cpu.quotaCores.toFixed(2) === '0.10');
 
   const expected = [
-    [Infinity, 100_000],
+    [1_000_000, 555_555],
     [150_000, 100_000],
     [1_000_000, 833_333],
+    [Infinity, 100_000],
   ];
-  const bandwidths = () => [yarn, container, late].map((cgroup) => cgroup.bandwidth);
+  const bandwidths = () => [yarn, ...containers].map((cgroup) => cgroup.bandwidth);
   await load.stop();
   await until('every original', () => String(bandwidths()) === String(expected));
   spin(pod.container, 2);
-  await untilFloor(yarn);
+  await until('the floor again', () => isAtFloor(yarn, containers));
   assert.equal(await daemon.stop(), 0);
   assert.deepEqual(bandwidths(), expected);
+  assert.deepEqual(daemon.events('write_failed'), []);
+});
+
+test('told that usage is strict, it leaves room for the first container with a quota', async () => {
+  const { pod, yarn, container } = busyNode();
+  await startDaemon({ ...REACT, 'yarn.strictResourceUsage': true });
+  spin(pod.container, 2);
+  await until('the floor', () => isAtFloor(yarn, [container]));
+  const containers = [container, launch([1_000_000, 1_000_000])];
+  await until('the floor for both', () => isAtFloor(yarn, containers));
+});
+
+test('told that it is not, it lowers their quotas before YARN’s, and raises them after', async () => {
+  const { pod, yarn, container } = busyNode();
+  container.bandwidth = [150_000, 100_000];
+  await startDaemon({ ...REACT, 'yarn.strictResourceUsage': false });
+  const load = spin(pod.container, 2);
+  await untilFloor(yarn);
+  assert.equal(container.quotaCores, isV2 ? 1.5 : FLOOR_CORES);
+  await load.stop();
+  await until('the originals', () => yarn.quotaCores === Infinity && container.quotaCores === 1.5);
 });
 
 test('the floor can be configured', async () => {

@@ -106,7 +106,8 @@ for (const [properties, expected] of [
   [{ [`${RM}.hostname`]: ref('env.RM') }, /has no value here; set yarn\.resourceManagers$/],
   [{ 'yarn.http.policy': 'HTTPS_ONLY ' }, /so YARN serves plain HTTP$/],
   [{ [`${RM}.ha.enabled`]: 'yes' }, /so HA is off$/],
-  [{ 'hadoop.rpc.protection': 'most' }, /expected one of authentication, integrity, privacy; it is ignored$/],
+  [{ 'hadoop.security.authentication': 'krb5' }, /expected simple or kerberos; it is ignored$/],
+  [{ 'yarn.scheduler.minimum-allocation-mb': '1g' }, /without a unit; it is ignored$/],
 ]) {
   test(`warns once of ${JSON.stringify(properties)}`, (t) => {
     assert.match(loadSite(t, properties).warnings.join('\n'), new RegExp(`^yarn-site\\.xml:2: .*${expected.source}`));
@@ -123,51 +124,49 @@ test('the operator’s own values win, key by key, and null gives a key back to 
   );
 });
 
-test('the further facts', (t) => {
-  const { hadoop } = loadFiles(t, {
-    'core-site.xml': siteOf({
-      'hadoop.security.authentication': 'Kerberos',
-      'hadoop.http.authentication.type': 'kerberos',
-      'hadoop.rpc.protection': 'PRIVACY, integrity',
-    }),
+const PRINCIPALS = {
+  [`${RM}.principal`]: 'rm/_HOST@EXAMPLE.TEST',
+  [`${NM}.principal`]: 'nm/_HOST@EXAMPLE.TEST',
+  [`${NM}.keytab`]: '/etc/nm.keytab',
+};
+const RM_PRINCIPAL = { resourceManagerPrincipal: 'rm/_HOST@EXAMPLE.TEST' };
+const AS_NODE_MANAGER = { keytab: '/etc/nm.keytab', principal: 'nm/_HOST@EXAMPLE.TEST', ...RM_PRINCIPAL };
+const KERBEROS = { 'hadoop.security.authentication': 'Kerberos', ...PRINCIPALS };
+
+for (const [name, properties, settings, expected] of [
+  ['with security off', PRINCIPALS, [], undefined],
+  ['on the RPC', KERBEROS, [], AS_NODE_MANAGER],
+  ['on the web alone', { 'hadoop.http.authentication.type': 'kerberos', ...PRINCIPALS }, [], AS_NODE_MANAGER],
+  ['with a keytab of its own', KERBEROS, ['yarn.kerberos.keytab=/own'], { keytab: '/own', ...RM_PRINCIPAL }],
+  ['in a client’s folder', { ...KERBEROS, [`${NM}.principal`]: undefined }, [], RM_PRINCIPAL],
+]) {
+  test(`the login for Kerberos ${name}`, (t) => {
+    assert.deepEqual(loadSite(t, properties, settings).yarn.kerberos, expected);
+  });
+}
+
+test('the scheduler’s minimum and strict usage are taken only where they are stated', (t) => {
+  const { yarn } = loadFiles(t, {
     'yarn-site.xml': siteOf({
-      ...HA,
-      [`${RM}.admin.address.west`]: 'b-admin:8141',
-      [`${RM}.principal`]: 'rm/_HOST@EXAMPLE.TEST',
-      [`${NM}.principal`]: 'nm/_HOST@EXAMPLE.TEST',
-      [`${NM}.keytab`]: '/etc/nm.keytab',
       [`${NM}.linux-container-executor.cgroups.strict-resource-usage`]: true,
       'yarn.scheduler.minimum-allocation-mb': 512,
-      'yarn.scheduler.maximum-allocation-vcores': 16,
+      'yarn.scheduler.minimum-allocation-vcores': 0,
     }),
-    'resource-types.xml': siteOf({ 'yarn.resource-types.vcores.maximum-allocation': 24 }),
+    'resource-types.xml': siteOf({ 'yarn.resource-types.memory-mb.minimum-allocation': 2048 }),
   });
-  assert.deepEqual(hadoop, {
-    adminAddresses: [
-      { host: 'a', port: 8033 },
-      { host: 'b-admin', port: 8141 },
-    ],
-    authentication: 'kerberos',
-    httpAuthentication: 'kerberos',
-    rpcProtection: ['privacy', 'integrity'],
-    resourceManagerPrincipal: 'rm/_HOST@EXAMPLE.TEST',
-    nodeManagerPrincipal: 'nm/_HOST@EXAMPLE.TEST',
-    nodeManagerKeytab: '/etc/nm.keytab',
-    minimumAllocation: { memoryMb: 512 },
-    maximumAllocation: { vcores: 24 },
-    strictResourceUsage: true,
-    elasticMemoryControl: false,
-  });
+  assert.deepEqual([yarn.minimumOffer, yarn.strictResourceUsage], [{ vcores: 1, memory: '2Gi' }, true]);
+  const silent = loadSite(t, {}).yarn;
+  assert.deepEqual([silent.minimumOffer, silent.strictResourceUsage], [undefined, undefined]);
 });
 
 test('admin addresses follow the operator’s list of RMs', (t) => {
   const adminOf = (properties, urls) =>
-    loadSite(t, properties, [`yarn.resourceManagers=[${urls}]`]).hadoop.adminAddresses.map(
-      (address) => address && `${address.host}:${address.port}`,
-    );
-  assert.deepEqual(adminOf(HA, 'https://b:1,http://c:8088,http://a:8088'), ['b:8033', undefined, 'a:8033']);
+    loadSite(t, properties, urls ? [`yarn.resourceManagers=[${urls}]`] : []).yarn.adminAddresses;
+  assert.deepEqual(adminOf({ ...HA, [`${RM}.admin.address.west`]: '[2001:db8::1]:7' }), ['a:8033', '[2001:db8::1]:7']);
+  assert.deepEqual(adminOf(HA, 'https://b:1,http://a:8088'), ['b:8033', 'a:8033']);
+  assert.equal(adminOf(HA, 'http://c:8088,http://a:8088'), undefined);
   const oneHost = { ...HA, [`${RM}.webapp.address.west`]: 'a:2', [`${RM}.admin.address.west`]: 'a:3' };
-  assert.deepEqual(adminOf(oneHost, 'http://a:2,http://a:8088,http://a:4'), ['a:3', 'a:8033', undefined]);
+  assert.deepEqual(adminOf(oneHost, 'http://a:2,http://a:8088'), ['a:3', 'a:8033']);
 });
 
 test('yarn.confDir wins over HADOOP_CONF_DIR, and must exist unless the RMs are given', (t) => {
@@ -182,13 +181,15 @@ test('yarn.confDir wins over HADOOP_CONF_DIR, and must exist unless the RMs are 
   assert.throws(() => load(theirs, `yarn.confDir=${absent}`), /--set: yarn\.confDir: found no yarn-site\.xml/);
   assert.match(load('', `yarn.confDir=${absent}`, 'yarn.resourceManagers=[]').warnings.join(), /^--set: .*found no/);
   assert.match(load(absent).warnings.join(), /^HADOOP_CONF_DIR: found no yarn-site\.xml/);
-  assert.deepEqual([load(absent).hadoop, load('').hadoop, load('').warnings], [undefined, undefined, []]);
+  assert.deepEqual([load(absent).config.yarn.resourceManagers, load('').warnings], [[], []]);
 });
 
-test('a command can do without a broken folder', (t) => {
-  const settings = [`yarn.confDir=${scratch(t, { 'yarn-site.xml': '<' })}`];
-  assert.throws(() => loadConfig('/dev/null', settings), /not valid XML/);
-  assert.equal(loadConfig('/dev/null', settings, { readsHadoop: false }).hadoop, undefined);
+test('a command that does not need it can do without a broken folder', async (t) => {
+  const dir = scratch(t, { 'yarn-site.xml': '<' });
+  const args = ['--config=/dev/null', `--set=yarn.confDir=${dir}`, `--set=stateDir=${dir}`];
+  assert.match((await cotenant(['config', ...args])).stderr, /not valid XML/);
+  // A bad operand is reported only once the configuration has loaded, and it reaches no daemon.
+  assert.match((await cotenant(['mode', 'none', ...args])).stderr, /mode: expected one of/);
 });
 
 test('config shows Hadoop’s values in the file’s own shape, and what it prints reads back', async (t) => {

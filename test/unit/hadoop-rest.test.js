@@ -74,7 +74,7 @@ test('a GPU that an old RM hands out in the middle of a read is not lost', async
 
 test('a /conf that alone asks for Kerberos is done without', async (t) => {
   const { manager } = await serve(t, () => [401, { 'www-authenticate': 'Negotiate' }]);
-  assert.equal(await manager.readMinimum(), undefined);
+  assert.deepEqual(await manager.readAllocation(), { minimum: undefined, maximum: undefined });
 });
 
 test('a secret that is pasted in place of its path is not quoted', () => {

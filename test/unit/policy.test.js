@@ -1,6 +1,7 @@
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
 import fc from 'fast-check';
+import { shareLimit } from '../../dist/policy/container-shares.js';
 import { followLimit } from '../../dist/policy/limit.js';
 import { bursts, DEFAULTS, largeNode, simulate, tally } from '../rigs/simulation.js';
 
@@ -122,4 +123,10 @@ test('after any history the floors have held, and the limit is gone within 1 s o
     assert.equal(steps.at(-1).limit, null);
   });
   fc.assert(property, { seed: 1, numRuns: 300 });
+});
+
+test('containers share a limit by their own quotas, and none gains by it', () => {
+  assert.deepEqual(shareLimit(2, [0.5, 1.5, Infinity]), [0.25, 0.75, 1]);
+  assert.deepEqual(shareLimit(4, [1, 2]), [1, 2]);
+  assert.deepEqual(shareLimit(4, [Infinity]), [4]);
 });

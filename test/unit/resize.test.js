@@ -1,5 +1,6 @@
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
+import { floorOf } from '../../dist/policy/floor.js';
 import { afterPreemption, NO_RESIZE_MEMORY, planResize } from '../../dist/policy/resize.js';
 
 const size = (vcores, memoryMb) => ({ vcores, memoryMb });
@@ -59,3 +60,18 @@ test('the deadline that a preemption leaves is replaced, even if the size is rig
   assert.deepEqual(call, { size: size(16, 65_537), timeoutMs: FAR });
   assert.equal(plan({ share: 1, memory }).call, null);
 });
+
+const BOUNDS = { minimum: { vcores: 2, memoryMb: 512 }, maximum: { vcores: 4, memoryMb: 4096 } };
+for (const [name, allocation, wanted, expected] of [
+  ['an RM that hides its bounds', {}, {}, '1/1024 8/8192'],
+  ['the scheduler’s bounds', BOUNDS, {}, '2/512 4/4096'],
+  ['a floor at the largest request', BOUNDS, { vcores: 4, memoryMb: 4096 }, '4/4096 4/4096'],
+  ['a floor under the minimum', BOUNDS, { vcores: 1, memoryMb: 1 }, '2/512 4/4096'],
+  ['a floor over the node’s size', BOUNDS, { memoryMb: 9000 }, '2/8192 4/9000'],
+  ['a maximum over the node’s size', { maximum: { vcores: 64, memoryMb: 65_536 } }, {}, '1/1024 8/8192'],
+]) {
+  test(`the floor and the largest request with ${name}`, () => {
+    const { size, largestRequest } = floorOf(allocation, { vcores: 8, memoryMb: 8192 }, wanted);
+    assert.equal([size, largestRequest].map(({ vcores, memoryMb }) => `${vcores}/${memoryMb}`).join(' '), expected);
+  });
+}

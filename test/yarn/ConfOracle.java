@@ -58,7 +58,7 @@ public class ConfOracle {
 
   static Object cluster(YarnConfiguration conf) {
     List<String> web = new ArrayList<>();
-    List<Object> admin = new ArrayList<>();
+    List<String> admin = new ArrayList<>();
     boolean isHa = HAUtil.isHAEnabled(conf);
     for (String id : isHa ? conf.getTrimmedStringCollection(YarnConfiguration.RM_HA_IDS) : List.of("")) {
       YarnConfiguration own = new YarnConfiguration(conf);
@@ -66,7 +66,7 @@ public class ConfOracle {
       web.add(WebAppUtils.getHttpSchemePrefix(own) + WebAppUtils.getRMWebAppURLWithoutScheme(own, isHa, 0).trim());
       InetSocketAddress address = own.getSocketAddr(YarnConfiguration.RM_ADMIN_ADDRESS,
           YarnConfiguration.DEFAULT_RM_ADMIN_ADDRESS, YarnConfiguration.DEFAULT_RM_ADMIN_PORT);
-      admin.add(Map.of("host", address.getHostString(), "port", address.getPort()));
+      admin.add(address.getHostString() + ":" + address.getPort());
     }
     ResourceUtils.resetNodeResources();
     ResourceUtils.resetResourceTypes(new YarnConfiguration(conf));
@@ -78,10 +78,8 @@ public class ConfOracle {
         "nodeManager", WebAppUtils.getHttpSchemePrefix(conf) + bound.trim(),
         "size", figures(NodeManagerHardwareUtils.getNodeResources(conf)),
         "minimum", figures(ResourceUtils.getResourceTypesMinimumAllocation()),
-        "maximum", figures(ResourceUtils.getResourceTypesMaximumAllocation()),
-        "authentication", SecurityUtil.getAuthenticationMethod(conf).name().toLowerCase(),
-        "strict", conf.getBoolean(YarnConfiguration.NM_LINUX_CONTAINER_CGROUPS_STRICT_RESOURCE_USAGE, false),
-        "elastic", conf.getBoolean(YarnConfiguration.NM_ELASTIC_MEMORY_CONTROL_ENABLED, false));
+        "isSecure", SecurityUtil.getAuthenticationMethod(conf).name().equals("KERBEROS"),
+        "strict", conf.getBoolean(YarnConfiguration.NM_LINUX_CONTAINER_CGROUPS_STRICT_RESOURCE_USAGE, false));
   }
 
   static Object figures(Resource resource) {

@@ -62,7 +62,7 @@ test('the defaults are Hadoop’s', async (t) => {
   assert.ok(!Object.values(await compareValues(t, {}, DEFAULTED_KEYS)).includes(null));
 });
 
-const KEYS = ['a', 'b', 'c', 'd', 'e', 'yarn.resourcemanager.hostname', 'hadoop.rpc.protection'];
+const KEYS = ['a', 'b', 'c', 'd', 'e', 'yarn.resourcemanager.hostname', 'hadoop.security.authentication'];
 const plain = fc.oneof(
   pick('x', '7', 'é', ' ', '\n', '$', '{', '}', '${', ref(''), '&amp;', '&#65;', '&#x1F600;', '&own;'),
   pick(...KEYS, 'unbound', 'a b').map(ref),
@@ -158,7 +158,7 @@ const addressesOf = (id, hostname) => ({
   [`${RM}.admin.address${id}`]: maybe(`admin${id}:18033`, ` admin${id} `),
 });
 
-test('clusters: addresses, HA, the node’s size and the other facts', async (t) => {
+test('clusters: addresses, HA, the node’s size, the minimum and Kerberos', async (t) => {
   const yarnSite = fc.record({
     'yarn.http.policy': maybe('HTTP_ONLY', 'HTTPS_ONLY', 'https_only', 'HTTP_AND_HTTPS'),
     [`${RM}.ha.enabled`]: pick(undefined, 'false', 'true', ' True '),
@@ -173,11 +173,9 @@ test('clusters: addresses, HA, the node’s size and the other facts', async (t)
     [`${NM}.resource.cpu-vcores`]: count.map((value) => value ?? '-1'),
     [`${NM}.resource.memory-mb`]: count.map((value) => value ?? '-1'),
     [`${NM}.linux-container-executor.cgroups.strict-resource-usage`]: flag,
-    [`${NM}.elastic-memory-control.enabled`]: flag,
+    [`${NM}.principal`]: pick('nm/_HOST@EXAMPLE.TEST'),
     'yarn.scheduler.minimum-allocation-mb': count,
     'yarn.scheduler.minimum-allocation-vcores': count,
-    'yarn.scheduler.maximum-allocation-mb': count,
-    'yarn.scheduler.maximum-allocation-vcores': count,
   });
   const others = fc.record({
     'core-site.xml': fc.record({
@@ -187,7 +185,7 @@ test('clusters: addresses, HA, the node’s size and the other facts', async (t)
     }),
     'resource-types.xml': fc.record({
       'yarn.resource-types.memory-mb.minimum-allocation': maybe('256', '-1'),
-      'yarn.resource-types.vcores.maximum-allocation': maybe('64'),
+      'yarn.resource-types.vcores.minimum-allocation': maybe('64'),
     }),
     'node-resources.xml': fc.record({
       [`${NM}.resource.memory-mb`]: maybe('900'),
@@ -201,17 +199,15 @@ test('clusters: addresses, HA, the node’s size and the other facts', async (t)
     const sites = Object.entries({ ...rest, 'yarn-site.xml': yarn }).map(([name, values]) => [name, siteOf(values)]);
     const dir = scratch(t, Object.fromEntries(sites));
     const ours = orFailed(() => {
-      const { config, hadoop } = loadConfig('/dev/null', [`yarn.confDir=${dir}`]);
+      const { config } = loadConfig('/dev/null', [`yarn.confDir=${dir}`]);
       return {
         web: config.yarn.resourceManagers,
-        admin: hadoop.adminAddresses,
+        admin: config.yarn.adminAddresses,
         nodeManager: config.yarn.nodeManager,
         size: syncSettings(config).capacity,
-        minimum: { vcores: 1, memoryMb: 1024, ...hadoop.minimumAllocation },
-        maximum: { vcores: 4, memoryMb: 8192, ...hadoop.maximumAllocation },
-        authentication: hadoop.authentication,
-        strict: hadoop.strictResourceUsage,
-        elastic: hadoop.elasticMemoryControl,
+        minimum: { vcores: 1, memoryMb: 1024, ...syncSettings(config).minimumOffer },
+        isSecure: config.yarn.kerberos !== undefined,
+        strict: config.yarn.strictResourceUsage ?? false,
       };
     });
     const theirs = await askHadoop({ dir });

@@ -6,8 +6,8 @@ import { describe, test } from 'node:test';
 import { connect, createServer } from 'node:tls';
 import { Cgroup, makePod } from '../rigs/cgroups.js';
 import { cotenant, setArgs } from '../rigs/cli.js';
-import { ClusterScene, FULL, GPUS, SMALL, tap } from '../rigs/cluster-scene.js';
-import { fetchText, STATE_DIR } from '../rigs/daemon.js';
+import { ClusterScene, FULL, GPUS, SHRINK, SMALL, tap } from '../rigs/cluster-scene.js';
+import { fetchText, STATE_DIR, startDaemon } from '../rigs/daemon.js';
 import { spin } from '../rigs/loads.js';
 import { until } from '../rigs/wait.js';
 
@@ -46,6 +46,14 @@ describe('a secured cluster', () => {
     assert.deepEqual([await scene.gpus(), scene.job.finished], [2, []]);
     assert.match(wire.sent(), /^hrpc/);
     assert.doesNotMatch(wire.sent(), /updateNodeResource/);
+  });
+
+  test('Hadoop’s own folder is enough, once the NodeManager’s user is an administrator', async () => {
+    const { confDir, security } = scene.yarn;
+    await scene.untilSynced(
+      await startDaemon({ 'yarn.confDir': confDir, 'yarn.tls.ca': security.authority.ca, ...SHRINK }),
+    );
+    assert.equal(await scene.gpus(), 2);
   });
 
   test('containers are preempted over the RPC too', async () => {

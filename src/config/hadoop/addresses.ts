@@ -13,7 +13,7 @@ const WEB = {
 const ADMIN_PORT = 8033;
 
 /** An IPv6 host has no brackets. */
-export interface Address {
+interface Address {
   host: string;
   port: number;
 }
@@ -47,8 +47,8 @@ function firstHost(properties: Properties, keys: string[]): Written | undefined 
 const anyPort = (address: Written): Unknowable =>
   new Unknowable(`${placeOf(address)} leaves the port for the server to choose`);
 
-const urlOf = (scheme: string, { host, port }: Address): string =>
-  `${scheme}://${isIPv6(host) ? `[${host}]` : host}:${port}`;
+const textOf = ({ host, port }: Address): string => `${isIPv6(host) ? `[${host}]` : host}:${port}`;
+const urlOf = (scheme: string, address: Address): string => `${scheme}://${textOf(address)}`;
 
 /** YARN serves one scheme only, and under HTTP_AND_HTTPS that is HTTP. */
 function schemeOf(properties: Properties): { scheme: keyof typeof WEB; origins: string[] } {
@@ -117,8 +117,19 @@ export function resourceManagerUrl(properties: Properties, suffix: string): Foun
   return { ...address, value: urlOf(scheme, address.value), origins: [...address.origins, ...origins] };
 }
 
-export function adminAddress(properties: Properties, suffix: string): Address {
-  return resourceManagerAddress(properties, 'admin.address', suffix, ADMIN_PORT).value;
+/** One for each of `urls`, which may be in another order, or under another scheme or port. All of them, or none. */
+export function adminAddresses(properties: Properties, urls: string[]): Found<string>[] | undefined {
+  const known = resourceManagerSuffixes(properties).map((suffix) => ({
+    suffix,
+    web: new URL(resourceManagerUrl(properties, suffix).value),
+  }));
+  const found = urls.flatMap((url) => {
+    const { host, hostname } = new URL(url);
+    const onHost = known.filter(({ web }) => web.hostname === hostname);
+    const match = onHost.length === 1 ? onHost[0] : onHost.find(({ web }) => web.host === host);
+    return match ? resourceManagerAddress(properties, 'admin.address', match.suffix, ADMIN_PORT) : [];
+  });
+  return found.length === urls.length ? found.map((one) => ({ ...one, value: textOf(one.value) })) : undefined;
 }
 
 export function nodeManagerUrl(properties: Properties): Found<string> {

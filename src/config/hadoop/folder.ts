@@ -7,7 +7,6 @@ import { type Definition, SiteFiles } from './site-files.js';
 const CORE_DEFAULTS = {
   'hadoop.security.authentication': 'simple',
   'hadoop.http.authentication.type': 'simple',
-  'hadoop.rpc.protection': 'authentication',
 };
 
 const onHostOf = (server: string, port: number): string => `\${yarn.${server}.hostname}:${port}`;
@@ -28,13 +27,10 @@ const YARN_DEFAULTS = {
   'yarn.nodemanager.resource.memory-mb': '-1',
   'yarn.nodemanager.resource.cpu-vcores': '-1',
   'yarn.nodemanager.resource.detect-hardware-capabilities': 'false',
-  'yarn.nodemanager.elastic-memory-control.enabled': 'false',
   'yarn.nodemanager.linux-container-executor.cgroups.hierarchy': '/hadoop-yarn',
   'yarn.nodemanager.linux-container-executor.cgroups.strict-resource-usage': 'false',
   'yarn.scheduler.minimum-allocation-mb': '1024',
   'yarn.scheduler.minimum-allocation-vcores': '1',
-  'yarn.scheduler.maximum-allocation-mb': '8192',
-  'yarn.scheduler.maximum-allocation-vcores': '4',
 };
 
 export const DEFAULTED_KEYS = Object.keys({ ...CORE_DEFAULTS, ...YARN_DEFAULTS });

@@ -3,8 +3,8 @@ import { type Found, mistake, type Properties } from './properties.js';
 
 const INT32_MAX = 2 ** 31 - 1;
 const RESOURCES = {
-  vcores: { key: 'yarn.nodemanager.resource.cpu-vcores', undetected: 8 },
-  memoryMb: { key: 'yarn.nodemanager.resource.memory-mb', undetected: 8192 },
+  vcores: { key: 'yarn.nodemanager.resource.cpu-vcores', undetected: 8, type: 'vcores', unit: 'vcores' },
+  memoryMb: { key: 'yarn.nodemanager.resource.memory-mb', undetected: 8192, type: 'memory-mb', unit: 'mb' },
 };
 
 /**
@@ -21,4 +21,15 @@ export function nodeSize(properties: Properties, resource: keyof Resources): Fou
   }
   if (found.value < 1 || found.value > INT32_MAX) throw mistake(found, `-1, or a number from 1 to ${INT32_MAX}`);
   return found;
+}
+
+/** Only where a file states it: it is the RM's setting, which a worker's folder may lack. */
+export function minimumAllocation(properties: Properties, resource: keyof Resources): Found<number> | undefined {
+  const { type, unit } = RESOURCES[resource];
+  const typed = properties.integer(`yarn.resource-types.${type}.minimum-allocation`);
+  const found = typed && typed.value !== -1 ? typed : properties.integer(`yarn.scheduler.minimum-allocation-${unit}`);
+  if (!found?.origins.length) return undefined;
+  if (found.value < 0 || found.value > INT32_MAX) throw mistake(found, `a number from 0 to ${INT32_MAX}`);
+  // The FairScheduler allows 0, but a node is never offered less than 1.
+  return { ...found, value: Math.max(1, found.value) };
 }

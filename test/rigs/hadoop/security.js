@@ -90,7 +90,7 @@ export class Security {
       'hadoop.http.authentication.kerberos.keytab': keytabOf('HTTP', ALL_HOSTS),
       'hadoop.http.authentication.signature.secret.file': secret,
       'yarn.acl.enable': true,
-      'yarn.admin.acl': `${ADMINISTRATOR},cotenant`,
+      'yarn.admin.acl': `${ADMINISTRATOR},cotenant,nm`,
       'yarn.resourcemanager.hostname': HOSTS.resourceManagers[0],
       'yarn.resourcemanager.principal': `rm/_HOST@${REALM}`,
       'yarn.resourcemanager.keytab': keytabOf('rm', HOSTS.resourceManagers),

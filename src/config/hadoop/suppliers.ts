@@ -1,0 +1,62 @@
+import type { Config } from '../schema.js';
+import { adminAddresses, nodeManagerUrl, resourceManagerSuffixes, resourceManagerUrl } from './addresses.js';
+import type { Folder } from './folder.js';
+import { nodeManagerKeytab, principalOf } from './kerberos.js';
+import { minimumAllocation, nodeSize } from './node-size.js';
+import type { Found, Properties } from './properties.js';
+
+const CGROUPS = 'yarn.nodemanager.linux-container-executor.cgroups';
+
+/** What the operator has set. */
+export interface Own {
+  config: Config;
+  has(key: string): boolean;
+}
+
+type Supplied<T> = Omit<Found<T>, 'key'>;
+/** Gives a value in the form that an operator would write. */
+export type Supplier = (folder: Folder, own: Own) => Supplied<unknown> | undefined;
+
+const asSize = (found: Found<number> | undefined): Supplied<string> | undefined =>
+  found && { ...found, value: found.value % 1024 === 0 ? `${found.value / 1024}Gi` : `${found.value}Mi` };
+
+const asList = (items: Found<string>[]): Supplied<string[]> => ({
+  value: items.map(({ value }) => value),
+  origins: items.flatMap(({ origins }) => origins),
+});
+
+const resourceManagers = (properties: Properties): Supplied<string[]> =>
+  asList(resourceManagerSuffixes(properties).map((suffix) => resourceManagerUrl(properties, suffix)));
+
+/** To go on without one of these would mean acting on the wrong thing. */
+export const ESSENTIAL: Record<string, Supplier> = {
+  'yarn.resourceManagers': ({ properties }) => resourceManagers(properties),
+  'yarn.nodeManager': ({ properties }) => nodeManagerUrl(properties),
+  'yarn.capacity.vcores': ({ sizing }) => nodeSize(sizing, 'vcores'),
+  'yarn.capacity.memory': ({ sizing }) => asSize(nodeSize(sizing, 'memoryMb')),
+  'cgroups.yarn': ({ properties }) => {
+    const found = properties.text(`${CGROUPS}.hierarchy`);
+    // Hadoop's default says less than discovery does, which also looks under the pods.
+    return found?.origins.length ? { ...found, value: found.value.replace(/^\/*/, '/') } : undefined;
+  },
+};
+
+/** Most clusters do without these, so a fault in one does not keep the daemon from starting. */
+export const OPTIONAL: Record<string, Supplier> = {
+  'yarn.adminAddresses': ({ properties }, { config, has }) => {
+    const urls = has('yarn.resourceManagers') ? config.yarn.resourceManagers : resourceManagers(properties).value;
+    const found = urls.length > 0 ? adminAddresses(properties, urls) : undefined;
+    return found && asList(found);
+  },
+  'yarn.kerberos.keytab': ({ properties }) => nodeManagerKeytab(properties),
+  // Another keytab is for another principal.
+  'yarn.kerberos.principal': ({ properties }, { has }) =>
+    has('yarn.kerberos.keytab') ? undefined : principalOf(properties, 'nodemanager'),
+  'yarn.kerberos.resourceManagerPrincipal': ({ properties }) => principalOf(properties, 'resourcemanager'),
+  'yarn.minimumOffer.vcores': ({ properties }) => minimumAllocation(properties, 'vcores'),
+  'yarn.minimumOffer.memory': ({ properties }) => asSize(minimumAllocation(properties, 'memoryMb')),
+  'yarn.strictResourceUsage': ({ properties }) => {
+    const found = properties.text(`${CGROUPS}.strict-resource-usage`);
+    return found?.origins.length ? { ...found, value: properties.isOn(found.key) } : undefined;
+  },
+};
