@@ -147,7 +147,9 @@ export class CpuKeeper {
     const steps: { kept: KeptCgroup; bandwidth: Bandwidth; cores: number }[] = [];
     for (const kept of this.kept) {
       const parent = steps.findLast((step) => isWithin(kept.cgroup.path, step.kept.cgroup.path));
-      const bandwidth = carriers?.get(kept) ?? kept.bandwidthWithin(parent?.cores ?? Number.POSITIVE_INFINITY);
+      // One without a quota fits under any parent.
+      const most = (kept.bandwidth.original.quotaUs !== null && parent?.cores) || Number.POSITIVE_INFINITY;
+      const bandwidth = carriers?.get(kept) ?? kept.bandwidthWithin(most);
       steps.push({ kept, bandwidth, cores: coresOf(bandwidth) });
     }
     const falling = steps.filter((step) => step.cores < coresOf(step.kept.bandwidth.present));
