@@ -5,6 +5,7 @@ import { hadoopVersion, oldHadoopVersion, setUpHadoop } from '../setup/hadoop.js
 import { setUpKdc } from '../setup/kdc.js';
 import { setUpPackages } from '../setup/packages.js';
 import { setUpSandbox } from '../setup/sandbox.js';
+import { setUpSpark } from '../setup/spark.js';
 
 /** @type {Map<string, Promise<Record<string, string> | void>>} */
 const attempts = new Map();
@@ -27,6 +28,7 @@ export async function setUpFor({ dir, sandbox, guest, hadoop }) {
   if (guest) await setUpGuest(guest);
   if (!hadoop) return {};
   await once('kdc', setUpKdc);
+  if (hadoop !== 'old') await once('spark', setUpSpark);
   const version = hadoop === 'old' ? oldHadoopVersion : hadoopVersion;
   return (await once(`hadoop ${version}`, () => setUpHadoop(version))) || {};
 }

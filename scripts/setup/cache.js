@@ -12,10 +12,13 @@ export const cacheDir =
   process.env.COTENANT_CACHE || join(process.env.XDG_CACHE_HOME || join(homedir(), '.cache'), 'cotenant');
 
 /**
- * A short digest of a file, for naming what is made from it.
- * @param {string} file
+ * A short digest of files, for naming what is made from them.
+ * @param {string[]} files
  */
-export const digest = (file) => createHash('sha256').update(readFileSync(file)).digest('hex').slice(0, 12);
+export function digest(...files) {
+  const contents = Buffer.concat(files.map((file) => readFileSync(file)));
+  return createHash('sha256').update(contents).digest('hex').slice(0, 12);
+}
 
 /** @param {string} parent */
 function removeAbandoned(parent) {

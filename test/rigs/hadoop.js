@@ -88,6 +88,10 @@ class Yarn {
     return (await this.#call(`${this.rmUrl}/ws/v1/cluster/nodes/${this.nodeId}`)).node;
   }
 
+  async clusterMetrics() {
+    return (await this.#call(`${this.rmUrl}/ws/v1/cluster/metrics`)).clusterMetrics;
+  }
+
   /** Resolves when the scheduler has the new size. `timeoutMs` is overCommitTimeout; a size left out is kept. */
   async resize({ memoryMb, vcores, timeoutMs = -1 }) {
     const { totalResource } = await this.node();
@@ -165,8 +169,13 @@ class Yarn {
     await this.#nodeManager.kill();
   }
 
+  /** Whatever runs in it is ended with the cluster. */
+  newJobDir() {
+    return join(this.#dir, `job-${++this.#jobs}`);
+  }
+
   submit() {
-    const dir = join(this.#dir, `job-${++this.#jobs}`);
+    const dir = this.newJobDir();
     const launch = { prefix: this.security?.asJobOwner, flags: ['-Drig.rm-id=rm1'] };
     return Job.submit({ dir, confDir: this.confDir, ...launch, settle: (job) => this.#settle(job) });
   }

@@ -25,6 +25,12 @@ const FLAGS = [
   '--add-exports=java.security.jgss/sun.security.krb5=ALL-UNNAMED',
 ];
 
+export const flagsFor = (confDir) => [
+  ...FLAGS,
+  `-Djdk.net.hosts.file=${join(confDir, 'hosts')}`,
+  `-Djava.security.krb5.conf=${join(confDir, 'krb5.conf')}`,
+];
+
 export class Jvm {
   #dir;
   #log;
@@ -34,8 +40,8 @@ export class Jvm {
   outcome;
 
   /** `prefix` is an argv that java is run through. With `piped`, stdin and stdout are the caller's to use. */
-  constructor({ mainClass, dir, confDir, prefix = [], piped = false, flags = [], args = [] }) {
-    const { javaHome, classpath } = installedHadoop();
+  constructor({ mainClass, dir, confDir, prefix = [], piped = false, flags = [], args = [], classpath }) {
+    const { javaHome, classpath: hadoops } = installedHadoop();
     this.#dir = dir;
     this.#log = join(dir, 'jvm.log');
     this.#name = mainClass.split('.').at(-1);
@@ -43,10 +49,8 @@ export class Jvm {
     const [command, ...argv] = [
       ...prefix,
       join(javaHome, 'bin/java'),
-      ...FLAGS,
+      ...flagsFor(confDir),
       `-Djava.io.tmpdir=${dir}`,
-      `-Djdk.net.hosts.file=${join(confDir, 'hosts')}`,
-      `-Djava.security.krb5.conf=${join(confDir, 'krb5.conf')}`,
       ...flags,
       mainClass,
       ...args,
@@ -58,7 +62,7 @@ export class Jvm {
         ...process.env,
         JAVA_HOME: javaHome,
         HADOOP_CONF_DIR: confDir,
-        CLASSPATH: [confDir, ...classpath].join(delimiter),
+        CLASSPATH: [confDir, ...(classpath ?? hadoops)].join(delimiter),
       },
       stdio: piped ? ['pipe', 'pipe', log] : ['ignore', log, log],
     });

@@ -1,0 +1,107 @@
+// Real Spark and MapReduce jobs. Each may fail nothing: one failure that is counted against it ends it.
+import { mkdirSync, readdirSync, readFileSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { installedHadoop } from '../../scripts/setup/hadoop.js';
+import { installedSpark } from '../../scripts/setup/spark.js';
+import { flagsFor, Jvm } from './hadoop/jvm.js';
+
+const BOUND = 30_000;
+/** Of every container, masters included. */
+export const CONTAINER = { vcores: 1, memory: '1Gi' };
+/** For the cluster. */
+export const SHUFFLE = {
+  'yarn.nodemanager.aux-services': 'mapreduce_shuffle',
+  'yarn.nodemanager.aux-services.mapreduce_shuffle.class': 'org.apache.hadoop.mapred.ShuffleHandler',
+};
+export const EXPECTED_SUMS = Array.from({ length: 10 }, (_, digit) => {
+  const count = BOUND / 10;
+  return `${digit}\t${count * digit + 5 * count * (count - 1)}`;
+});
+
+// Spark sets the heap itself, and refuses to be given one.
+const containerFlags = (confDir) => flagsFor(confDir).filter((flag) => !/^-Xm[sx]/.test(flag));
+
+class Sums {
+  #dir;
+  #tasksAtOnce;
+
+  constructor(yarn, tasksAtOnce, launchIn) {
+    this.#tasksAtOnce = tasksAtOnce;
+    this.#dir = yarn.newJobDir();
+    mkdirSync(this.#dir);
+    this.client = new Jvm({ dir: this.#dir, confDir: yarn.confDir, ...launchIn(this.#dir) });
+  }
+
+  /** The job then has every container that it wants, and its tasks spin until `finish`. */
+  untilItsTasksRun() {
+    const arrived = () => readdirSync(this.#dir).filter((name) => name.startsWith('arrived-')).length;
+    return this.client.until('the tasks', () => arrived() >= this.#tasksAtOnce);
+  }
+
+  /** `lost` has `failed` or `killed` for each task that did not succeed, as the framework counts it. */
+  async finish() {
+    writeFileSync(join(this.#dir, 'open'), '');
+    await this.client.succeed();
+    const linesOf = (name) => readFileSync(join(this.#dir, name), 'utf8').split('\n').filter(Boolean);
+    return { sums: linesOf('sums').sort(), lost: linesOf('lost') };
+  }
+}
+
+/** A driver and two executors. */
+export function submitSpark(yarn) {
+  const { jars, jobJar } = installedSpark();
+  const flags = containerFlags(yarn.confDir).join(' ');
+  const settings = (dir) => ({
+    'yarn.jars': `local:${jars}`,
+    'yarn.stagingDir': `file://${dir}`,
+    'yarn.maxAppAttempts': 1,
+    'yarn.report.interval': '200ms',
+    'yarn.scheduler.heartbeat.interval-ms': 200,
+    'task.maxFailures': 1,
+    'executor.maxNumFailures': 1,
+    'executor.instances': 2,
+    'executor.memory': '512m',
+    'executor.extraJavaOptions': flags,
+    'driver.memory': '512m',
+    'driver.extraJavaOptions': flags,
+    'ui.enabled': false,
+  });
+  return new Sums(yarn, 2, (dir) => ({
+    mainClass: 'org.apache.spark.deploy.SparkSubmit',
+    classpath: [jars],
+    args: [
+      ...['--master', 'yarn', '--deploy-mode', 'cluster', '--class', 'SparkSums'],
+      ...Object.entries(settings(dir)).flatMap(([key, value]) => ['--conf', `spark.${key}=${value}`]),
+      ...[jobJar, dir, BOUND],
+    ],
+  }));
+}
+
+/** A master, three maps and a reduce. */
+export function submitMapReduce(yarn) {
+  const flags = [...containerFlags(yarn.confDir), '-Xmx256m'].join(' ');
+  const settings = (dir) => ({
+    'mapreduce.framework.name': 'yarn',
+    'mapreduce.application.classpath': installedHadoop().classpath.join(','),
+    'mapreduce.am.max-attempts': 1,
+    'mapreduce.client.completion.pollinterval': 200,
+    'mapreduce.job.reduce.slowstart.completedmaps': 1,
+    'mapreduce.task.io.sort.mb': 10,
+    'yarn.app.mapreduce.am.staging-dir': join(dir, 'staging'),
+    'yarn.app.mapreduce.am.resource.mb': 1024,
+    'yarn.app.mapreduce.am.command-opts': flags,
+    'yarn.app.mapreduce.am.scheduler.heartbeat.interval-ms': 200,
+    ...Object.fromEntries(
+      ['map', 'reduce'].flatMap((task) => [
+        [`mapreduce.${task}.maxattempts`, 1],
+        [`mapreduce.${task}.speculative`, false],
+        [`mapreduce.${task}.memory.mb`, 1024],
+        [`mapreduce.${task}.java.opts`, flags],
+      ]),
+    ),
+  });
+  return new Sums(yarn, 3, (dir) => ({
+    mainClass: 'MapReduceSums',
+    args: [...Object.entries(settings(dir)).flatMap(([key, value]) => ['-D', `${key}=${value}`]), dir, BOUND],
+  }));
+}
