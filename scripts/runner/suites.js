@@ -18,7 +18,7 @@ import { hasV1Controllers } from '../setup/sandbox.js';
  */
 
 // Emulation is slow, so the short run takes only these files into the guests.
-const IN_V2 = 'cpu-settings|kernel-events|memory-|disk';
+const IN_V2 = 'cpu-settings|kernel-events|memory-heap|disk';
 const IN_V1 = 'memory-heap';
 
 /** @type {Suite[]} */
