@@ -13,6 +13,8 @@ const DOMINANT = {
 };
 const FAIR = {
   'yarn.resourcemanager.scheduler.class': 'org.apache.hadoop.yarn.server.resourcemanager.scheduler.fair.FairScheduler',
+  // A queue cannot be named after the user root.
+  'yarn.scheduler.fair.user-as-default-queue': false,
 };
 const SURVIVES = 'is throttled, drained and preempted, and finishes with no failure counted';
 
