@@ -1,7 +1,7 @@
 import { unlessGone } from '../model/errors.js';
 import type { Bandwidth, Priority } from '../model/settings.js';
 import type { Cgroup, Hierarchy } from '../model/topology.js';
-import { parseBandwidth, parseCount } from './formats.js';
+import { parseBandwidth, parseCount, parseKeyed } from './formats.js';
 import { OpenCgroup } from './open-cgroup.js';
 import { readFile } from './tree.js';
 
@@ -58,6 +58,10 @@ export class CpuFiles {
     const periodUs = fits ? preferredPeriodUs : Math.max(preferredPeriodUs, USUAL_PERIOD_US);
     // Rounded down, but for floating-point dust: on v1 a child may not exceed its parent by one microsecond.
     return { quotaUs: Math.max(leastUs, Math.floor(cores * periodUs + 1e-6)), periodUs };
+  }
+
+  readThrottledPeriods(): number | undefined {
+    return parseKeyed(this.folder.read('cpu.stat'), 'nr_throttled');
   }
 
   readPriority(): Priority {

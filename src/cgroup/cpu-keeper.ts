@@ -56,6 +56,10 @@ export class CpuKeeper {
     return Number.isFinite(cores) ? cores : null;
   }
 
+  get isSplit(): boolean {
+    return this.containers.length > 1;
+  }
+
   get hasLowPriority(): boolean {
     return this.kept[0]?.priority?.held ?? false;
   }
@@ -98,6 +102,7 @@ export class CpuKeeper {
       this.dueAtMs = nowMs + AUDIT_MS;
       if (this.yarn && this.kept.length === 0) this.kept = [this.open(this.yarn, true) ?? []].flat();
       for (const kept of this.kept) kept.audit(nowMs);
+      for (const kept of this.containers) kept.watchUse(nowMs);
     }
     // On the way from a mode that acts to one that does not, put the originals back.
     const wanted = settings ?? (applied && { limitCores: null, lowPriority: false });
@@ -133,7 +138,7 @@ export class CpuKeeper {
     const most = this.givenCores ?? Number.POSITIVE_INFINITY;
     if (this.yarn?.isStrict) {
       const { containers } = this;
-      const own = containers.map((kept) => coresOf(kept.bandwidth.original));
+      const own = containers.map(({ bandwidth, isResting }) => ({ ownCores: coresOf(bandwidth.original), isResting }));
       const shares = shareLimit(Math.min(most, limitCores), own);
       return new Map(containers.map((kept, at) => [kept, kept.bandwidthWithin(shares[at] ?? 0, CONTAINER_PERIOD_US)]));
     }

@@ -1,5 +1,5 @@
 import { isDeepStrictEqual } from 'node:util';
-import { isGone, messageOf } from '../model/errors.js';
+import { isGone, messageOf, unlessGone } from '../model/errors.js';
 import type { Emit, Setting } from '../model/events.js';
 import { type Bandwidth, type CpuOriginals, coresOf, type Priority } from '../model/settings.js';
 import type { Cgroup } from '../model/topology.js';
@@ -7,11 +7,15 @@ import type { CpuFiles } from './cpu-files.js';
 import { KeptSetting } from './kept-setting.js';
 
 const REPEAT_FAILURE_MS = 10_000;
+const RESTING_AFTER_MS = 2000;
 
 /** The CPU settings of one of YARN's cgroups. Nothing is written until their originals are in the journal. */
 export class KeptCgroup {
   readonly bandwidth: KeptSetting<Bandwidth>;
   readonly priority: KeptSetting<Priority> | undefined;
+  /** It has gone a while under its part of the limit without using it up. */
+  isResting = false;
+  private throttled = { periods: -1, atMs: 0 };
   private failedAtMs = Number.NEGATIVE_INFINITY;
 
   constructor(
@@ -25,6 +29,8 @@ export class KeptCgroup {
       () => files.readBandwidth(),
       (value) => files.writeBandwidth(value),
       journalled?.bandwidth,
+      // The NodeManager rewrites a container's quota when it is resized.
+      !isTop,
     );
     this.priority = isTop
       ? new KeptSetting(
@@ -78,6 +84,13 @@ export class KeptCgroup {
         this.emit({ type: 'setting_overwritten', cgroup: this.cgroup.path, setting, found: text, backOffMs });
       });
     }
+  }
+
+  watchUse(nowMs: number): void {
+    const periods = this.bandwidth.held ? unlessGone(() => this.files.readThrottledPeriods()) : undefined;
+    if (periods !== this.throttled.periods) this.throttled = { periods: periods ?? 0, atMs: nowMs };
+    // Without a limit there is no telling, so it stays as it was.
+    if (periods !== undefined) this.isResting = nowMs - this.throttled.atMs >= RESTING_AFTER_MS;
   }
 
   close(): void {

@@ -19,6 +19,8 @@ export class KeptSetting<T> {
     private readonly read: () => T,
     private readonly write: (value: T) => void,
     public original: T = read(),
+    /** Its owner may change it even while the daemon holds it. */
+    private readonly isOwners = false,
   ) {
     this.present = read();
     this.wanted = this.present;
@@ -52,7 +54,7 @@ export class KeptSetting<T> {
     const found = this.read();
     if (isDeepStrictEqual(found, this.present)) return undefined;
     this.present = found;
-    if (!this.held) {
+    if (!this.held || this.isOwners) {
       this.original = found;
       this.wanted = found;
       return { kind: 'rebased' };

@@ -4,9 +4,9 @@ import { type Command, printJson } from './command.js';
 
 const NAME_WIDTH = 18;
 
-export const command: Command = async ({ config, warnings, flags }) => {
+export const command: Command = async ({ config, stated, warnings, flags }) => {
   const configFindings = warnings.map((detail): Finding => ({ name: 'configuration', status: 'warn', detail }));
-  const checks = [...configFindings, ...(await preflight(config))];
+  const checks = [...configFindings, ...(await preflight(config, stated))];
   const ok = checks.every(({ status }) => status !== 'fail');
   if (flags.json) printJson({ ok, checks });
   for (const { name, status, detail, fix } of flags.json ? [] : checks) {

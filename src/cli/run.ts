@@ -11,7 +11,7 @@ import { Log } from '../telemetry/log.js';
 import { Metrics } from '../telemetry/metrics.js';
 import { type Command, requireRoot } from './command.js';
 
-export const command: Command = async ({ config, sources, warnings }) => {
+export const command: Command = async ({ config, sources, warnings, stated }) => {
   requireRoot('run');
   const hierarchies = readHierarchies();
   lockNode();
@@ -27,7 +27,15 @@ export const command: Command = async ({ config, sources, warnings }) => {
     log.error({ err: error }, `crashed: ${messageOf(error)}`);
     end('crashed');
   };
-  const daemon = new Daemon({ config, hierarchies, journal, log, onCrash, onEvent: (event) => metrics.count(event) });
+  const daemon = new Daemon({
+    config,
+    stated,
+    hierarchies,
+    journal,
+    log,
+    onCrash,
+    onEvent: (one) => metrics.count(one),
+  });
   const { refusal, yarnPath } = daemon.topology;
   if (refusal && config.cgroups.yarn) {
     throw new UsageError(

@@ -4,6 +4,7 @@ import { distance } from 'fastest-levenshtein';
 import * as v from 'valibot';
 import { parse } from 'yaml';
 import { messageOf, UsageError } from '../model/errors.js';
+import { NOTHING_STATED, type Stated } from '../model/plan.js';
 import type { Environment } from './hadoop/properties.js';
 import { isHadoopFolder, type Supply, supplyFrom } from './hadoop/supply.js';
 import { type Config, knownKeys, RESERVED_KEYS, schema } from './schema.js';
@@ -18,6 +19,7 @@ export interface LoadedConfig {
   /** Where each value came from, by dotted key. */
   sources: Record<string, string>;
   warnings: string[];
+  stated: Stated;
 }
 
 export interface LoadOptions {
@@ -210,5 +212,6 @@ export function loadConfig(file: string | undefined, settings: string[], options
   // A template that lost its variable leaves this, and the default is the mode that does the most.
   const mode = lastFor(given, 'mode');
   if (mode?.value === null) warnings.push(`${mode.origin}: mode has no value, so it is ${config.mode}`);
-  return { config, sources, warnings: [...warnings, ...(supply.warnings ?? []).slice(0, MAX_PROBLEMS)] };
+  warnings.push(...(supply.warnings ?? []).slice(0, MAX_PROBLEMS));
+  return { config, sources, warnings, stated: supply.stated ?? NOTHING_STATED };
 }

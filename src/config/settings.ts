@@ -1,7 +1,7 @@
 import type { DiskSettings } from '../model/disk.js';
 import { messageOf } from '../model/errors.js';
 import type { EvictionSettings, MemorySettings } from '../model/memory.js';
-import type { PolicySettings, Resources, SyncSettings } from '../model/plan.js';
+import { NOTHING_STATED, type PolicySettings, type Resources, type SyncSettings } from '../model/plan.js';
 import type { CgroupHints } from '../model/topology.js';
 import { type Amount, MIB, parseAmount, parseBytes, parseDuration, parsePercent } from '../model/units.js';
 import { readKubeletThresholds } from './kubelet.js';
@@ -55,12 +55,13 @@ function givenResources({ vcores, memory }: Config['yarn']['capacity'] = {}): Pa
   };
 }
 
-export function syncSettings({ yarn, eviction }: Config): SyncSettings {
+export function syncSettings({ yarn, eviction }: Config, stated = NOTHING_STATED): SyncSettings {
   const { resourceManagers, nodeManager, user, adminAddresses, kerberos, tls } = yarn;
   const sizes = { capacity: givenResources(yarn.capacity), minimumOffer: givenResources(yarn.minimumOffer) };
   return {
     access: { resourceManagers, nodeManager, user, adminAddresses, kerberos, tls },
     ...sizes,
+    stated,
     eviction: evictionSettings(eviction),
   };
 }

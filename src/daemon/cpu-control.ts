@@ -62,6 +62,7 @@ export class CpuControl {
     const { keeper, hooks } = this;
     const sample = this.sampler.sample(atMs, new Set(this.state.suspects.keys()));
     sample.yarnQuotaCores = keeper.givenCores;
+    sample.isLimitSplit = keeper.isSplit;
     const isInForce = acts && keeper.presentCores !== null;
     const { state, plan, events, lostUs } = step(this.state, sample, this.setup.settings, isInForce);
     for (const event of events) hooks.emit(event);

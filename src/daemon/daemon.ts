@@ -6,7 +6,7 @@ import { readHostLoad } from '../host/facts.js';
 import { VERSION } from '../host/version.js';
 import { messageOf } from '../model/errors.js';
 import type { Event } from '../model/events.js';
-import type { Mode } from '../model/plan.js';
+import type { Mode, Stated } from '../model/plan.js';
 import type { ControlStatus, HostLoad, Status } from '../model/status.js';
 import { countPods, type Hierarchies, type Topology } from '../model/topology.js';
 import { monotonicMs } from '../model/units.js';
@@ -32,6 +32,7 @@ const RECENT_EVENTS = 20;
 
 export interface DaemonParts {
   config: Config;
+  stated: Stated;
   hierarchies: Hierarchies;
   journal: JournalFile;
   log: Log;
@@ -69,7 +70,7 @@ export class Daemon {
     const emit = (event: Event): void => this.emit(event);
     this.mode = config.mode;
     this.watcher = new TopologyWatcher(hierarchies, cgroupHints(config));
-    this.sync = new NodeSync(syncSettings(config), journal, emit);
+    this.sync = new NodeSync(syncSettings(config, parts.stated), journal, emit);
     this.adoption = new Adoption(config, hierarchies, journal, emit);
     this.containers = new ContainerWatch(hierarchies, journal, this.sync.nodeManager);
     this.surveyor = new Surveyor(hierarchies, (pod, survey) => this.control?.send({ type: 'survey', pod, survey }));

@@ -1,6 +1,4 @@
-import type { Config } from '../config/schema.js';
-import { syncSettings } from '../config/settings.js';
-import { exceeds, type Floor, type Resources } from '../model/plan.js';
+import { exceeds, type Floor, type Resources, type SyncSettings } from '../model/plan.js';
 import type { SyncStatus } from '../model/status.js';
 import type { JournalFile } from '../state/journal-file.js';
 import { formatSize } from '../telemetry/describe-event.js';
@@ -36,10 +34,10 @@ function checkFloor({ size, largestRequest }: Floor, capacity: Resources): Outco
   );
 }
 
-export async function checkHadoop(config: Config, journal: JournalFile): Promise<Finding[]> {
-  const settings = syncSettings(config);
+export async function checkHadoop(settings: SyncSettings, journal: JournalFile | undefined): Promise<Finding[]> {
   const servers = await diagnose(settings.access);
-  if (servers.some(({ name }) => name === 'resource-manager')) return servers;
+  // Without the journal, the RM's figure may be an echo.
+  if (!journal || servers.some(({ name }) => name === 'resource-manager')) return servers;
 
   const sync = new NodeSync(settings, journal, () => {});
   if (sync.status.state !== 'off') await sync.reconcile(() => NO_WISHES, 'watch');

@@ -6,11 +6,12 @@ import { layoutOf, readHierarchies } from '../cgroup/mounts.js';
 import { openSensor } from '../cgroup/sampler.js';
 import { readFile, subtreeOf } from '../cgroup/tree.js';
 import type { Config } from '../config/schema.js';
-import { cgroupHints } from '../config/settings.js';
+import { cgroupHints, syncSettings } from '../config/settings.js';
 import { describeHost } from '../host/facts.js';
 import { system } from '../kernel/addon.js';
 import { Waiter } from '../kernel/waiter.js';
 import { messageOf } from '../model/errors.js';
+import type { Stated } from '../model/plan.js';
 import { countPods, type Hierarchies, isWithin, lineage, type Topology } from '../model/topology.js';
 import { formatCores } from '../model/units.js';
 import { JournalFile } from '../state/journal-file.js';
@@ -96,7 +97,7 @@ async function checkAdoption(adoption: Adoption, topology: Topology, config: Con
 }
 
 /** Tries what the daemon would do, with the daemon's own code, and changes nothing. */
-export async function preflight(config: Config): Promise<Finding[]> {
+export async function preflight(config: Config, stated: Stated): Promise<Finding[]> {
   const findings: Finding[] = [];
   const check = async (name: string, look: () => Outcome | Promise<Outcome>): Promise<void> => {
     try {
@@ -120,7 +121,8 @@ export async function preflight(config: Config): Promise<Finding[]> {
     journal = new JournalFile(config.stateDir);
     return checkJournal(config, journal);
   });
-  if (!node) return findings;
+  const hadoop = (): Promise<Finding[]> => checkHadoop(syncSettings(config, stated), journal);
+  if (!node) return [...findings, ...(await hadoop())];
   const { hierarchies, topology } = node;
   await check('pods', () => checkPods(topology));
   await check('yarn-cgroup', () => checkYarnCgroup(topology));
@@ -132,8 +134,8 @@ export async function preflight(config: Config): Promise<Finding[]> {
     config.disk.protect ? diskSupport(hierarchies, topology) : ok('off (disk.protect is false)'),
   );
   const opened = journal;
-  if (!opened) return findings;
-  await check('adoption', () => checkAdoption(new Adoption(config, hierarchies, opened, () => {}), topology, config));
-  findings.push(...(await checkHadoop(config, opened)));
-  return findings;
+  if (opened) {
+    await check('adoption', () => checkAdoption(new Adoption(config, hierarchies, opened, () => {}), topology, config));
+  }
+  return [...findings, ...(await hadoop())];
 }

@@ -66,7 +66,13 @@ export interface Floor {
 export const exceeds = (wanted: Resources, size: Resources): boolean =>
   wanted.memoryMb > size.memoryMb || wanted.vcores > size.vcores;
 
+/** What Hadoop's folder states. The RM's own word comes first, where it can be had and is no echo. */
+export type Stated = Record<'size' | 'minimum' | 'maximum', Partial<Resources>>;
+
+export const NOTHING_STATED: Stated = { size: {}, minimum: {}, maximum: {} };
+
 export interface SyncSettings {
+  stated: Stated;
   access: ClusterAccess;
   capacity: Partial<Resources>;
   minimumOffer: Partial<Resources>;

@@ -27,6 +27,8 @@ export interface Sample {
   nodeCores: number;
   /** The quota that someone else gave YARN or its parents. */
   yarnQuotaCores?: number;
+  /** The limit is divided among containers, so use that is under it does not mean that none is held back. */
+  isLimitSplit?: boolean;
   usage: { podsUs?: number; yarnUs?: number; nodeUs?: number };
   pods: PodSample[];
 }

@@ -1,9 +1,18 @@
-/**
- * Divides a limit among containers, in proportion to the cores that each has from YARN (Infinity for no quota).
- * Together they never get more than the limit, and none gets more than its own.
- */
-export function shareLimit(limitCores: number, ownCores: number[]): number[] {
-  const claims = ownCores.map((own) => Math.min(own, limitCores));
-  const total = claims.reduce((sum, claim) => sum + claim, 0);
-  return total > limitCores ? claims.map((claim) => (claim / total) * limitCores) : claims;
+// Enough for a resting container to wake up, and to show that it wants more.
+const RESTING_WEIGHT = 0.1;
+
+export interface Sharer {
+  /** From YARN; Infinity for no quota. */
+  ownCores: number;
+  /** It has not been using up its part. */
+  isResting: boolean;
+}
+
+/** Divides a limit among containers by their own quotas. Together they get no more than it, and none more than its own. */
+export function shareLimit(limitCores: number, containers: readonly Sharer[]): number[] {
+  const claims = containers.map(({ ownCores }) => Math.min(ownCores, limitCores));
+  if (claims.reduce((sum, claim) => sum + claim, 0) <= limitCores) return claims;
+  const weights = claims.map((claim, at) => claim * (containers[at]?.isResting ? RESTING_WEIGHT : 1));
+  const total = weights.reduce((sum, weight) => sum + weight, 0);
+  return weights.map((weight, at) => Math.min(claims[at] ?? 0, (weight / total) * limitCores));
 }

@@ -1,4 +1,4 @@
-import type { Floor, Resources } from '../model/plan.js';
+import type { Floor, Resources, SyncSettings } from '../model/plan.js';
 
 export const HADOOP_MINIMUM: Resources = { vcores: 1, memoryMb: 1024 };
 
@@ -8,15 +8,25 @@ export interface Allocation {
   maximum: Resources | undefined;
 }
 
-const each = (figure: (key: keyof Resources) => number): Resources => ({
+type Settings = Pick<SyncSettings, 'stated' | 'minimumOffer'>;
+
+export const eachResource = (figure: (key: keyof Resources) => number): Resources => ({
   vcores: figure('vcores'),
   memoryMb: figure('memoryMb'),
 });
 
-export function floorOf({ minimum, maximum }: Allocation, capacity: Resources, wanted: Partial<Resources>): Floor {
+/** Under this, the NodeManager is shut down when it next registers. */
+export function schedulerMinimum({ minimum }: Allocation, { stated, minimumOffer }: Settings): Resources {
+  // Where nothing else shows it, the operator's figure has to be taken for it.
+  return minimum ?? eachResource((key) => stated.minimum[key] ?? Math.max(HADOOP_MINIMUM[key], minimumOffer[key] ?? 0));
+}
+
+export function floorOf(allocation: Allocation, capacity: Resources, { stated, minimumOffer }: Settings): Floor {
+  const minimum = { ...HADOOP_MINIMUM, ...stated.minimum, ...allocation.minimum };
+  const maximum = { ...capacity, ...stated.maximum, ...allocation.maximum };
   return {
-    size: each((key) => Math.max((minimum ?? HADOOP_MINIMUM)[key], Math.min(capacity[key], wanted[key] ?? 0))),
+    size: eachResource((key) => Math.max(minimum[key], Math.min(capacity[key], minimumOffer[key] ?? 0))),
     // A request that is larger than the full node never relied on it, unless the operator says so.
-    largestRequest: each((key) => Math.max(wanted[key] ?? 0, Math.min(capacity[key], (maximum ?? capacity)[key]))),
+    largestRequest: eachResource((key) => Math.max(minimumOffer[key] ?? 0, Math.min(capacity[key], maximum[key]))),
   };
 }

@@ -41,7 +41,7 @@ export function assess(
     // Unknown use must not acquit YARN.
     yarnCores: sample.usage.yarnUs === undefined ? nodeCores : sample.usage.yarnUs / sample.spanUs,
     systemCores: Math.max(0, nodeUs - podsUs - yarnUs) / sample.spanUs,
-    limitIsSlack: limitCores !== null && (usage.yarnCores ?? limitCores) < limitCores / 2,
+    limitIsSlack: limitCores !== null && !sample.isLimitSplit && (usage.yarnCores ?? limitCores) < limitCores / 2,
     limitWastes: limitCores !== null && busyCores < 0.9 * nodeCores,
   };
   const pressure = {

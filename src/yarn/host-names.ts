@@ -4,8 +4,10 @@ import { setTimeout as sleep } from 'node:timers/promises';
 
 const LOOKUP_MS = 2000;
 
-/** Such an address says where to connect, but no principal or certificate is named after it. */
-export const isLoopback = (host: string): boolean => /^(localhost|127\.0\.0\.1|0\.0\.0\.0|\[?::1?\]?)$/.test(host);
+const isLoopback = (host: string): boolean => /^(localhost|127\.0\.0\.1|0\.0\.0\.0|\[?::1?\]?)$/.test(host);
+
+/** Such an address says where to connect, but principals and certificates bear the host's full name. */
+export const isThisHost = (host: string): boolean => isLoopback(host) || host === hostname().toLowerCase();
 
 async function lookUpAndBack(name: string): Promise<string> {
   return (await lookupService((await lookup(name)).address, 0)).hostname;
@@ -25,7 +27,7 @@ export async function expandPrincipal(principal: string, host: string): Promise<
 
 /** The host in a server's principal. Whether an alias is resolved is for krb5.conf to say. */
 export async function serviceHostOf(host: string): Promise<string> {
-  return isLoopback(host) ? fullNameOf(host) : host;
+  return isThisHost(host) ? fullNameOf(host) : host;
 }
 
 /** `HOST:PORT`, where an IPv6 host may be in brackets. */

@@ -4,7 +4,7 @@ import type { Journal, NodeOriginal } from '../model/journal.js';
 import type { Resources, SyncSettings } from '../model/plan.js';
 import type { SyncStatus } from '../model/status.js';
 import { monotonicMs } from '../model/units.js';
-import { type Allocation, floorOf, HADOOP_MINIMUM } from '../policy/floor.js';
+import { type Allocation, eachResource, floorOf, HADOOP_MINIMUM, schedulerMinimum } from '../policy/floor.js';
 import {
   afterPreemption,
   FAR_DEADLINE_MS,
@@ -96,8 +96,8 @@ export class NodeSync {
 
     const original = await this.originalOf(identity, node, acts);
     const capacity = { ...original.size, ...this.settings.capacity };
-    const floor = floorOf(allocation, capacity, this.settings.minimumOffer);
-    const warning = allocation.minimum || this.settings.minimumOffer.memoryMb ? null : ASSUMED;
+    const floor = floorOf(allocation, capacity, this.settings);
+    const warning = this.warningOf(allocation, original.size);
     const canPreempt = node.showsTotal;
     const seen = {
       error: null,
@@ -112,7 +112,7 @@ export class NodeSync {
     const minimum = floor.size;
     const { keptMb, preemption } = await this.preemptor.plan(
       node,
-      { capacity, minimum, offer: this.status.offer },
+      { capacity, floor: minimum, minimum: schedulerMinimum(allocation, this.settings), offer: this.status.offer },
       canPreempt ? wish : () => ({ ...wish(), mayEvict: false }),
     );
 
@@ -141,13 +141,26 @@ export class NodeSync {
     this.emit({ type: 'node_resized', nodeId, from: node.total, to: call.size, timeoutMs: call.timeoutMs });
     if (preemption) {
       this.preemptor.noteSent(preemption);
-      // At once, so that not even a stop leaves the expired deadline behind.
-      await manager.resize(node, { ...call.size, memoryMb: call.size.memoryMb + 1 }, FAR_DEADLINE_MS);
+      // At once, so that not even a stop leaves the expired deadline behind, or the node under its floor.
+      const memoryMb = Math.max(call.size.memoryMb + 1, minimum.memoryMb);
+      await manager.resize(node, { ...call.size, memoryMb }, FAR_DEADLINE_MS);
       this.memory = { ...this.memory, isArmed: false };
       return PERIOD_MS.readBack;
     }
     this.memory = memory;
     return this.pauseAfter(call.size);
+  }
+
+  private warningOf(allocation: Allocation, registered: Resources): string | null {
+    const { stated, minimumOffer, capacity } = this.settings;
+    const short = (['memoryMb', 'vcores'] as const).find(
+      (key) => capacity[key] === stated.size[key] && (stated.size[key] ?? registered[key]) < registered[key],
+    );
+    if (short) {
+      const sizes = `${stated.size[short]} ${short === 'vcores' ? short : 'MB'}, but it registered with ${registered[short]}`;
+      return `Hadoop’s folder gives the node ${sizes}; if the folder is wrong, set yarn.capacity`;
+    }
+    return allocation.minimum || stated.minimum.memoryMb || minimumOffer.memoryMb ? null : ASSUMED;
   }
 
   private pauseAfter(size: Resources): number {
@@ -171,7 +184,9 @@ export class NodeSync {
     node: NodeReport,
     acts: boolean,
   ): Promise<NodeOriginal> {
-    const fresh = { nodeId, nodeManagerStartedAt: startedAt, size: node.total, ...this.settings.access };
+    // The journal may have been lost while the node was small.
+    const size = eachResource((key) => Math.max(node.total[key], this.settings.stated.size[key] ?? 0));
+    const fresh = { nodeId, nodeManagerStartedAt: startedAt, size, ...this.settings.access };
     const known = this.journal.contents.node;
     if (!known) return fresh;
     if (known.nodeId === nodeId && known.nodeManagerStartedAt === startedAt) {

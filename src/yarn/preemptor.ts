@@ -6,11 +6,14 @@ import { monotonicMs } from '../model/units.js';
 import { type Excess, followPlannedShrink, NO_PLANNED_SHRINK, plannedVictims } from '../policy/planned-shrink.js';
 import { type Booked, bookContainers, bookedMb, preemptingSize, takenWith } from '../policy/preemption.js';
 import type { NodeState } from '../policy/resize.js';
+import { firstCovering } from '../policy/victims.js';
 import { listContainers } from './node-manager.js';
 import type { HadoopRest } from './rest.js';
 
 // A preemption that arrives while the last one's victims are exiting can take one more than it should.
 const EXIT_MS = 10_000;
+// Under the floor their place is filled again, so the books do not show that they have left. This is two heartbeats.
+const REFILLED_EXIT_MS = 2000;
 
 /** What the control thread wants of the RM. */
 export interface Wishes {
@@ -26,6 +29,8 @@ export const NO_WISHES: Wishes = { cpuShare: null, memory: null, mayEvict: false
 
 export interface Sizes {
   capacity: Resources;
+  floor: Resources;
+  /** The scheduler's. */
   minimum: Resources;
   /** As of the last round. */
   offer: Resources | null;
@@ -37,10 +42,16 @@ export interface Preemption {
   reason: EvictionReason;
 }
 
+interface Sent {
+  memoryMb: number;
+  atMs: number;
+  victims: string[];
+}
+
 /** Works out the size at which the RM takes the containers that are to go, and no others. */
 export class Preemptor {
   private planned = NO_PLANNED_SHRINK;
-  private sent: { memoryMb: number; atMs: number; victims: string[] } | undefined;
+  private sent: Sent | undefined;
 
   constructor(
     private readonly settings: EvictionSettings,
@@ -52,7 +63,7 @@ export class Preemptor {
   async plan(node: NodeState, sizes: Sizes, wish: () => Wishes): Promise<{ keptMb: number; preemption?: Preemption }> {
     const { sent } = this;
     const usedMb = node.used.memoryMb;
-    if (sent && usedMb > sent.memoryMb && monotonicMs() - sent.atMs < EXIT_MS) return { keptMb: sent.memoryMb };
+    if (sent && usedMb > sent.memoryMb && this.areExiting(sent, sizes, wish)) return { keptMb: sent.memoryMb };
     const early = wish();
     const { excess, reason } = this.excessOf(node, sizes, early);
     const { state, isDue } = followPlannedShrink(this.planned, excess, this.settings);
@@ -73,10 +84,15 @@ export class Preemptor {
     const keptMb = Math.min(usedMb, bookedMb(living(rest)));
     // For a dead container that is still on its books, the RM would take a live one.
     const hasGhost = usedMb > bookedMb(all) && killed.some((id) => !all.some((one) => one.id === id));
-    const size =
-      mayEvict && !hasGhost && bookedMb(victims) > 0 ? preemptingSize(bookedMb(rest), node, sizes.minimum) : null;
+    // For a pod's sake the node goes under its floor for a moment, since a local kill would cost the job a failure.
+    const least = isPlanned ? sizes.floor : sizes.minimum;
+    const size = mayEvict && !hasGhost && bookedMb(victims) > 0 ? preemptingSize(bookedMb(rest), node, least) : null;
     if (!size) return { keptMb };
-    return { keptMb, preemption: { size, victims, reason: isPlanned ? reason : (memory?.pressure ?? 'headroom') } };
+    const going = firstCovering(victims, usedMb - size.memoryMb, (one) => bookedMb([one]));
+    return {
+      keptMb,
+      preemption: { size, victims: going, reason: isPlanned ? reason : (memory?.pressure ?? 'headroom') },
+    };
   }
 
   noteSent({ size, victims, reason }: Preemption): void {
@@ -86,6 +102,17 @@ export class Preemptor {
     for (const { id, heapBytes } of victims.filter((victim) => !before.includes(victim.id))) {
       this.emit({ type: 'container_evicted', resource: 'memory', container: id, route: 'rm', reason, heapBytes });
     }
+  }
+
+  private areExiting({ memoryMb, atMs, victims }: Sent, { floor }: Sizes, wish: () => Wishes): boolean {
+    const ageMs = monotonicMs() - atMs;
+    if (memoryMb >= floor.memoryMb || ageMs < REFILLED_EXIT_MS) return ageMs < EXIT_MS;
+    return (
+      ageMs < EXIT_MS &&
+      wish()
+        .containers()
+        .some(({ id }) => victims.includes(id))
+    );
   }
 
   private excessOf(

@@ -2,7 +2,7 @@ import * as v from 'valibot';
 import { type Reply, type Request, send } from '../http/client.js';
 import type { TlsFiles } from '../model/access.js';
 import { fault } from '../model/errors.js';
-import { fullNameOf, isLoopback } from './host-names.js';
+import { fullNameOf, isThisHost } from './host-names.js';
 import type { Login } from './kerberos/login.js';
 import { Spnego } from './kerberos/spnego.js';
 
@@ -73,7 +73,7 @@ export class HadoopRest {
 
   private async tlsFor(host: string): Promise<Request['tls']> {
     const { tlsOptions } = await import('../http/tls.js');
-    return tlsOptions(this.options.tls ?? {}, isLoopback(host) ? await fullNameOf(host) : undefined);
+    return tlsOptions(this.options.tls ?? {}, isThisHost(host) ? await fullNameOf(host) : undefined);
   }
 
   private failureOf(url: URL, { status, headers: { location }, body }: Reply): Error {

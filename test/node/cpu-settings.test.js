@@ -88,6 +88,19 @@ test('told that usage is strict, it leaves room for the first container with a q
   await until('the floor for both', () => isAtFloor(yarn, containers));
 });
 
+test('a resting container leaves most of its part to a busy one, and one that is resized keeps its new quota', async () => {
+  const { pod, yarn, container } = busyNode();
+  const resting = makeContainer();
+  for (const one of [container, resting]) one.bandwidth = [100_000, 100_000];
+  await startDaemon({ ...REACT, 'cpu.floor': '20%' });
+  const load = spin(pod.container, 2);
+  await until('most of the floor', () => (isV2 ? yarn.quotaCores === 0.4 : container.quotaCores.toFixed(2) === '0.36'));
+  container.bandwidth = [150_000, 100_000];
+  await until('the floor again', () => isV2 || container.quotaCores <= 0.4);
+  await load.stop();
+  await until('the new quota', () => container.quotaCores === 1.5 && resting.quotaCores === 1);
+});
+
 test('told that it is not, it lowers their quotas before YARN’s, and raises them after', async () => {
   const { pod, yarn, container } = busyNode();
   container.bandwidth = [150_000, 100_000];

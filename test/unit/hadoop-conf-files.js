@@ -20,10 +20,10 @@ export function siteOf(properties) {
 export function loadDir(dir, settings = [], env = {}) {
   const short = (text) => text.replaceAll(join(dir, '/'), '');
   try {
-    const { config, sources, warnings } = loadConfig('/dev/null', [`yarn.confDir=${dir}`, ...settings], {
+    const { config, sources, warnings, stated } = loadConfig('/dev/null', [`yarn.confDir=${dir}`, ...settings], {
       env,
     });
-    return { ...config, sources: JSON.parse(short(JSON.stringify(sources))), warnings: warnings.map(short) };
+    return { ...config, stated, sources: JSON.parse(short(JSON.stringify(sources))), warnings: warnings.map(short) };
   } catch (error) {
     assert.ok(error instanceof UsageError, error);
     return { problem: short(error.message) };

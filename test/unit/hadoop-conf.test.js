@@ -104,7 +104,7 @@ for (const [properties, expected, remedy] of [
 for (const [properties, expected] of [
   [{ [`${NM}.webapp.address`]: '0.0.0.0:0' }, /leaves the port for the server to choose; set yarn\.nodeManager$/],
   [{ [`${RM}.hostname`]: ref('env.RM') }, /has no value here; set yarn\.resourceManagers$/],
-  [{ 'yarn.http.policy': 'HTTPS_ONLY ' }, /so YARN serves plain HTTP$/],
+  [{ 'yarn.http.policy': 'HTTPS_ONLY ' }, /so YARN serves plain HTTP; correct it$/],
   [{ [`${RM}.ha.enabled`]: 'yes' }, /so HA is off$/],
   [{ 'hadoop.security.authentication': 'krb5' }, /expected simple or kerberos; it is ignored$/],
   [{ 'yarn.scheduler.minimum-allocation-mb': '1g' }, /without a unit; it is ignored$/],
@@ -145,24 +145,27 @@ for (const [name, properties, settings, expected] of [
   });
 }
 
-test('the scheduler’s minimum and strict usage are taken only where they are stated', (t) => {
-  const { yarn } = loadFiles(t, {
+test('the scheduler’s bounds and strict usage are taken only where they are stated', (t) => {
+  const { yarn, stated } = loadFiles(t, {
     'yarn-site.xml': siteOf({
+      'yarn.scheduler.maximum-allocation-mb': 4096,
       [`${NM}.linux-container-executor.cgroups.strict-resource-usage`]: true,
       'yarn.scheduler.minimum-allocation-mb': 512,
       'yarn.scheduler.minimum-allocation-vcores': 0,
     }),
     'resource-types.xml': siteOf({ 'yarn.resource-types.memory-mb.minimum-allocation': 2048 }),
   });
-  assert.deepEqual([yarn.minimumOffer, yarn.strictResourceUsage], [{ vcores: 1, memory: '2Gi' }, true]);
-  const silent = loadSite(t, {}).yarn;
-  assert.deepEqual([silent.minimumOffer, silent.strictResourceUsage], [undefined, undefined]);
+  assert.deepEqual(stated, { size: {}, minimum: { vcores: 1, memoryMb: 2048 }, maximum: { memoryMb: 4096 } });
+  const silent = loadSite(t, {});
+  assert.deepEqual([yarn.strictResourceUsage, silent.yarn.strictResourceUsage], [true, undefined]);
+  assert.deepEqual(silent.stated, { size: {}, minimum: {}, maximum: {} });
 });
 
 test('admin addresses follow the operator’s list of RMs', (t) => {
   const adminOf = (properties, urls) =>
     loadSite(t, properties, urls ? [`yarn.resourceManagers=[${urls}]`] : []).yarn.adminAddresses;
   assert.deepEqual(adminOf({ ...HA, [`${RM}.admin.address.west`]: '[2001:db8::1]:7' }), ['a:8033', '[2001:db8::1]:7']);
+  assert.deepEqual(adminOf({ [`${RM}.webapp.address`]: 'rm:8088' }), ['rm:8033']);
   assert.deepEqual(adminOf(HA, 'https://b:1,http://a:8088'), ['b:8033', 'a:8033']);
   assert.equal(adminOf(HA, 'http://c:8088,http://a:8088'), undefined);
   const oneHost = { ...HA, [`${RM}.webapp.address.west`]: 'a:2', [`${RM}.admin.address.west`]: 'a:3' };

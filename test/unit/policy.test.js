@@ -126,7 +126,8 @@ test('after any history the floors have held, and the limit is gone within 1 s o
 });
 
 test('containers share a limit by their own quotas, and none gains by it', () => {
-  assert.deepEqual(shareLimit(2, [0.5, 1.5, Infinity]), [0.25, 0.75, 1]);
-  assert.deepEqual(shareLimit(4, [1, 2]), [1, 2]);
-  assert.deepEqual(shareLimit(4, [Infinity]), [4]);
+  const busy = (...cores) => cores.map((ownCores) => ({ ownCores, isResting: false }));
+  assert.deepEqual(shareLimit(2, busy(0.5, 1.5, Infinity)), [0.25, 0.75, 1]);
+  assert.deepEqual(shareLimit(4, busy(1, 2)), [1, 2]);
+  assert.deepEqual(shareLimit(4, busy(Infinity)), [4]);
 });

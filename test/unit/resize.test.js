@@ -62,7 +62,8 @@ test('the deadline that a preemption leaves is replaced, even if the size is rig
 });
 
 const BOUNDS = { minimum: { vcores: 2, memoryMb: 512 }, maximum: { vcores: 4, memoryMb: 4096 } };
-for (const [name, allocation, wanted, expected] of [
+for (const [name, allocation, wanted, expected, stated = { minimum: {}, maximum: {} }] of [
+  ['bounds that only the folder shows', {}, { memoryMb: 256 }, '2/512 4/4096', BOUNDS],
   ['an RM that hides its bounds', {}, {}, '1/1024 8/8192'],
   ['the scheduler’s bounds', BOUNDS, {}, '2/512 4/4096'],
   ['a floor at the largest request', BOUNDS, { vcores: 4, memoryMb: 4096 }, '4/4096 4/4096'],
@@ -71,7 +72,11 @@ for (const [name, allocation, wanted, expected] of [
   ['a maximum over the node’s size', { maximum: { vcores: 64, memoryMb: 65_536 } }, {}, '1/1024 8/8192'],
 ]) {
   test(`the floor and the largest request with ${name}`, () => {
-    const { size, largestRequest } = floorOf(allocation, { vcores: 8, memoryMb: 8192 }, wanted);
+    const { size, largestRequest } = floorOf(
+      allocation,
+      { vcores: 8, memoryMb: 8192 },
+      { stated, minimumOffer: wanted },
+    );
     assert.equal([size, largestRequest].map(({ vcores, memoryMb }) => `${vcores}/${memoryMb}`).join(' '), expected);
   });
 }

@@ -78,6 +78,7 @@ public class ConfOracle {
         "nodeManager", WebAppUtils.getHttpSchemePrefix(conf) + bound.trim(),
         "size", figures(NodeManagerHardwareUtils.getNodeResources(conf)),
         "minimum", figures(ResourceUtils.getResourceTypesMinimumAllocation()),
+        "maximum", figures(ResourceUtils.getResourceTypesMaximumAllocation()),
         "isSecure", SecurityUtil.getAuthenticationMethod(conf).name().equals("KERBEROS"),
         "strict", conf.getBoolean(YarnConfiguration.NM_LINUX_CONTAINER_CGROUPS_STRICT_RESOURCE_USAGE, false));
   }

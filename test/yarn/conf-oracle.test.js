@@ -176,6 +176,7 @@ test('clusters: addresses, HA, the node’s size, the minimum and Kerberos', asy
     [`${NM}.principal`]: pick('nm/_HOST@EXAMPLE.TEST'),
     'yarn.scheduler.minimum-allocation-mb': count,
     'yarn.scheduler.minimum-allocation-vcores': count,
+    'yarn.scheduler.maximum-allocation-mb': count,
   });
   const others = fc.record({
     'core-site.xml': fc.record({
@@ -185,11 +186,13 @@ test('clusters: addresses, HA, the node’s size, the minimum and Kerberos', asy
     }),
     'resource-types.xml': fc.record({
       'yarn.resource-types.memory-mb.minimum-allocation': maybe('256', '-1'),
-      'yarn.resource-types.vcores.minimum-allocation': maybe('64'),
+      'yarn.resource-types.vcores.maximum-allocation': maybe('64'),
     }),
     'node-resources.xml': fc.record({
       [`${NM}.resource.memory-mb`]: maybe('900'),
       [`${NM}.resource.cpu-vcores`]: maybe('3'),
+      [`${NM}.resource-type.memory-mb`]: maybe('700Mi', '700Mi', '700Mi', '700', '2Gi'),
+      [`${NM}.resource-type.vcores`]: maybe('5', '0'),
     }),
   });
   let refused = 0;
@@ -199,13 +202,14 @@ test('clusters: addresses, HA, the node’s size, the minimum and Kerberos', asy
     const sites = Object.entries({ ...rest, 'yarn-site.xml': yarn }).map(([name, values]) => [name, siteOf(values)]);
     const dir = scratch(t, Object.fromEntries(sites));
     const ours = orFailed(() => {
-      const { config } = loadConfig('/dev/null', [`yarn.confDir=${dir}`]);
+      const { config, stated } = loadConfig('/dev/null', [`yarn.confDir=${dir}`]);
       return {
         web: config.yarn.resourceManagers,
         admin: config.yarn.adminAddresses,
         nodeManager: config.yarn.nodeManager,
         size: syncSettings(config).capacity,
-        minimum: { vcores: 1, memoryMb: 1024, ...syncSettings(config).minimumOffer },
+        minimum: { vcores: 1, memoryMb: 1024, ...stated.minimum },
+        maximum: { vcores: 4, memoryMb: 8192, ...stated.maximum },
         isSecure: config.yarn.kerberos !== undefined,
         strict: config.yarn.strictResourceUsage ?? false,
       };

@@ -68,11 +68,25 @@ test('with time to spare the RM preempts the newest container, and its place sta
   assert.equal(job.finished.length, 1);
 });
 
-test('where the RM does not deliver, the container is killed here', async () => {
-  // No size that is allowed would make it preempt.
-  const daemon = await start({ 'yarn.minimumOffer.memory': '8Gi' });
+test('for a pod’s sake the RM preempts under the floor too, which then holds again', async () => {
+  const daemon = await start({ 'yarn.minimumOffer.memory': '4Gi', 'eviction.patience': '10m' });
   await fillNode();
+  hold(node.pod.container, 360, { perSecond: 100 });
+  await until('the eviction', () => job.finished.length > 0);
+  assert.deepEqual(job.finished, [{ id: job.started[3].id, exitStatus: PREEMPTED }]);
+  await until('the floor', async () => (await cluster.node()).totalResource.memory === 4096);
+  assert.equal(daemon.events('container_evicted').length, 1);
+});
+
+test('where the RM does not deliver, the container is killed here', async (t) => {
+  const daemon = await start();
+  await fillNode();
+  process.kill(cluster.resourceManagerPid, 'SIGSTOP');
+  const resume = () => process.kill(cluster.resourceManagerPid, 'SIGCONT');
+  t.after(resume);
   await hold(node.pod.container, 360, { perSecond: 100 }).held;
+  await until('the kill', () => heapOf(node.yarn) < 800 * MIB);
+  resume();
   await until('the eviction', () => job.finished.length > 0);
   assert.deepEqual(job.finished, [{ id: job.started[3].id, exitStatus: KILLED }]);
   assert.equal(await daemon.metric('cotenant_evictions_total{route="local",reason="headroom"}'), 1);

@@ -51,7 +51,13 @@ describe('a secured cluster', () => {
   test('Hadoop’s own folder is enough, once the NodeManager’s user is an administrator', async () => {
     const { confDir, security } = scene.yarn;
     await scene.untilSynced(
-      await startDaemon({ 'yarn.confDir': confDir, 'yarn.tls.ca': security.authority.ca, ...SHRINK }),
+      await startDaemon({
+        'yarn.confDir': confDir,
+        'yarn.tls.ca': security.authority.ca,
+        // This host's short name, which the certificate lacks.
+        'yarn.nodeManager': 'https://worker:8044',
+        ...SHRINK,
+      }),
     );
     assert.equal(await scene.gpus(), 2);
   });

@@ -10,6 +10,8 @@ import { startYarn } from '../rigs/hadoop.js';
 import { LOAD, spin, train } from '../rigs/loads.js';
 import { untilFloor, untilUnlimited, whileItRuns } from '../rigs/scene.js';
 import { until } from '../rigs/wait.js';
+import { siteOf } from '../unit/hadoop-conf-files.js';
+import { scratch } from '../unit/scratch.js';
 
 const FULL = '8 vcores, 8192 MB';
 const yarnCgroup = new Cgroup('/hadoop-yarn');
@@ -96,6 +98,20 @@ test('the offer is never under the scheduler’s minimum', async () => {
   await start({ 'yarn.capacity': { vcores: 2, memory: '1Gi' } });
   spin(pod.container, 2);
   await untilSize('1 vcores, 512 MB');
+});
+
+test('with the journal lost, Hadoop’s folder still gives the full size', async () => {
+  await yarn.resize({ vcores: 1, memoryMb: 512 });
+  const daemon = await start({ 'yarn.confDir': yarn.confDir });
+  await untilSize(FULL);
+  assert.equal(await daemon.stop(), 0);
+  assert.equal(await size(), FULL);
+});
+
+test('a folder that gives less than the NodeManager registered with draws a warning', async (t) => {
+  const folder = scratch(t, { 'yarn-site.xml': siteOf({ 'yarn.nodemanager.resource.memory-mb': 2048 }) });
+  const daemon = await start({ 'yarn.confDir': folder, mode: 'observe' });
+  await until('the warning', () => daemon.said(/gives the node 2048 MB, but it registered with 8192/).length === 1);
 });
 
 test('a crash leaves the offer, and the next start still knows the full size', async () => {

@@ -67,7 +67,7 @@ export function unknownWords(properties: Properties): string[] {
     ...check(
       POLICY,
       /^(\s*(HTTP_ONLY|HTTP_AND_HTTPS)\s*|HTTPS_ONLY)$/i,
-      'is not exactly HTTP_ONLY, HTTPS_ONLY or HTTP_AND_HTTPS, so YARN serves plain HTTP',
+      'is not exactly HTTP_ONLY, HTTPS_ONLY or HTTP_AND_HTTPS, so YARN serves plain HTTP; correct it',
     ),
     ...check(`${RM}.ha.enabled`, /^\s*(true|false)\s*$/i, 'is neither true nor false, so HA is off'),
   ];
@@ -103,6 +103,7 @@ function resourceManagerAddress(
     hostKey,
     `${RM}.resource-tracker.address${suffix}`,
     `${RM}.address${suffix}`,
+    ...Object.values(WEB).map((web) => `${RM}.${web.key}${suffix}`),
   ]);
   return {
     key,

@@ -31,6 +31,8 @@ const YARN_DEFAULTS = {
   'yarn.nodemanager.linux-container-executor.cgroups.strict-resource-usage': 'false',
   'yarn.scheduler.minimum-allocation-mb': '1024',
   'yarn.scheduler.minimum-allocation-vcores': '1',
+  'yarn.scheduler.maximum-allocation-mb': '8192',
+  'yarn.scheduler.maximum-allocation-vcores': '4',
 };
 
 export const DEFAULTED_KEYS = Object.keys({ ...CORE_DEFAULTS, ...YARN_DEFAULTS });

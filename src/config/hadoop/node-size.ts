@@ -7,13 +7,22 @@ const RESOURCES = {
   memoryMb: { key: 'yarn.nodemanager.resource.memory-mb', undetected: 8192, type: 'memory-mb', unit: 'mb' },
 };
 
+/** The form that custom resources have, which wins. Hadoop refuses any unit but the resource's own. */
+function typedSize(properties: Properties, resource: keyof Resources): Found<number> | undefined {
+  const found = properties.text(`yarn.nodemanager.resource-type.${RESOURCES[resource].type}`);
+  if (!found) return undefined;
+  const digits = (resource === 'vcores' ? /^(\d+)$/ : /^(\d+) ?Mi$/).exec(found.value)?.[1];
+  if (!digits) throw mistake(found, resource === 'vcores' ? 'a whole number' : 'a whole number with the unit Mi');
+  return Number(digits) === 0 ? undefined : { ...found, value: Number(digits) };
+}
+
 /**
  * What the NodeManager registers with, where the files settle it. A client's folder has no size, and detection
  * depends on the NodeManager's heap: both are left to the RM's figure from before the first resize.
  */
 export function nodeSize(properties: Properties, resource: keyof Resources): Found<number> | undefined {
   const { key, undetected } = RESOURCES[resource];
-  const found = properties.integer(key);
+  const found = typedSize(properties, resource) ?? properties.integer(key);
   if (!found?.origins.length) return undefined;
   if (found.value === -1) {
     const isDetected = properties.isOn('yarn.nodemanager.resource.detect-hardware-capabilities');
@@ -24,10 +33,14 @@ export function nodeSize(properties: Properties, resource: keyof Resources): Fou
 }
 
 /** Only where a file states it: it is the RM's setting, which a worker's folder may lack. */
-export function minimumAllocation(properties: Properties, resource: keyof Resources): Found<number> | undefined {
+export function allocationBound(
+  properties: Properties,
+  bound: 'minimum' | 'maximum',
+  resource: keyof Resources,
+): Found<number> | undefined {
   const { type, unit } = RESOURCES[resource];
-  const typed = properties.integer(`yarn.resource-types.${type}.minimum-allocation`);
-  const found = typed && typed.value !== -1 ? typed : properties.integer(`yarn.scheduler.minimum-allocation-${unit}`);
+  const typed = properties.integer(`yarn.resource-types.${type}.${bound}-allocation`);
+  const found = typed && typed.value !== -1 ? typed : properties.integer(`yarn.scheduler.${bound}-allocation-${unit}`);
   if (!found?.origins.length) return undefined;
   if (found.value < 0 || found.value > INT32_MAX) throw mistake(found, `a number from 0 to ${INT32_MAX}`);
   // The FairScheduler allows 0, but a node is never offered less than 1.

@@ -2,7 +2,7 @@ import type { Config } from '../schema.js';
 import { adminAddresses, nodeManagerUrl, resourceManagerSuffixes, resourceManagerUrl } from './addresses.js';
 import type { Folder } from './folder.js';
 import { nodeManagerKeytab, principalOf } from './kerberos.js';
-import { minimumAllocation, nodeSize } from './node-size.js';
+import { nodeSize } from './node-size.js';
 import type { Found, Properties } from './properties.js';
 
 const CGROUPS = 'yarn.nodemanager.linux-container-executor.cgroups';
@@ -53,8 +53,6 @@ export const OPTIONAL: Record<string, Supplier> = {
   'yarn.kerberos.principal': ({ properties }, { has }) =>
     has('yarn.kerberos.keytab') ? undefined : principalOf(properties, 'nodemanager'),
   'yarn.kerberos.resourceManagerPrincipal': ({ properties }) => principalOf(properties, 'resourcemanager'),
-  'yarn.minimumOffer.vcores': ({ properties }) => minimumAllocation(properties, 'vcores'),
-  'yarn.minimumOffer.memory': ({ properties }) => asSize(minimumAllocation(properties, 'memoryMb')),
   'yarn.strictResourceUsage': ({ properties }) => {
     const found = properties.text(`${CGROUPS}.strict-resource-usage`);
     return found?.origins.length ? { ...found, value: properties.isOn(found.key) } : undefined;

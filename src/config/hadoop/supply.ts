@@ -1,15 +1,18 @@
 import { existsSync } from 'node:fs';
 import { join } from 'node:path';
 import { UsageError } from '../../model/errors.js';
+import type { Resources, Stated } from '../../model/plan.js';
 import { unknownWords } from './addresses.js';
 import { readFolder } from './folder.js';
-import { type Environment, Unknowable } from './properties.js';
+import { allocationBound, nodeSize } from './node-size.js';
+import { type Environment, type Found, Unknowable } from './properties.js';
 import { ESSENTIAL, OPTIONAL, type Own } from './suppliers.js';
 
 export interface Supply {
   values: { key: string; value: unknown; origin: string }[];
   problems: string[];
   warnings: string[];
+  stated: Stated;
 }
 
 export const isHadoopFolder = (dir: string): boolean =>
@@ -42,5 +45,14 @@ export function supplyFrom(dir: string, env: Environment, own: Own): Supply {
     if (found) values.push({ key, value: found.value, origin });
   }
   warnings.push(...(attempt(() => unknownWords(folder.properties)) ?? []));
-  return { values, problems, warnings };
+  const figures = (read: (resource: keyof Resources) => Found<number> | undefined): Partial<Resources> => {
+    const found = (['vcores', 'memoryMb'] as const).map((key) => [key, attempt(() => read(key))?.value]);
+    return Object.fromEntries(found.filter(([, value]) => value !== undefined));
+  };
+  const stated = {
+    size: figures((key) => nodeSize(folder.sizing, key)),
+    minimum: figures((key) => allocationBound(folder.properties, 'minimum', key)),
+    maximum: figures((key) => allocationBound(folder.properties, 'maximum', key)),
+  };
+  return { values, problems, warnings, stated };
 }

@@ -58,6 +58,6 @@ describe('the CapacityScheduler by memory, with requests of up to 2 vcores and 2
     assert.deepEqual(await alarms(daemon), [1, 1]);
     await until('the job to end', () => !job.client.running, 300_000);
     await assert.rejects(job.client.succeed());
-    assert.match(job.client.log(), /Invalid resource request/);
+    assert.match(scene.yarn.resourceManagerLog(), /InvalidResourceRequestException/);
   });
 });
