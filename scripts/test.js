@@ -39,9 +39,6 @@ async function* runSuite(suite, files) {
   }
 }
 
-// It would point every daemon under test at the caller's own cluster.
-delete process.env.HADOOP_CONF_DIR;
-
 await main(async () => {
   const { values, positionals } = parseArgs({ options: { full: { type: 'boolean' } }, allowPositionals: true });
   const selected = select(positionals, values.full ?? false);

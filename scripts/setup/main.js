@@ -12,3 +12,6 @@ export async function main(body) {
     process.exitCode = error instanceof Interrupted ? 130 : 1;
   }
 }
+
+// These would point every daemon under test at the caller's own clusters.
+for (const name of ['HADOOP_CONF_DIR', 'KUBERNETES_SERVICE_HOST']) delete process.env[name];
