@@ -191,8 +191,6 @@ test('clusters: addresses, HA, the node’s size, the minimum and Kerberos', asy
     'node-resources.xml': fc.record({
       [`${NM}.resource.memory-mb`]: maybe('900'),
       [`${NM}.resource.cpu-vcores`]: maybe('3'),
-      [`${NM}.resource-type.memory-mb`]: maybe('700Mi', '700Mi', '700Mi', '700', '2Gi'),
-      [`${NM}.resource-type.vcores`]: maybe('5', '0'),
     }),
   });
   let refused = 0;

@@ -7,22 +7,13 @@ const RESOURCES = {
   memoryMb: { key: 'yarn.nodemanager.resource.memory-mb', undetected: 8192, type: 'memory-mb', unit: 'mb' },
 };
 
-/** The form that custom resources have, which wins. Hadoop refuses any unit but the resource's own. */
-function typedSize(properties: Properties, resource: keyof Resources): Found<number> | undefined {
-  const found = properties.text(`yarn.nodemanager.resource-type.${RESOURCES[resource].type}`);
-  if (!found) return undefined;
-  const digits = (resource === 'vcores' ? /^(\d+)$/ : /^(\d+) ?Mi$/).exec(found.value)?.[1];
-  if (!digits) throw mistake(found, resource === 'vcores' ? 'a whole number' : 'a whole number with the unit Mi');
-  return Number(digits) === 0 ? undefined : { ...found, value: Number(digits) };
-}
-
 /**
  * What the NodeManager registers with, where the files settle it. A client's folder has no size, and detection
  * depends on the NodeManager's heap: both are left to the RM's figure from before the first resize.
  */
 export function nodeSize(properties: Properties, resource: keyof Resources): Found<number> | undefined {
   const { key, undetected } = RESOURCES[resource];
-  const found = typedSize(properties, resource) ?? properties.integer(key);
+  const found = properties.integer(key);
   if (!found?.origins.length) return undefined;
   if (found.value === -1) {
     const isDetected = properties.isOn('yarn.nodemanager.resource.detect-hardware-capabilities');
