@@ -48,7 +48,7 @@ class Sums {
 }
 
 /** A driver and two executors. */
-export function submitSpark(yarn) {
+export function submitSpark(yarn, executorHeap = '512m') {
   const { jars, jobJar } = installedSpark();
   const flags = containerFlags(yarn.confDir).join(' ');
   const settings = (dir) => ({
@@ -60,7 +60,7 @@ export function submitSpark(yarn) {
     'task.maxFailures': 1,
     'executor.maxNumFailures': 1,
     'executor.instances': 2,
-    'executor.memory': '512m',
+    'executor.memory': executorHeap,
     'executor.extraJavaOptions': flags,
     'driver.memory': '512m',
     'driver.extraJavaOptions': flags,

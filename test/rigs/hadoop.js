@@ -88,6 +88,10 @@ class Yarn {
     return (await this.#call(`${this.rmUrl}/ws/v1/cluster/nodes/${this.nodeId}`)).node;
   }
 
+  async failedApplications() {
+    return (await this.#call(`${this.rmUrl}/ws/v1/cluster/apps?finalStatus=FAILED`)).apps?.app ?? [];
+  }
+
   async clusterMetrics() {
     return (await this.#call(`${this.rmUrl}/ws/v1/cluster/metrics`)).clusterMetrics;
   }

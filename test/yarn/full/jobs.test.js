@@ -52,12 +52,13 @@ describe('the CapacityScheduler by memory, with requests of up to 2 vcores and 2
     assert.deepEqual([scene.job.errors, await alarms(daemon)], [[], [0, 0]]);
   });
 
-  test('without a floor the RM fails a running Spark job, as the metrics warn', async (t) => {
+  test('with a floor under its executors’ size the RM fails a running Spark job, as the metrics warn', async (t) => {
     await scene.untilSize(FULL);
-    const { daemon, job } = await drainUnder(t, scene, submitSpark);
+    const { daemon, job } = await drainUnder(t, scene, (yarn) => submitSpark(yarn, '1200m'), floorAt('1Gi'));
     assert.deepEqual(await alarms(daemon), [1, 1]);
-    await until('the job to end', () => !job.client.running, 300_000);
+    await until('the job to end', () => !job.client.running, 180_000);
     await assert.rejects(job.client.succeed());
-    assert.match(scene.yarn.resourceManagerLog(), /InvalidResourceRequestException/);
+    // That is the thread with which Spark asks for containers.
+    assert.match((await scene.yarn.failedApplications())[0].diagnostics, /Exception was thrown .* Reporter thread/);
   });
 });
