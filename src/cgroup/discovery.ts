@@ -1,6 +1,7 @@
 import { readFileSync, statSync } from 'node:fs';
 import { totalmem } from 'node:os';
 import { dirname, join } from 'node:path';
+import { codeOf } from '../model/errors.js';
 import { coresOf } from '../model/settings.js';
 import {
   type Cgroup,
@@ -18,6 +19,7 @@ import { countCpus } from './formats.js';
 import { cgroupOf } from './membership.js';
 import { readLimitBytes, readUsedBytes } from './memory-stat.js';
 import { enclosingPod, isPodRoot, isPodTier, podUidOf } from './pod-paths.js';
+import { objectionTo } from './proposal.js';
 import { childrenOf, fileOf, inodeOf, readFile, subtreeOf } from './tree.js';
 
 const DEFAULT_YARN = '/hadoop-yarn';
@@ -84,7 +86,44 @@ function describeYarn(cpu: Hierarchy, path: string, hints: CgroupHints): YarnCgr
     return childInode === undefined ? [] : [{ path: child, inode: childInode }];
   });
   const parentCores = Math.min(...lineage(dirname(path)).map((above) => quotaCoresOf(cpu, above)));
-  return { path, inode, isStrict, cappedChildren, parentCores: Number.isFinite(parentCores) ? parentCores : null };
+  const tierPath =
+    cpu.version === 1 && lineage(path).find((above) => isPodTier(above) && /besteffort[^/]*$/.test(above));
+  const tier = tierPath ? { hasQuota: Number.isFinite(quotaCoresOf(cpu, tierPath)) } : null;
+  return {
+    path,
+    inode,
+    isStrict,
+    cappedChildren,
+    parentCores: Number.isFinite(parentCores) ? parentCores : null,
+    tier,
+  };
+}
+
+function chooseYarn(
+  hierarchies: Hierarchies,
+  found: Found,
+  podRoots: string[],
+  hints: CgroupHints,
+): Pick<Topology, 'yarnPath' | 'objection'> {
+  const { cpu } = hierarchies;
+  const { proposedYarn: proposed } = hints;
+  const usual = hints.yarn ?? findYarn(cpu, found.folders, podRoots);
+  if (hints.yarn || !proposed || proposed === usual) return { yarnPath: usual, objection: null };
+  const judge = (): string | null => {
+    const isMissed = inodeOf(cpu, proposed) === undefined && inodeOf(cpu, usual) !== undefined;
+    const objection = refusalOf(cpu, proposed, found, hints) ?? objectionTo(hierarchies, proposed);
+    return objection ?? (isMissed ? `it does not exist, and ${usual} does` : null);
+  };
+  let why: string | null;
+  try {
+    why = judge();
+  } catch (error) {
+    // It may name a file, or be too long. One bad policy must not stop every node's scans.
+    why = `it cannot be read as a cgroup (${codeOf(error)})`;
+  }
+  return why
+    ? { yarnPath: usual, objection: `cgroupPath ${proposed} is ignored: ${why}` }
+    : { yarnPath: proposed, objection: null };
 }
 
 function sizeNode({ cpu, cpuset }: Hierarchies, shared: string[]): Topology['node'] {
@@ -123,7 +162,7 @@ export function discover(hierarchies: Hierarchies, hints: CgroupHints): { topolo
   const uids = new Set(found.pods.filter(({ path }) => isWithin(path, hints.pods ?? '/')).map(({ uid }) => uid));
   const pods = found.pods.filter(({ uid, path }) => uids.has(uid) && path !== hints.yarnPod);
 
-  const yarnPath = hints.yarn ?? findYarn(cpu, found.folders, podRoots);
+  const { yarnPath, objection } = chooseYarn(hierarchies, found, podRoots, hints);
   const refusal = refusalOf(cpu, yarnPath, found, hints);
   const holdsYarn = (path: string): boolean => isWithin(yarnPath, path) || isWithin(hints.yarnPod ?? yarnPath, path);
   const isGroup = (path: string): boolean => podRoots.some((root) => isWithin(path, root)) && !holdsYarn(path);
@@ -135,5 +174,5 @@ export function discover(hierarchies: Hierarchies, hints: CgroupHints): { topolo
   const node = sizeNode(hierarchies, shared);
   const memoryLimit = findMemoryLimit(hierarchies, shared, yarnPath);
   const folders = [...new Set([...found.folders, ...(yarn ? [yarnPath] : [])])];
-  return { topology: { podRoots, pods, podGroups, yarnPath, yarn, refusal, node, memoryLimit }, folders };
+  return { topology: { podRoots, pods, podGroups, yarnPath, yarn, refusal, objection, node, memoryLimit }, folders };
 }

@@ -45,10 +45,11 @@ export class TopologyWatcher {
     this.timer = setTimeout(() => this.scan(), atMs - monotonicMs());
   }
 
-  setYarnPod(yarnPod: string | undefined): void {
-    if (yarnPod === this.hints.yarnPod) return;
-    this.hints = { ...this.hints, yarnPod };
-    this.rescan();
+  hint(key: 'yarnPod' | 'proposedYarn', path: string | undefined): void {
+    if (path === this.hints[key]) return;
+    this.hints = { ...this.hints, [key]: path };
+    if (this.timer) this.rescan();
+    else this.topology = discover(this.hierarchies, this.hints).topology;
   }
 
   stop(): void {

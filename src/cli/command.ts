@@ -1,7 +1,8 @@
 import type { LoadedConfig } from '../config/load.js';
 
 export interface Invocation extends LoadedConfig {
-  flags: { json?: boolean; watch?: boolean; 'throttle-only'?: boolean };
+  flags: Partial<Record<'json' | 'watch' | 'dry-run' | 'throttle-only' | 'release', boolean>> &
+    Partial<Record<'cpu' | 'memory' | 'for', string>>;
   operands: string[];
 }
 

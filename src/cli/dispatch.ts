@@ -54,6 +54,14 @@ const COMMANDS = new Map<string, Entry>([
     },
   ],
   [
+    'hold',
+    {
+      flags: ['cpu', 'memory', 'for', 'release', 'json'],
+      does: 'Hold YARN to a share for a time, as in --cpu 20% --for 2h',
+      load: () => import('./hold.js'),
+    },
+  ],
+  [
     'restore',
     { flags: ['json', 'throttle-only'], does: 'Put back what the journal lists', load: () => import('./restore.js') },
   ],
@@ -66,14 +74,26 @@ const OPTIONS = {
   watch: { type: 'boolean' },
   'dry-run': { type: 'boolean' },
   'throttle-only': { type: 'boolean' },
+  cpu: { type: 'string' },
+  memory: { type: 'string' },
+  for: { type: 'string' },
+  release: { type: 'boolean' },
   help: { type: 'boolean', short: 'h' },
   version: { type: 'boolean' },
 } as const;
 
+const FLAG_VALUES: Record<string, string> = { cpu: ' SHARE', memory: ' SHARE', for: ' TIME' };
+const COLUMN = 38;
+
 function usage(): string {
   const commands = [...COMMANDS].map(([name, { flags, operand, does }]) => {
-    const words = [name, ...(operand ? [`[${operand}]`] : []), ...flags.map((flag) => `[--${flag}]`)];
-    return `  ${words.join(' ').padEnd(36)}${does}`;
+    const words = [
+      name,
+      ...(operand ? [`[${operand}]`] : []),
+      ...flags.map((flag) => `[--${flag}${FLAG_VALUES[flag] ?? ''}]`),
+    ];
+    const line = `  ${words.join(' ')}`;
+    return `${line.length < COLUMN ? line.padEnd(COLUMN) : `${line}\n${' '.repeat(COLUMN)}`}${does}`;
   });
   return [
     'Usage: cotenant COMMAND [--config FILE] [--set key.path=value]...',

@@ -11,7 +11,7 @@ import { Log } from '../telemetry/log.js';
 import { Metrics } from '../telemetry/metrics.js';
 import { type Command, requireRoot } from './command.js';
 
-export const command: Command = async ({ config, sources, warnings, stated }) => {
+export const command: Command = async ({ config, sources, warnings, stated, flags }) => {
   requireRoot('run');
   const hierarchies = readHierarchies();
   lockNode();
@@ -30,6 +30,7 @@ export const command: Command = async ({ config, sources, warnings, stated }) =>
   const daemon = new Daemon({
     config,
     stated,
+    isDryRun: flags['dry-run'] === true,
     hierarchies,
     journal,
     log,

@@ -1,9 +1,12 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { askDaemon } from '../daemon/admin-socket.js';
 import type { Status } from '../model/status.js';
+import { nameOf } from '../model/steering.js';
 import { formatCores, formatPercent } from '../model/units.js';
 import { describeEvent, formatSize } from '../telemetry/describe-event.js';
 import { diskRows } from '../telemetry/disk-telemetry.js';
+import { problemsIn } from '../telemetry/fleet-summary.js';
+import { steeringRows } from '../telemetry/kube-telemetry.js';
 import { memoryRows } from '../telemetry/memory-telemetry.js';
 import { type Command, printJson } from './command.js';
 
@@ -17,7 +20,7 @@ function cpuRows({ cpu, mode }: Status): Row[] {
   const { podsCores, yarnCores, nodeCores } = cpu.usage;
   const limit = cpu.limitCores === null ? 'none' : formatCores(cpu.limitCores);
   const harmed = cpu.verdicts.map(
-    ({ pod, harm, demandCores }) => `${pod} lost ${formatPercent(harm)}, wants ${formatCores(demandCores)}`,
+    ({ harm, demandCores, ...pod }) => `${nameOf(pod)} lost ${formatPercent(harm)}, wants ${formatCores(demandCores)}`,
   );
   return [
     [
@@ -46,22 +49,17 @@ function yarnRows({ offerShare, yarn, adoption }: Status): Row[] {
 }
 
 function render(status: Status): string {
-  const { sensor, cgroups, cpu } = status;
-  const problems = [
-    !status.ready && 'the control loop has stalled',
-    cgroups.refusal && `YARN’s cgroup is left alone: ${cgroups.refusal}`,
-    status.journalError,
-    cpu.contested && 'another program keeps overwriting YARN’s CPU settings',
-  ];
+  const { sensor, cgroups } = status;
   const rows: Row[] = [
     ['Daemon', `cotenant ${status.version}, pid ${status.pid}, mode ${status.mode}`],
-    ...problems.flatMap((problem): Row[] => (problem ? [['Problems', problem]] : [])),
+    ...problemsIn(status).map((problem): Row => ['Problems', problem]),
     ['Cgroups', `${cgroups.layout}; ${cgroups.pods} pods; YARN ${cgroups.yarn ? `in ${cgroups.yarn}` : 'has none'}`],
     ...[sensor.name, ...sensor.passedOver.map((reason) => `not ${reason}`)].map((text): Row => ['Sensor', text]),
     ...cpuRows(status),
     ...memoryRows(status.memory),
     ...diskRows(status.disk),
     ...yarnRows(status),
+    ...steeringRows(status),
     ...status.events
       .slice(-SHOWN)
       .map((event): Row => ['Events', `${event.time.slice(11, 23)}Z ${describeEvent(event)}`]),

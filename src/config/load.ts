@@ -164,11 +164,11 @@ function validate(all: Given[], earlier: string[] = []): Config {
 
   const result = v.safeParse(schema, merge(given.filter((one) => !lists.includes(one))));
   for (const issue of result.issues ?? []) {
-    const [, key = '', index] = /^(.*?)(?:\.(\d+))?$/.exec(v.getDotPath(issue) ?? '') ?? [];
+    const [, key = '', index, inner = ''] = /^(.*?)(?:\.(\d+)(\..*)?)?$/.exec(v.getDotPath(issue) ?? '') ?? [];
     const one = lastFor(given, key);
     const origin = one?.itemOrigins?.[Number(index)] ?? one?.origin;
     const ending = one?.isHadoops ? `; correct it, or set ${key}` : `, got ${describe(issue.input)}`;
-    problems.push(`${origin}: ${key}: expected ${issue.message}${ending}`);
+    problems.push(`${origin}: ${key}${inner}: expected ${issue.message}${ending}`);
   }
   if (!result.success || problems.length > 0)
     throw new UsageError([...new Set(problems)].slice(0, MAX_PROBLEMS).join('\n'));

@@ -1,17 +1,13 @@
 import { isIP } from 'node:net';
-import { normalize } from 'node:path';
 import * as v from 'valibot';
 import { MODES } from '../model/plan.js';
-import { MIB, parseAmount, parseBytes, parseDuration, parsePercent } from '../model/units.js';
+import { MIB, parseAmount, parseBytes } from '../model/units.js';
+import { cgroupPath, duration, flag, name, oneOf, percent, section, text } from './fields.js';
+import { RULES } from './rules.js';
 
 // Every message completes the sentence "expected …".
 
 const INT32_MAX = 2 ** 31 - 1;
-const section = <Entries extends v.ObjectEntries>(entries: Entries) => v.strictObject(entries, 'a section of keys');
-const oneOf = <const Options extends readonly string[]>(options: Options) =>
-  v.picklist(options, `one of ${options.join(', ')}`);
-const text = (expected: string, isValid: (value: string) => boolean) =>
-  v.pipe(v.string(expected), v.trim(), v.check(isValid, expected));
 
 /** Undefined unless the text is `HOST:PORT`. No host means every interface. */
 export function parseListen(address: string): { host: string | undefined; port: number } | undefined {
@@ -26,8 +22,6 @@ function isBaseUrl(value: string): boolean {
   return !(username || password || search || hash);
 }
 
-const flag = v.boolean('true or false');
-const name = text('a name', Boolean);
 const absolutePath = text('an absolute path', (value) => value.startsWith('/') && !value.includes('\0'));
 // A bad value is quoted in the error, and this one may be the secret itself.
 const pathToSecret = v.pipe(
@@ -40,21 +34,6 @@ const address = text('HOST:PORT, such as rm1:8033', (value) => parseListen(value
 const principal = text('a principal, such as yarn/_HOST@EXAMPLE.COM', (value) =>
   /^[^\s\0@]+(@[^\s\0@]+)?$/.test(value),
 );
-const percent = (least: number, most: number) =>
-  text(`a percentage from ${least}% to ${most}%`, (value) => {
-    const fraction = parsePercent(value);
-    return fraction >= least / 100 && fraction <= most / 100;
-  });
-const cgroupPath = v.pipe(
-  text(
-    'a cgroup path from the root of the hierarchy, such as /hadoop-yarn',
-    (value) => /^\/[^\0\n]*$/.test(value) && !value.split('/').includes('..') && !value.startsWith('/sys/fs/cgroup'),
-  ),
-  v.transform((value) => normalize(value).replace(/(?<=.)\/$/, '')),
-);
-
-const DAY_MS = 86_400_000;
-const duration = text('a time of up to 24h, such as 3s or 3m', (value) => parseDuration(value) <= DAY_MS);
 const size = (expected: string, isValid: (value: string | number) => boolean) =>
   v.pipe(v.union([v.string(), v.number()], expected), v.check(isValid, expected));
 const amount = (leastMebibytes: number, leastPercent: number) =>
@@ -63,6 +42,8 @@ const amount = (leastMebibytes: number, leastPercent: number) =>
     if (parsed && 'bytes' in parsed) return parsed.bytes >= leastMebibytes * MIB;
     return parsed !== undefined && parsed.fraction >= leastPercent / 100 && parsed.fraction <= 0.5;
   });
+
+const kubeName = text('a Kubernetes name, such as worker-1', (value) => /^[a-z\d][\w.-]*$/i.test(value));
 
 const VCORES = 'a whole number of vcores, 1 or more';
 const MEMORY = 'a size of 1Mi or more, such as 128Gi (a bare number is bytes)';
@@ -155,14 +136,23 @@ export const schema = section({
     }),
     {},
   ),
-  kubernetes: v.optional(section({ kubeconfig: v.optional(absolutePath), nodeName: v.optional(name) })),
+  ...RULES,
+  kubernetes: v.optional(
+    section({
+      enabled: v.optional(flag),
+      kubeconfig: v.optional(absolutePath),
+      nodeName: v.optional(kubeName),
+      nodeManagerNamespace: v.optional(kubeName),
+      pressureLabelAfter: v.optional(duration),
+    }),
+  ),
   network: v.optional(section({ interface: v.optional(name), bandwidth: v.optional(name) })),
 });
 
 export type Config = v.InferOutput<typeof schema>;
 
 /** Reserved names. They are checked, so that one file can serve a fleet of mixed releases, but do nothing. */
-export const RESERVED_KEYS = ['kubernetes', 'network'];
+export const RESERVED_KEYS = ['network'];
 
 /** Every key in dotted form, sections included. */
 export function knownKeys(node: object = schema, prefix = ''): string[] {

@@ -1,5 +1,7 @@
+import { hostname } from 'node:os';
 import type { DiskSettings } from '../model/disk.js';
 import { messageOf } from '../model/errors.js';
+import type { KubeAccess } from '../model/kube.js';
 import type { EvictionSettings, MemorySettings } from '../model/memory.js';
 import { NOTHING_STATED, type PolicySettings, type Resources, type SyncSettings } from '../model/plan.js';
 import type { CgroupHints } from '../model/topology.js';
@@ -11,6 +13,14 @@ import type { Config } from './schema.js';
 
 export function cgroupHints({ cgroups, yarn }: Config): CgroupHints {
   return { ...cgroups, isStrict: yarn.strictResourceUsage };
+}
+
+/** Undefined where there is no API server to ask. */
+export function kubeAccess({ kubernetes = {} }: Config, env = process.env): KubeAccess | undefined {
+  const { enabled, kubeconfig, nodeName = env.NODE_NAME || hostname() } = kubernetes;
+  if (!(enabled ?? Boolean(kubeconfig || env.KUBERNETES_SERVICE_HOST))) return undefined;
+  // As kubelet does with the host's name.
+  return { nodeName: nodeName.trim().toLowerCase(), ...(kubeconfig ? { kubeconfig } : {}) };
 }
 
 export function policySettings({ cpu }: Config): PolicySettings {

@@ -23,6 +23,7 @@ const FRUITLESS_SEARCH_MS = 5000;
 export class Adoption {
   /** The NodeManager's pod, while its containers have to stay in it. */
   crowdedPod: string | undefined;
+  nodeManagerUrl: string;
   private readonly placement: Placement;
   private processes: ContainerProcesses | undefined;
   private idleReason: string | null = null;
@@ -36,6 +37,7 @@ export class Adoption {
     private readonly emit: Emit,
   ) {
     this.placement = new Placement(hierarchies);
+    this.nodeManagerUrl = config.yarn.nodeManager;
   }
 
   get status(): AdoptionStatus {
@@ -57,7 +59,7 @@ export class Adoption {
 
   /** Finds the NodeManager's process. Returns why its containers cannot be adopted, if they cannot. */
   async findObstacle({ refusal }: Topology): Promise<string | null> {
-    const { adopt, adoptFromPod, nodeManager } = this.config.yarn;
+    const [{ adopt, adoptFromPod }, nodeManager] = [this.config.yarn, this.nodeManagerUrl];
     this.crowdedPod = undefined;
     if (!adopt) return 'yarn.adopt is false';
     if (refusal) return 'YARN’s cgroup is refused';

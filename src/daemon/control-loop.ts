@@ -3,6 +3,7 @@ import { type MessagePort, receiveMessageOnPort } from 'node:worker_threads';
 import { system } from '../kernel/addon.js';
 import { Waiter } from '../kernel/waiter.js';
 import type { Event } from '../model/events.js';
+import type { Steering } from '../model/steering.js';
 import type { Topology } from '../model/topology.js';
 import { monotonicMs } from '../model/units.js';
 import type { Powers } from '../policy/eviction.js';
@@ -28,6 +29,7 @@ export class ControlLoop {
   private readonly tickedAtMs = { cpu: 0, memory: 0, disk: 0 };
   private events: Event[] = [];
   private powers: Powers;
+  private steering: Steering;
   private stopped = false;
   private refollow: { atMs: number; topology: Topology } | undefined;
   private reportAtMs = 0;
@@ -41,6 +43,7 @@ export class ControlLoop {
     const emit = (event: Event): number => this.events.push(event);
     const journal = (originals: Originals): void => this.post({ type: 'journal', originals });
     this.powers = setup.powers;
+    this.steering = setup.steering;
     this.cpu = new CpuControl(setup, this.waiter, {
       emit,
       journal: (cgroups) => journal({ cgroups }),
@@ -81,7 +84,7 @@ export class ControlLoop {
 
   /** Returns whether the CPU was sampled. It comes first, since its reaction is measured in milliseconds. */
   private tick(atMs: number, wasWoken: boolean): boolean {
-    const { cpu, memory, disk, tickedAtMs } = this;
+    const { cpu, memory, disk, tickedAtMs, steering } = this;
     const acts = this.powers.mode !== 'observe';
     const takesTurn = (part: keyof typeof tickedAtMs, isUrgent: boolean): boolean => {
       const isDue = isUrgent || atMs - tickedAtMs[part] >= NEARLY * this[part].paceMs;
@@ -90,10 +93,10 @@ export class ControlLoop {
     };
     const wasLifted = memory.liftsThrottle;
     const isCpusTurn = takesTurn('cpu', wasWoken);
-    if (isCpusTurn) cpu.tick(atMs, acts, wasLifted);
-    if (takesTurn('memory', wasWoken)) memory.tick(monotonicMs(), this.powers);
+    if (isCpusTurn) cpu.tick(atMs, acts, wasLifted, steering);
+    if (takesTurn('memory', wasWoken)) memory.tick(monotonicMs(), this.powers, steering);
     if (memory.liftsThrottle !== wasLifted) tickedAtMs.cpu = 0;
-    if (takesTurn('disk', false)) disk.tick(monotonicMs(), acts);
+    if (takesTurn('disk', false)) disk.tick(monotonicMs(), acts, steering);
     if (this.refollow && atMs >= this.refollow.atMs) {
       for (const part of [cpu, memory, disk]) part.follow(this.refollow.topology);
       this.refollow = undefined;
@@ -116,6 +119,7 @@ export class ControlLoop {
       if (message.type === 'topology') this.follow(message.topology);
       else if (message.type === 'journalled') this.confirm(message.originals);
       else if (message.type === 'powers') this.powers = message.powers;
+      else if (message.type === 'steering') this.steering = message.steering;
       else if (message.type === 'roster') this.memory.learn(message.roster);
       else if (message.type === 'survey') this.memory.addSurvey(message.pod, message.survey);
       else this.stopped = true;

@@ -7,6 +7,7 @@ import type { MemorySettings, Survey } from '../model/memory.js';
 import type { PolicySettings } from '../model/plan.js';
 import type { CpuOriginals } from '../model/settings.js';
 import type { ControlStatus } from '../model/status.js';
+import type { Steering } from '../model/steering.js';
 import type { Hierarchies, Topology } from '../model/topology.js';
 import type { Powers } from '../policy/eviction.js';
 
@@ -20,6 +21,7 @@ export interface ControlSetup {
   disk: DiskSettings;
   sensor: SensorChoice;
   powers: Powers;
+  steering: Steering;
   inherited: CpuOriginals[];
   /** An eventfd that the main thread writes after each message, since the control thread sleeps in the kernel. */
   doorbellFd: number;
@@ -31,6 +33,7 @@ export type ToControl =
   | { type: 'topology'; topology: Topology }
   | { type: 'journalled'; originals: Originals }
   | { type: 'powers'; powers: Powers }
+  | { type: 'steering'; steering: Steering }
   | { type: 'roster'; roster: Roster }
   | { type: 'survey'; pod: string; survey: Survey }
   | { type: 'stop' };

@@ -1,12 +1,15 @@
-import { CpuKeeper, type KeeperHooks } from '../cgroup/cpu-keeper.js';
+import { CpuKeeper, type CpuSettings, type KeeperHooks } from '../cgroup/cpu-keeper.js';
 import { openSensor, Sampler } from '../cgroup/sampler.js';
 import type { Waiter } from '../kernel/waiter.js';
 import type { Plan } from '../model/plan.js';
+import type { Sample } from '../model/sample.js';
 import type { CpuOriginals } from '../model/settings.js';
 import type { ControlStatus } from '../model/status.js';
+import type { Steering } from '../model/steering.js';
 import type { Topology } from '../model/topology.js';
 import { monotonicMs } from '../model/units.js';
 import { INITIAL_STATE, step } from '../policy/plan.js';
+import { CLOSED_CORES, followCredit, PULSE_MS } from '../policy/pulse.js';
 import type { ControlSetup } from './control-messages.js';
 
 const UNTHROTTLED = { limitCores: null, lowPriority: false };
@@ -18,6 +21,7 @@ export class CpuControl {
   private state = INITIAL_STATE;
   private latest: { plan: Plan; nodeCores: number } | undefined;
   private lowPriority = false;
+  private pulse: { cores: number; creditUs: number } | undefined;
   private readonly totals = { lostSeconds: 0, pressureSeconds: 0 };
 
   constructor(
@@ -32,18 +36,23 @@ export class CpuControl {
 
   get paceMs(): number {
     const { pace } = this.sampler.sensor;
-    return this.state.pressureSinceMs === null ? pace.restMs : pace.alertMs;
+    const paceMs = this.state.pressureSinceMs === null ? pace.restMs : pace.alertMs;
+    return this.pulse ? Math.min(PULSE_MS, paceMs) : paceMs;
   }
 
   get leastSpacingMs(): number {
     return this.sampler.sensor.pace.leastMs;
   }
 
+  private get quotaCores(): number | null {
+    return this.pulse?.cores ?? this.keeper.presentCores;
+  }
+
   /** Undefined before the first tick. */
   status(atMs: number): Pick<ControlStatus, 'sensor' | 'cpu' | 'offerShare'> | undefined {
     if (!this.latest) return undefined;
     const { plan, nodeCores } = this.latest;
-    const actual = { quotaCores: this.keeper.presentCores, contested: this.keeper.isContested(atMs) };
+    const actual = { quotaCores: this.quotaCores, contested: this.keeper.isContested(atMs) };
     const cpu = { ...plan.cpu, nodeCores, usage: this.state.usage, ...actual, ...this.totals };
     return { sensor: this.sampler.sensor.status, cpu, offerShare: plan.offerShare };
   }
@@ -58,15 +67,16 @@ export class CpuControl {
   }
 
   /** `isLifted` gives YARN its CPU back for a moment, so that a killed container can exit. */
-  tick(atMs: number, acts: boolean, isLifted: boolean): void {
+  tick(atMs: number, acts: boolean, isLifted: boolean, steering: Steering): void {
     const { keeper, hooks } = this;
     const sample = this.sampler.sample(atMs, new Set(this.state.suspects.keys()));
     sample.yarnQuotaCores = keeper.givenCores;
     sample.isLimitSplit = keeper.isSplit;
-    const isInForce = acts && keeper.presentCores !== null;
-    const { state, plan, events, lostUs } = step(this.state, sample, this.setup.settings, isInForce);
+    const isInForce = acts && this.quotaCores !== null;
+    const { state, plan, events, lostUs } = step(this.state, sample, { ...this.setup.settings, steering }, isInForce);
     for (const event of events) hooks.emit(event);
-    keeper.apply(acts ? (isLifted ? UNTHROTTLED : plan.cpu) : null, atMs);
+    const settings = this.pulsed(plan.cpu, sample, acts && steering.pulses);
+    keeper.apply(acts ? (isLifted ? UNTHROTTLED : settings) : null, atMs);
 
     this.totals.lostSeconds += lostUs / 1e6;
     if (this.state.pressureSinceMs !== null) this.totals.pressureSeconds += sample.spanUs / 1e6;
@@ -81,5 +91,14 @@ export class CpuControl {
   close(): void {
     this.keeper.close();
     this.sampler.close();
+  }
+
+  private pulsed(settings: CpuSettings, { usage: { yarnUs }, spanUs }: Sample, pulses: boolean): CpuSettings {
+    const { limitCores: cores, lowPriority } = settings;
+    const { pulse } = this;
+    this.pulse = undefined;
+    if (!pulses || cores === null) return settings;
+    this.pulse = { cores, creditUs: pulse ? followCredit(pulse.creditUs, cores, yarnUs ?? 0, spanUs) : 0 };
+    return { lowPriority, limitCores: this.pulse.creditUs > 0 ? null : CLOSED_CORES };
   }
 }

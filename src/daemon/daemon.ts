@@ -1,6 +1,5 @@
 import { layoutOf } from '../cgroup/mounts.js';
 import { TopologyWatcher } from '../cgroup/topology-watcher.js';
-import type { Config } from '../config/schema.js';
 import { cgroupHints, diskSettings, memorySettings, policySettings, syncSettings } from '../config/settings.js';
 import { readHostLoad } from '../host/facts.js';
 import { VERSION } from '../host/version.js';
@@ -8,11 +7,11 @@ import { messageOf } from '../model/errors.js';
 import type { Event } from '../model/events.js';
 import type { Mode, Stated } from '../model/plan.js';
 import type { ControlStatus, HostLoad, Status } from '../model/status.js';
-import { countPods, type Hierarchies, type Topology } from '../model/topology.js';
+import type { Hold } from '../model/steering.js';
+import { countPods, type Topology } from '../model/topology.js';
 import { monotonicMs } from '../model/units.js';
 import { newsIn } from '../policy/memory-plan.js';
 import type { JournalFile } from '../state/journal-file.js';
-import type { Log } from '../telemetry/log.js';
 import { NodeSync } from '../yarn/node-sync.js';
 import type { Wishes } from '../yarn/preemptor.js';
 import { Adoption } from './adoption.js';
@@ -21,21 +20,21 @@ import type { FromControl, Originals } from './control-messages.js';
 import { ControlThread } from './control-thread.js';
 import { journalOriginals } from './journal-originals.js';
 import { announce } from './notices.js';
+import { Pilot, type PilotParts } from './pilot.js';
+import { nameEvent, nameStatus } from './pod-names.js';
 import { Repeater } from './repeater.js';
 import { Restore } from './restore.js';
 import { Surveyor } from './surveyor.js';
+import { liftEarlierLimits, takeOver } from './takeover.js';
 
 const STALLED_MS = 5000;
 const HOST_LOAD_MS = 5000;
 const CONTAINERS_MS = 2000;
 const RECENT_EVENTS = 20;
 
-export interface DaemonParts {
-  config: Config;
+export interface DaemonParts extends PilotParts {
   stated: Stated;
-  hierarchies: Hierarchies;
   journal: JournalFile;
-  log: Log;
   onEvent(event: Event): void;
   onCrash(error: unknown): void;
 }
@@ -52,6 +51,7 @@ export class Daemon {
   private readonly adoption: Adoption;
   private readonly containers: ContainerWatch;
   private readonly surveyor: Surveyor;
+  private readonly pilot: Pilot;
   private readonly rounds = {
     sync: new Repeater(() => this.syncRound()),
     adoption: new Repeater(() => this.adoptionRound()),
@@ -64,7 +64,7 @@ export class Daemon {
   private hostLoad: HostLoad | null = null;
   private events: Status['events'] = [];
 
-  /** Changes nothing. */
+  /** Changes nothing on the node. */
   constructor(private readonly parts: DaemonParts) {
     const { config, hierarchies, journal } = parts;
     const emit = (event: Event): void => this.emit(event);
@@ -74,6 +74,17 @@ export class Daemon {
     this.adoption = new Adoption(config, hierarchies, journal, emit);
     this.containers = new ContainerWatch(hierarchies, journal, this.sync.nodeManager);
     this.surveyor = new Surveyor(hierarchies, (pod, survey) => this.control?.send({ type: 'survey', pod, survey }));
+    this.pilot = new Pilot(parts, this.watcher, {
+      send: (message) => this.control?.send(message),
+      setMode: (mode) => this.setMode(mode),
+      resync: () => this.rounds.sync.poke(),
+      moveNodeManager: (to) => {
+        this.adoption.nodeManagerUrl = to.url;
+        if (this.sync.moveTo(to)) this.rounds.sync.poke();
+      },
+      status: () => this.status(),
+      hasActed: () => this.hasActed,
+    });
   }
 
   get topology(): Topology {
@@ -90,8 +101,10 @@ export class Daemon {
 
   async start(): Promise<void> {
     const { config, hierarchies, journal, log, onCrash } = this.parts;
+    await this.pilot.prepare();
+    this.mode = this.pilot.mode;
     this.hasActed ||= this.acts;
-    if (this.acts) await this.takeOver();
+    if (this.acts) await takeOver(this.parts, this.topology);
     else if (!journal.isEmpty) {
       log.error(
         {},
@@ -108,27 +121,33 @@ export class Daemon {
     };
     // The RM is given the benefit of the doubt until the first round.
     const powers = { mode: this.mode, canPreempt: this.sync.status.state !== 'off' };
-    const setup = { hierarchies, topology: this.topology, powers, ...settings };
+    const { protectedTopology: topology, course } = this.pilot;
+    const setup = { hierarchies, topology, powers, steering: course.steering, ...settings };
     this.control = new ControlThread(
       { ...setup, inherited: journal.contents.cgroups },
       (m) => this.receive(m),
       onCrash,
     );
     this.watcher.start(
-      (changed) => this.control?.send({ type: 'topology', topology: changed }),
+      () => this.pilot.follow(true),
       (error) => log.notify('discovery', 'error', `cgroups cannot be scanned: ${messageOf(error)}`),
     );
+    this.pilot.start();
     for (const round of Object.values(this.rounds)) round.poke();
   }
 
   setMode(mode: Mode): void {
     this.parts.log.info({ from: this.mode, mode }, `the mode is now ${mode}`);
     this.mode = mode;
-    if (this.acts && !this.hasActed) this.tookOver = this.liftEarlierLimits();
+    if (this.acts && !this.hasActed) this.tookOver = liftEarlierLimits(this.parts);
     this.hasActed ||= this.acts;
     void this.sendPowers();
     this.rounds.sync.poke();
     this.rounds.containers.poke();
+  }
+
+  setHold(hold: Hold | null): Promise<void> {
+    return this.pilot.setHold(hold);
   }
 
   /** Undefined until the control loop has run. */
@@ -147,6 +166,7 @@ export class Daemon {
         journalError: journal.error,
         yarn: this.sync.status,
         adoption: this.adoption.status,
+        ...this.pilot.status,
         host: this.hostLoad,
         events: this.events,
       }
@@ -159,32 +179,16 @@ export class Daemon {
     const restore = new Restore(hierarchies, journal);
     this.watcher.stop();
     this.sync.abort();
-    const roundsStopped = Promise.all(Object.values(this.rounds).map((round) => round.stop()));
+    const roundsStopped = Promise.all([...Object.values(this.rounds), this.pilot].map((part) => part.stop()));
     await this.control?.stop();
     // At once: a round may be waiting for the RM.
     if (this.hasActed) await restore.throttleOnly();
     if (reason === 'crashed') return restore;
     await roundsStopped;
-    if (this.hasActed) await restore.everything();
+    // The size is yarn-operator's to set.
+    if (this.hasActed && this.sync.status.state === 'yielding') await restore.forgetNode();
+    await Promise.all([this.hasActed && restore.everything(), this.pilot.sayStopped()]);
     return restore;
-  }
-
-  /** The control thread inherits the journal's entries for YARN's present cgroups. Any others are put back. */
-  private async takeOver(): Promise<void> {
-    const { hierarchies, journal, log } = this.parts;
-    if (journal.isEmpty) return;
-    log.info({ journal: journal.file }, 'taking over the originals that an earlier run journalled');
-    const { yarn } = this.topology;
-    const present = yarn ? [yarn, ...yarn.cappedChildren].map(({ inode }) => inode) : [];
-    const restore = new Restore(hierarchies, journal);
-    await restore.cgroups(journal.contents.cgroups.filter(({ inode }) => !present.includes(inode)));
-    await this.liftEarlierLimits(restore);
-  }
-
-  /** An earlier run's limit on memory or disk would be taken for the original. */
-  private async liftEarlierLimits(restore = new Restore(this.parts.hierarchies, this.parts.journal)): Promise<void> {
-    await restore.limits();
-    for (const failure of restore.failed) this.parts.log.error({}, `could not restore ${failure}`);
   }
 
   private async sendPowers(): Promise<void> {
@@ -198,11 +202,14 @@ export class Daemon {
     else if (message.type === 'survey') void this.surveyor.request(message.pod);
     else {
       const hasNews = newsForRm(message.status) !== (this.report && newsForRm(this.report.status));
-      this.report = { status: message.status, atMs: monotonicMs() };
-      for (const event of message.events) this.emit(event);
+      const { roster } = this.pilot.course;
+      this.report = { status: nameStatus(message.status, roster), atMs: monotonicMs() };
+      for (const event of message.events) this.emit(nameEvent(event, roster));
       if (hasNews) this.rounds.sync.poke();
       const status = this.status();
-      if (status) announce(status, this.parts.log);
+      if (!status) return;
+      announce(status, this.parts.log);
+      this.pilot.notice(status);
     }
   }
 
@@ -229,6 +236,7 @@ export class Daemon {
       mayEvict: this.mode === 'enforce',
       starved: this.containers.isStarved ? { harmsPods: (cpu?.verdicts.length ?? 0) > 0 } : null,
       containers: () => this.containers.list(this.topology.yarn?.path),
+      ...this.pilot.wishes,
     };
   }
 
@@ -272,7 +280,7 @@ export class Daemon {
       log.notify('release', 'error', restore.failed.length > 0 ? `could not restore ${restore.failed[0]}` : null);
     }
     const delayMs = await this.adoption.reconcile(this.topology, this.acts);
-    this.watcher.setYarnPod(this.adoption.crowdedPod);
+    this.watcher.hint('yarnPod', this.adoption.crowdedPod);
     return delayMs;
   }
 

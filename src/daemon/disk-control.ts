@@ -3,6 +3,7 @@ import { DiskSampler } from '../cgroup/disk-sampler.js';
 import { diskObstacle } from '../cgroup/disk-support.js';
 import type { DeviceStatus, DiskOriginals, DiskSample, DiskSettings, DiskStatus } from '../model/disk.js';
 import { messageOf } from '../model/errors.js';
+import type { Steering } from '../model/steering.js';
 import type { Hierarchies, Topology } from '../model/topology.js';
 import { monotonicMs } from '../model/units.js';
 import { yarnShareOf } from '../policy/disk-harm.js';
@@ -38,7 +39,7 @@ export class DiskControl {
 
   constructor(
     private readonly hierarchies: Hierarchies,
-    private readonly settings: DiskSettings,
+    private settings: DiskSettings,
     private readonly hooks: DiskHooks,
   ) {
     const { blkio } = hierarchies;
@@ -78,7 +79,8 @@ export class DiskControl {
   }
 
   /** Without `acts` it decides and reports, but writes nothing except to put back what it had capped. */
-  tick(atMs: number, acts: boolean): void {
+  tick(atMs: number, acts: boolean, steering: Steering): void {
+    this.settings = { ...this.settings, steering };
     if (!this.settings.protect || !this.topology) return;
     try {
       if (atMs >= this.recheckAtMs) {

@@ -16,6 +16,7 @@ import {
   type NodeMemory,
   type Survey,
 } from '../model/memory.js';
+import type { Steering } from '../model/steering.js';
 import type { Hierarchies, Topology } from '../model/topology.js';
 import { monotonicMs } from '../model/units.js';
 import { type Powers, victimsOf } from '../policy/eviction.js';
@@ -97,8 +98,8 @@ export class MemoryControl {
     this.guard(() => this.open(topology));
   }
 
-  tick(atMs: number, powers: Powers): void {
-    this.guard(() => this.step(atMs, powers));
+  tick(atMs: number, powers: Powers, steering: Steering): void {
+    this.guard(() => this.step(atMs, powers, { ...this.settings, steering }));
   }
 
   confirm(journalled: MemoryOriginals[]): void {
@@ -153,8 +154,8 @@ export class MemoryControl {
     );
   }
 
-  private step(atMs: number, powers: Powers): void {
-    const { keeper, settings } = this;
+  private step(atMs: number, powers: Powers, settings: MemorySettings): void {
+    const { keeper } = this;
     const { claims, eviction } = this.state;
     if (keeper) keeper.isSaidElastic = this.isSaidElastic;
     const watched = new Set([...claims.spells.keys(), ...(claims.open ? [claims.open.verdict.pod] : [])]);

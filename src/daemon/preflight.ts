@@ -6,7 +6,7 @@ import { layoutOf, readHierarchies } from '../cgroup/mounts.js';
 import { openSensor } from '../cgroup/sampler.js';
 import { readFile, subtreeOf } from '../cgroup/tree.js';
 import type { Config } from '../config/schema.js';
-import { cgroupHints, syncSettings } from '../config/settings.js';
+import { cgroupHints, kubeAccess, syncSettings } from '../config/settings.js';
 import { describeHost } from '../host/facts.js';
 import { system } from '../kernel/addon.js';
 import { Waiter } from '../kernel/waiter.js';
@@ -14,11 +14,15 @@ import { messageOf } from '../model/errors.js';
 import type { Stated } from '../model/plan.js';
 import { countPods, type Hierarchies, isWithin, lineage, type Topology } from '../model/topology.js';
 import { formatCores } from '../model/units.js';
+import { koordletWarningFor } from '../policy/koordlet.js';
 import { JournalFile } from '../state/journal-file.js';
+import { locateNodeManager } from '../yarn/node-manager-pod.js';
 import { Adoption } from './adoption.js';
 import { type Finding, fail, type Outcome, ok, warn } from './finding.js';
 import { checkHadoop } from './preflight-hadoop.js';
+import { checkKubernetes } from './preflight-kube.js';
 import { checkHeadroom, checkMemoryLimit } from './preflight-memory.js';
+import { proposedYarnIn, rosterFor, rulesFor } from './steerer.js';
 
 function isWritable(path: string): boolean {
   try {
@@ -110,10 +114,17 @@ export async function preflight(config: Config, stated: Stated): Promise<Finding
   await check('user', () => (process.geteuid?.() === 0 ? ok('root') : fail('not root', 'run it with sudo')));
   await check('addon', () => system() && ok('loaded'));
 
+  const kubernetes = await checkKubernetes(kubeAccess(config));
+  const { view } = kubernetes;
+  findings.push(...kubernetes.findings);
+
   let node: { hierarchies: Hierarchies; topology: Topology } | undefined;
   await check('cgroups', () => {
     const hierarchies = readHierarchies();
-    node = { hierarchies, topology: discover(hierarchies, cgroupHints(config)).topology };
+    node = {
+      hierarchies,
+      topology: discover(hierarchies, { ...cgroupHints(config), proposedYarn: proposedYarnIn(view) }).topology,
+    };
     return checkCgroups(hierarchies, node.topology);
   });
   let journal: JournalFile | undefined;
@@ -121,11 +132,16 @@ export async function preflight(config: Config, stated: Stated): Promise<Finding
     journal = new JournalFile(config.stateDir);
     return checkJournal(config, journal);
   });
-  const hadoop = (): Promise<Finding[]> => checkHadoop(syncSettings(config, stated), journal);
+  const roster = rosterFor(config, view, rulesFor(config, view), []);
+  const nodeManager = (await locateNodeManager(config.yarn.nodeManager, roster.nodeManagers))?.url;
+  const located = nodeManager ? { ...config, yarn: { ...config.yarn, nodeManager } } : config;
+  const hadoop = (): Promise<Finding[]> => checkHadoop(syncSettings(located, stated), journal);
   if (!node) return [...findings, ...(await hadoop())];
   const { hierarchies, topology } = node;
   await check('pods', () => checkPods(topology));
   await check('yarn-cgroup', () => checkYarnCgroup(topology));
+  const koordlet = view?.node?.origin && koordletWarningFor(view.koordinator, topology.yarnPath);
+  for (const problem of [topology.objection, koordlet]) if (problem) await check('placement', () => warn(problem));
   await check('prevention', () => checkPrevention(hierarchies, topology, config));
   await check('sensor', () => checkSensor(hierarchies, topology, config));
   await check('headroom', () => checkHeadroom(hierarchies, topology, config));
@@ -135,7 +151,9 @@ export async function preflight(config: Config, stated: Stated): Promise<Finding
   );
   const opened = journal;
   if (opened) {
-    await check('adoption', () => checkAdoption(new Adoption(config, hierarchies, opened, () => {}), topology, config));
+    await check('adoption', () =>
+      checkAdoption(new Adoption(located, hierarchies, opened, () => {}), topology, config),
+    );
   }
   return [...findings, ...(await hadoop())];
 }

@@ -3,6 +3,7 @@ import { restoreDisk } from '../cgroup/disk-restore.js';
 import { restoreMemory } from '../cgroup/memory-files.js';
 import { restoreOomScores } from '../cgroup/oom-scores.js';
 import { Placement } from '../cgroup/placement.js';
+import { clearMarks } from '../kube/node-marks.js';
 import { messageOf } from '../model/errors.js';
 import type { Journal } from '../model/journal.js';
 import type { CpuOriginals } from '../model/settings.js';
@@ -22,15 +23,19 @@ export class Restore {
   /** The kernel comes first, and never waits for the network. */
   async everything(): Promise<void> {
     await this.cgroups(this.journal.contents.cgroups);
+    await this.forget(() => ({ plannedCores: null }));
     await this.limits();
     await this.oomScores();
     await this.containers();
-    await this.node();
+    await Promise.all([this.node(), this.marks()]);
   }
 
-  /** For a crash or an upgrade: the priorities, the adopted containers and the offer stay, and so does the journal. */
+  /** For a crash or an upgrade: priorities, planned ceilings, adoptions and the offer stay, and so does the journal. */
   async throttleOnly(): Promise<void> {
-    await this.writeBack(this.journal.contents.cgroups.map(({ priority: _, ...quota }) => quota));
+    const { cgroups, plannedCores } = this.journal.contents;
+    const top = cgroups.find(({ priority }) => priority !== undefined);
+    const quotas = cgroups.map(({ priority: _, ...quota }) => quota);
+    await this.writeBack(quotas, ({ inode }) => (inode === top?.inode ? (plannedCores ?? undefined) : undefined));
     await this.liftLimits();
   }
 
@@ -73,13 +78,28 @@ export class Restore {
     }));
   }
 
+  forgetNode(): Promise<void> {
+    return this.forget(() => ({ node: null }));
+  }
+
   private async node(): Promise<void> {
     const { node } = this.journal.contents;
-    const done = await this.each(node ? [node] : [], async (original) => {
-      const { nodeId, size } = original;
-      return (await restoreNode(original)) && `the size of ${nodeId}: ${size.vcores} vcores, ${size.memoryMb} MB`;
-    });
-    if (done.length > 0) await this.forget(() => ({ node: null }));
+    const done = await this.each(
+      node ? [node] : [],
+      async (original) => {
+        const { nodeId, size } = original;
+        return (await restoreNode(original)) && `the size of ${nodeId}: ${size.vcores} vcores, ${size.memoryMb} MB`;
+      },
+      'the node’s size',
+    );
+    if (done.length > 0) await this.forgetNode();
+  }
+
+  private async marks(): Promise<void> {
+    const { marked } = this.journal.contents;
+    const what = `the marks on the node ${marked?.nodeName}`;
+    const done = await this.each(marked ? [marked] : [], async (access) => (await clearMarks(access)) && what, what);
+    if (done.length > 0) await this.forget(() => ({ marked: null }));
   }
 
   private async liftLimits(): Promise<object[]> {
@@ -97,15 +117,22 @@ export class Restore {
   }
 
   /** Parents first, since on v1 a child's quota may not exceed its parent's. */
-  private writeBack(originals: CpuOriginals[]): Promise<CpuOriginals[]> {
+  private writeBack(
+    originals: CpuOriginals[],
+    mostCores?: (one: CpuOriginals) => number | undefined,
+  ): Promise<CpuOriginals[]> {
     return this.each(
       originals.toSorted((a, b) => a.path.length - b.path.length),
-      async (one) => restoreCpu(this.hierarchies.cpu, one) && `the CPU settings of ${one.path}`,
+      async (one) => restoreCpu(this.hierarchies.cpu, one, mostCores?.(one)) && `the CPU settings of ${one.path}`,
     );
   }
 
   /** Returns the items that need no further try. `undo` names what it put back, if anything. */
-  private async each<Item extends object>(items: Item[], undo: (item: Item) => Promise<unknown>): Promise<Item[]> {
+  private async each<Item extends object>(
+    items: Item[],
+    undo: (item: Item) => Promise<unknown>,
+    name?: string,
+  ): Promise<Item[]> {
     const done: Item[] = [];
     for (const item of items) {
       try {
@@ -113,7 +140,7 @@ export class Restore {
         if (typeof what === 'string') this.restored.push(what);
         done.push(item);
       } catch (error) {
-        this.failed.push(`${'path' in item ? item.path : 'the node’s size'}: ${messageOf(error)}`);
+        this.failed.push(`${'path' in item ? item.path : name}: ${messageOf(error)}`);
       }
     }
     return done;

@@ -7,12 +7,14 @@ const DEADLINE_MS = 3000;
 const MAX_REPLY_BYTES = 4 * MIB;
 
 export interface Request {
-  method?: 'GET' | 'POST';
+  method?: 'GET' | 'POST' | 'PATCH';
   headers?: Record<string, string>;
   body?: string;
   signal?: AbortSignal;
   socketPath?: string;
   tls?: ConnectionOptions;
+  deadlineMs?: number;
+  maxBytes?: number;
 }
 
 export interface Reply {
@@ -21,10 +23,15 @@ export interface Reply {
   body: string;
 }
 
-const timedOut = (): Error => fault('ETIMEDOUT', `no complete reply in ${DEADLINE_MS} ms`);
+export function describeFailure(url: URL, error: NodeJS.ErrnoException): Error {
+  // OpenSSL's messages hold the reason among addresses and source lines.
+  const reason = /:SSL routines:[^:]*:([^:]+)/.exec(error.message)?.[1] ?? (error.message || error.code);
+  return fault(error.code, `${url.origin}${url.pathname}: ${reason}`);
+}
 
 /** One exchange with a deadline for the whole of it and a limit on the reply. It follows no redirect. */
-export async function send(url: URL, { body, tls, ...options }: Request = {}): Promise<Reply> {
+export async function send(url: URL, wanted: Request = {}): Promise<Reply> {
+  const { body, tls, deadlineMs = DEADLINE_MS, maxBytes = MAX_REPLY_BYTES, ...options } = wanted;
   const request = url.protocol === 'https:' ? (await import('node:https')).request : httpRequest;
   return new Promise((resolve, reject) => {
     // A connection each: calls are rare, and thousands of idle ones would tie up the RM.
@@ -33,7 +40,7 @@ export async function send(url: URL, { body, tls, ...options }: Request = {}): P
       let bytes = 0;
       incoming.on('data', (chunk: Buffer) => {
         bytes += chunk.length;
-        if (bytes > MAX_REPLY_BYTES) fail(new Error('the reply is over 4 MiB'));
+        if (bytes > maxBytes) fail(fault('TOO_LARGE', `the reply is over ${maxBytes / MIB} MiB`));
         else chunks.push(chunk);
       });
       incoming.on('error', fail);
@@ -46,13 +53,11 @@ export async function send(url: URL, { body, tls, ...options }: Request = {}): P
         });
       });
     });
-    const deadline = setTimeout(() => fail(timedOut()), DEADLINE_MS);
+    const deadline = setTimeout(() => fail(fault('ETIMEDOUT', `no complete reply in ${deadlineMs} ms`)), deadlineMs);
     function fail(error: NodeJS.ErrnoException): void {
       clearTimeout(deadline);
       outgoing.destroy();
-      // OpenSSL's messages hold the reason among addresses and source lines.
-      const reason = /:SSL routines:[^:]*:([^:]+)/.exec(error.message)?.[1] ?? (error.message || error.code);
-      reject(fault(error.code, `${url.origin}${url.pathname}: ${reason}`));
+      reject(describeFailure(url, error));
     }
     outgoing.on('error', fail).end(body);
   });

@@ -1,9 +1,11 @@
+import type { AboutPod, Steering } from './steering.js';
 import type { Cgroup } from './topology.js';
 
 export interface DiskSettings {
   protect: boolean;
   /** The least cap. */
   floorBytesPerSecond: number;
+  steering?: Steering;
 }
 
 /** What one request costs a disk beside its bytes. It lets one figure cap both bulk and small random I/O. */
@@ -55,8 +57,7 @@ export interface DiskSample {
   pods: PodDiskSample[];
 }
 
-export interface DiskVerdict {
-  pod: string;
+export interface DiskVerdict extends AboutPod {
   /** Its cost per I/O over its baseline. Null while it has no baseline. */
   slowdown: number | null;
   /** The share of the time for which it waited for the disk. */
@@ -77,7 +78,7 @@ export type DiskEvent = { resource: 'disk'; device: string } & (
       reason: CapReason;
       verdicts: DiskVerdict[];
     }
-  | { type: 'pod_excused'; pod: string; forMs: number }
+  | ({ type: 'pod_excused'; forMs: number } & AboutPod)
 );
 
 export interface DeviceStatus {

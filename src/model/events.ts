@@ -1,6 +1,7 @@
 import type { DiskEvent } from './disk.js';
 import type { MemoryEvent } from './memory.js';
 import type { Ceiling, Resources, Verdict } from './plan.js';
+import type { AboutPod } from './steering.js';
 
 export const MEMORY_SCOPES = ['pods', 'yarn'] as const;
 export const MEMORY_EVENTS = ['high', 'max', 'oom', 'oom_kill'] as const;
@@ -22,7 +23,7 @@ export type Event =
       verdicts: Verdict[];
     }
   | { type: 'priority_changed'; resource: 'cpu'; low: boolean }
-  | { type: 'pod_excused'; resource: 'cpu'; pod: string; forMs: number }
+  | ({ type: 'pod_excused'; resource: 'cpu'; forMs: number } & AboutPod)
   | { type: 'offer_changed'; fromShare: number | null; toShare: number; targetCores: number; podsLeaveCores: number }
   | { type: 'node_resized'; nodeId: string; from: Resources; to: Resources; timeoutMs: number }
   | { type: 'setting_overwritten'; cgroup: string; setting: Setting; found: string; backOffMs: number }

@@ -1,6 +1,7 @@
 import type { ClusterAccess } from './access.js';
 import type { OomOriginals } from './containers.js';
 import type { DiskOriginals } from './disk.js';
+import type { KubeAccess } from './kube.js';
 import type { MemoryOriginals } from './memory.js';
 import type { Resources } from './plan.js';
 import type { CpuOriginals } from './settings.js';
@@ -36,6 +37,10 @@ export interface JournalContents {
   created: { hierarchy: AdoptedHierarchy; path: string }[];
   adopted: AdoptedContainer[];
   node: NodeOriginal | null;
+  /** The Kubernetes Node that may carry the daemon's annotations or label. */
+  marked: KubeAccess | null;
+  /** The planned ceiling on YARN's top cgroup, which stays when only the throttle is lifted. */
+  plannedCores: number | null;
 }
 
 export interface Journal {

@@ -1,4 +1,5 @@
 import type { Container } from './containers.js';
+import { type AboutPod, PLANNED_CEILINGS, type Steering } from './steering.js';
 import type { Cgroup } from './topology.js';
 import type { Amount } from './units.js';
 
@@ -20,6 +21,7 @@ export interface EvictionSettings {
 
 export interface MemorySettings extends HeadroomSettings {
   eviction: EvictionSettings;
+  steering?: Steering;
 }
 
 /** The inode is in the memory hierarchy. A null limit is none. */
@@ -90,14 +92,13 @@ export const EVICTION_REASONS = ['headroom', 'oom', 'thrashing', 'planned', 'sta
 export type EvictionReason = (typeof EVICTION_REASONS)[number];
 
 /** A pod that keeps reading back what it had in the cache, for want of the memory that YARN holds. */
-export interface MemoryVerdict {
-  pod: string;
+export interface MemoryVerdict extends AboutPod {
   refaultBytesPerSecond: number;
   /** The further cache that it is thought to need; null if that can only be tried. */
   missingBytes: number | null;
 }
 
-export const MEMORY_CEILINGS = ['headroom', 'pressure'] as const;
+export const MEMORY_CEILINGS = ['headroom', 'pressure', ...PLANNED_CEILINGS] as const;
 
 export interface MemoryCeiling {
   name: (typeof MEMORY_CEILINGS)[number];
@@ -159,7 +160,7 @@ export type MemoryEvent = { resource: 'memory' } & (
       toBytes: number | null;
       ceiling: MemoryCeiling;
     }
-  | { type: 'pod_excused'; pod: string; forMs: number; why: string }
+  | ({ type: 'pod_excused'; forMs: number; why: string } & AboutPod)
   | { type: 'cache_reclaimed'; bytes: number; ceiling: MemoryCeiling }
   | { type: 'memory_offer_changed'; fromShare: number | null; toShare: number; targetBytes: number }
   | {

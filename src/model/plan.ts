@@ -1,5 +1,6 @@
 import type { ClusterAccess } from './access.js';
 import type { EvictionSettings } from './memory.js';
+import { type AboutPod, PLANNED_CEILINGS, type Steering } from './steering.js';
 
 export const MODES = ['observe', 'throttle', 'enforce'] as const;
 export type Mode = (typeof MODES)[number];
@@ -10,17 +11,17 @@ export interface PolicySettings {
   floor: number;
   /** The fraction of its own CPU time that a pod may lose to YARN. */
   tolerance: number;
+  steering?: Steering;
 }
 
 /** A pod that YARN harms, or would harm but for the limit. */
-export interface Verdict {
-  pod: string;
+export interface Verdict extends AboutPod {
   /** The fraction of its CPU time that it was losing when it was last harmed. */
   harm: number;
   demandCores: number;
 }
 
-export const CEILINGS = ['capacity', 'pressure'] as const;
+export const CEILINGS = ['capacity', 'pressure', ...PLANNED_CEILINGS] as const;
 
 export interface Ceiling {
   name: (typeof CEILINGS)[number];

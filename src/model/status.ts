@@ -1,8 +1,10 @@
 import type { DiskStatus } from './disk.js';
 import type { Event } from './events.js';
+import type { KubeStatus } from './kube.js';
 import type { MemoryStatus } from './memory.js';
 import type { CpuPlan, Floor, Mode, Resources, Usage } from './plan.js';
 import type { SensorName } from './sample.js';
+import type { Forecasts, Shares } from './steering.js';
 import type { Layout } from './topology.js';
 
 export interface SensorStatus {
@@ -31,7 +33,7 @@ export interface ControlStatus {
 }
 
 export interface SyncStatus {
-  state: 'off' | 'waiting' | 'observing' | 'syncing' | 'synced' | 'failing';
+  state: 'off' | 'waiting' | 'observing' | 'syncing' | 'synced' | 'failing' | 'yielding';
   error: string | null;
   warning: string | null;
   nodeId: string | null;
@@ -41,6 +43,8 @@ export interface SyncStatus {
   offer: Resources | null;
   /** The RM's own figure for the node. */
   reported: Resources | null;
+  /** What containers have booked. */
+  used: Resources | null;
   canPreempt: boolean;
 }
 
@@ -68,6 +72,9 @@ export interface Status extends ControlStatus {
   journalError: string | null;
   yarn: SyncStatus;
   adoption: AdoptionStatus;
+  kubernetes: KubeStatus;
+  hold: (Shares & { until: string }) | null;
+  forecast: Forecasts;
   host: HostLoad | null;
   events: (Event & { time: string })[];
 }

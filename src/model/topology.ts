@@ -33,11 +33,15 @@ export interface YarnCgroup extends Cgroup {
   cappedChildren: Cgroup[];
   /** The tightest quota above it. */
   parentCores: number | null;
+  /** v1 only: the BestEffort pods' cgroup, if YARN's is in it. koordlet may set its quota. */
+  tier: { hasQuota: boolean } | null;
 }
 
 export interface CgroupHints {
   pods?: string | undefined;
   yarn?: string | undefined;
+  /** Named by the cluster, and so taken only if it is plainly YARN's. */
+  proposedYarn?: string | undefined;
   /** A pod that runs YARN's containers, and whose load is therefore not the pods'. */
   yarnPod?: string | undefined;
   /** Undefined goes by whether a container has a quota. */
@@ -54,6 +58,8 @@ export interface Topology {
   yarn: YarnCgroup | null;
   /** Why the daemon will not touch `yarnPath`. */
   refusal: string | null;
+  /** Why the cgroup that the cluster names is not used. */
+  objection: string | null;
   /** The cgroup whose limits are the node's size, and whether a quota sets it rather than a set of CPUs. */
   node: { path: string; cores: number; byQuota?: true };
   /** The tightest limit on the memory of both the pods and YARN, where that is less than the machine has. */

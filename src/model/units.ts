@@ -33,7 +33,7 @@ export function parseAmount(text: string | number): Amount | undefined {
   return fraction <= 1 ? { fraction } : undefined;
 }
 
-const DURATION_UNITS: Record<string, number> = { ms: 1, s: 1e3, m: 60_000, h: 3_600_000 };
+const DURATION_UNITS: Record<string, number> = { ms: 1, s: 1e3, m: 60_000, h: 3_600_000, d: 86_400_000 };
 
 /** Milliseconds in a text such as `3s` or `1.5m`; NaN for anything else. */
 export function parseDuration(text: string): number {

@@ -1,4 +1,5 @@
 import type { MemoryEvent, MemorySample, MemoryVerdict } from '../model/memory.js';
+import { type Steering, toleranceOf } from '../model/steering.js';
 import { MIB } from '../model/units.js';
 import { growthRoomOf } from './memory-limit.js';
 import { followSpells, isRefaulting, isTight, type Spell } from './thrash.js';
@@ -90,6 +91,7 @@ export function followClaims(
   before: Claims,
   sample: MemorySample,
   vitalBytes: number,
+  steering?: Steering,
 ): { claims: Claims; events: MemoryEvent[] } {
   const { atMs, node, pods } = sample;
   const spells = followSpells(before.spells, isTight(node, vitalBytes) ? pods : [], atMs);
@@ -115,6 +117,7 @@ export function followClaims(
 
   const worstFirst = [...spells].sort(([, a], [, b]) => b.meanRefaultBytesPerSecond - a.meanRefaultBytesPerSecond);
   for (const [pod, spell] of worstFirst.filter(([, one]) => isConfirmed(one, atMs))) {
+    if (atMs - spell.sinceMs < (toleranceOf(steering, pod)?.forMs ?? 0)) continue;
     const estimate = estimateFor(spell, sample);
     const excuse = excused.get(pod);
     if (excuse && (excuse.isFinal || estimate.kind !== 'known')) continue;

@@ -1,4 +1,5 @@
 import type { DiskEvent, DiskRelease, DiskSample, DiskSettings, DiskVerdict } from '../model/disk.js';
+import { toleranceOf } from '../model/steering.js';
 import {
   costOf,
   extend,
@@ -33,10 +34,18 @@ export interface DiskState {
   isContested: boolean;
   window: Window;
   known: ReadonlyMap<string, Known>;
+  /** Since when each pod has been losing more than it tolerates. */
+  harmedSinceMs: ReadonlyMap<string, number>;
   episode: { sinceMs: number; suspects: DiskVerdict[]; search: Search } | null;
 }
 
-export const INITIAL_DISK_STATE: DiskState = { isContested: false, window: NO_WINDOW, known: new Map(), episode: null };
+export const INITIAL_DISK_STATE: DiskState = {
+  isContested: false,
+  window: NO_WINDOW,
+  known: new Map(),
+  harmedSinceMs: new Map(),
+  episode: null,
+};
 
 interface Step {
   state: DiskState;
@@ -61,33 +70,45 @@ function learn(before: DiskState['known'], quiet: Window, atMs: number): Map<str
   return known;
 }
 
-function suspectsIn(window: Window, known: DiskState['known'], atMs: number): DiskVerdict[] {
+function suspectsIn(
+  window: Window,
+  known: DiskState['known'],
+  atMs: number,
+  { steering }: DiskSettings,
+): DiskVerdict[] {
   return [...window.pods].flatMap(([pod, now]) => {
     const one = known.get(pod);
     if (one?.excuse && atMs < one.excuse.untilMs && costOf(now) < 2 * one.excuse.cost) return [];
     const baseline = one && atMs - one.learnedAtMs < FORGET_MS ? one.baseline : undefined;
     // Without PSI, a pod that has stopped looks like one that is slow.
     if (!now.hasPsi && now.ios === 0) return [];
-    return lossOf(now, baseline) >= LOSS.harmful ? [verdictOn(pod, now, baseline)] : [];
+    return lossOf(now, baseline) >= (toleranceOf(steering, pod)?.disk ?? LOSS.harmful)
+      ? [verdictOn(pod, now, baseline)]
+      : [];
   });
 }
 
 /** With no cap in force: learns baselines while YARN is out of the way, and looks for harm while it is not. */
-function watch(before: DiskState, sample: DiskSample, floor: number): Step {
-  const { atMs } = sample;
+function watch(before: DiskState, sample: DiskSample, settings: DiskSettings): Step {
+  const [{ atMs }, floor] = [sample, settings.floorBytesPerSecond];
   const isContested = yarnShareOf(sample) >= BLAMED_SHARE && loadOf(sample.yarn, sample.spanMs) > floor;
   // The sample in which YARN came or went shows neither side, and a disk that others keep busy gives no baseline.
   if (isContested !== before.isContested || !(isContested || isMostlyPods(sample))) {
-    return { state: { ...before, isContested, window: NO_WINDOW, episode: isContested ? before.episode : null } };
+    const over = isContested ? {} : { episode: null, harmedSinceMs: new Map() };
+    return { state: { ...before, isContested, window: NO_WINDOW, ...over } };
   }
   const window = extend(before.window, sample);
   if (window.spanMs < SHORT_WINDOW_MS) return { state: { ...before, window } };
 
   const known = isContested ? before.known : learn(before.known, window, atMs);
-  const suspects = isContested ? suspectsIn(window, known, atMs) : [];
+  const harmed = isContested ? suspectsIn(window, known, atMs, settings) : [];
+  const harmedSinceMs = new Map(harmed.map(({ pod }) => [pod, before.harmedSinceMs.get(pod) ?? atMs]));
+  const suspects = harmed.filter(
+    ({ pod }) => atMs - (harmedSinceMs.get(pod) ?? atMs) >= (toleranceOf(settings.steering, pod)?.forMs ?? 0),
+  );
   const sinceMs = before.episode?.sinceMs ?? atMs;
   const episode = suspects.length > 0 ? { sinceMs, suspects, search: startSearch(window, atMs) } : null;
-  return { state: { isContested, window: NO_WINDOW, known, episode } };
+  return { state: { isContested, window: NO_WINDOW, known, harmedSinceMs, episode } };
 }
 
 function search(
@@ -100,7 +121,7 @@ function search(
   const outcome = stepSearch(episode.search, sample, floor);
   const state = { ...before, window: NO_WINDOW };
   if (!('end' in outcome)) return { state: { ...state, episode: { ...episode, search: outcome } } };
-  const ended = { ...state, isContested: false, episode: null };
+  const ended = { ...state, isContested: false, harmedSinceMs: new Map(), episode: null };
   if (outcome.end !== 'no_help') return { state: ended, release: outcome.end };
 
   const known = learn(before.known, outcome.quiet, atMs);
@@ -145,7 +166,7 @@ export function stepDisk(
 ): { state: DiskState; events: DiskEvent[] } {
   const floor = settings.floorBytesPerSecond;
   const step =
-    before.episode && isInForce ? search(before, before.episode, sample, floor) : watch(before, sample, floor);
+    before.episode && isInForce ? search(before, before.episode, sample, floor) : watch(before, sample, settings);
   return { state: step.state, events: eventsOf(before, step, sample, settings) };
 }
 

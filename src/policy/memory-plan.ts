@@ -6,6 +6,7 @@ import { type Eviction, followEviction, type Need, NO_EVICTION, type Powers, vic
 import { type Reserve, reserveOf } from './headroom.js';
 import { followSqueeze, NO_SQUEEZE, type Squeeze } from './memory-limit.js';
 import { followOffer, NO_OFFER, type Offer } from './offer.js';
+import { amountsOf } from './planned.js';
 import { followShortage, type Shortage } from './shortage.js';
 
 // The next sample comes before memory that fills at this rate could run out.
@@ -60,6 +61,13 @@ function ceilingsOf({ node, yarnHeapBytes }: MemorySample, reserve: Reserve, cla
   const claimed = claimBytes > reserve.bytes ? [ceiling('pressure', claimBytes, 'for the cache of pods')] : [];
   return [ceiling('headroom', reserve.bytes, 'free'), ...claimed];
 }
+
+function plannedCeilings({ steering }: MemorySettings, totalBytes: number): MemoryCeiling[] {
+  const all = amountsOf(steering?.ceilings ?? [], 'memory', totalBytes);
+  return all.map(({ name, amount, reason }) => ({ name, bytes: Math.round(amount), reason }));
+}
+
+const lowestOf = (ceilings: MemoryCeiling[]): MemoryCeiling => ceilings.reduce((a, b) => (b.bytes < a.bytes ? b : a));
 
 function needOf({ lackingBytes, criticalBytes, availableBytes }: Shortage, { open }: Claims): Need | null {
   // Only what averts the OOM kill is worth a failure for the job.
@@ -125,17 +133,20 @@ export function stepMemory(
   const { atMs, node, yarn, yarnHeapBytes, containers } = sample;
   const reserve = reserveOf(settings, node.totalBytes);
   const shortage = followShortage(before.shortage, node.availableBytes, reserve, node.atMs);
-  const { claims, events: excuses } = followClaims(before.claims, sample, reserve.vitalBytes);
+  const { claims, events: excuses } = followClaims(before.claims, sample, reserve.vitalBytes, settings.steering);
   const claimBytes = claimedBytes(claims, sample);
-  const ceilings = ceilingsOf(sample, reserve, claimBytes);
-  const target = ceilings.reduce((lowest, ceiling) => (ceiling.bytes < lowest.bytes ? ceiling : lowest));
+  const measured = ceilingsOf(sample, reserve, claimBytes);
+  const planned = plannedCeilings(settings, node.totalBytes);
+  const ceilings = [...measured, ...planned];
+  const [room, target] = [lowestOf(measured), lowestOf(ceilings)];
 
   const nodesNeed = needOf(shortage, claims);
   // With nothing of YARN's on the node, a shortage is not its doing.
   const need = yarnHeapBytes > 0 || containers?.length ? nodesNeed : null;
   const reason = need?.reason ?? (claims.open ? 'thrashing' : null);
   const { squeeze, reclaimBytes } = followSqueeze(before.squeeze, sample, {
-    bytes: target.bytes - (yarnHeapBytes - (yarn?.heapBytes ?? 0)),
+    // A hard limit can end a container, which no plan is worth while the node has room.
+    bytes: (sample.levers.limit === 'soft' ? target : room).bytes - (yarnHeapBytes - (yarn?.heapBytes ?? 0)),
     unwantedCacheBytes: cacheThatAlarmsKubelet(sample, reserve),
     isPressed: reason !== null,
   });
@@ -150,10 +161,10 @@ export function stepMemory(
 
   // As for CPU, the share is of what YARN could have with the pods idle.
   const podsBytes = sample.podsHeapBytes + Math.max(0, claimBytes - reserve.bytes);
-  const share = podsBytes > 0 ? target.bytes / (target.bytes + podsBytes) : 1;
+  const share = podsBytes > 0 ? room.bytes / (room.bytes + podsBytes) : 1;
   const spanMs = atMs - (before.atMs ?? atMs);
   const offer = followOffer(before.offer, { target: share, podsLeave: share }, atMs, spanMs, 0);
-  const { excessBytes } = shortage;
+  const excessBytes = Math.max(shortage.excessBytes, ...planned.map(({ bytes }) => yarnHeapBytes - bytes));
   const { hold, admission } = followAdmission(before.hold, {
     atMs,
     isShort: nodesNeed !== null || excessBytes > 0,

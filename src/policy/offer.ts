@@ -44,13 +44,20 @@ function record(history: Offer['history'], room: Room, spanMs: number): Offer['h
 }
 
 /** The share to tell the RM. It falls quickly, rises slowly, and ignores small changes: each costs the RM a lock. */
-export function followOffer(before: Offer, room: Room, atMs: number, spanMs: number, floor: number): Offer {
+export function followOffer(
+  before: Offer,
+  room: Room,
+  atMs: number,
+  spanMs: number,
+  floor: number,
+  forecast = 1,
+): Offer {
   const history = record(before.history, room, spanMs);
   const total = (key: keyof Room | 'spanMs'): number => history.reduce((sum, bucket) => sum + bucket[key], 0);
   const totalMs = total('spanMs');
   if (totalMs < WINDOW_MS) return { ...before, history };
   const mean = { target: total('target') / totalMs, podsLeave: total('podsLeave') / totalMs };
-  const left = Math.min(1, mean.target, mean.podsLeave);
+  const left = Math.min(1, mean.target, mean.podsLeave, forecast);
   // The ends are reached even from within the dead band.
   const fair = left < floor + DEAD_BAND / 2 ? floor : left;
   const rounded = (share: number): number => (share > 1 - DEAD_BAND * 0.8 ? 1 : share);

@@ -4,6 +4,7 @@ import type { Sample } from '../model/sample.js';
 import { formatCores } from '../model/units.js';
 import { followLimit, type Limit } from './limit.js';
 import { followOffer, NO_OFFER, type Offer } from './offer.js';
+import { amountsOf } from './planned.js';
 import { assess, pressureCeiling, type Suspects } from './pressure.js';
 import { MEAN_MS, smooth } from './smoothing.js';
 
@@ -14,8 +15,11 @@ export interface PolicyState {
   usage: Usage;
   suspects: Suspects;
   pressureSinceMs: number | null;
+  /** For pressure alone. */
   limit: Limit;
   offer: Offer;
+  /** With the planned ceilings, which are followed exactly and at once. */
+  planned: { limitCores: number | null; offerShare: number | null };
 }
 
 export const INITIAL_STATE: PolicyState = {
@@ -24,6 +28,7 @@ export const INITIAL_STATE: PolicyState = {
   pressureSinceMs: null,
   limit: { cores: null, changedAtMs: Number.NEGATIVE_INFINITY },
   offer: NO_OFFER,
+  planned: { limitCores: null, offerShare: null },
 };
 
 export interface Step {
@@ -50,23 +55,38 @@ function capacityCeiling({ nodeCores, yarnQuotaCores = nodeCores }: Sample): Cei
     : { name: 'capacity', cores: nodeCores, reason: `the node has ${formatCores(nodeCores)}` };
 }
 
+function plannedCeilings({ steering }: PolicySettings, nodeCores: number, floorCores: number): Ceiling[] {
+  return amountsOf(steering?.ceilings ?? [], 'cpu', nodeCores).map(({ name, amount, reason }) => ({
+    name,
+    cores: Math.max(floorCores, amount),
+    reason,
+  }));
+}
+
+const lowestOf = (ceilings: Ceiling[]): Ceiling => ceilings.reduce((a, b) => (b.cores < a.cores ? b : a));
+const plannedCoresIn = (ceilings: Ceiling[]): number =>
+  lowestOf(ceilings.filter(({ name }) => name !== 'pressure')).cores;
+
 function changes(before: PolicyState, state: PolicyState, { cpu }: Plan, capacityCores: number, atMs: number): Event[] {
   const events: Event[] = [];
   const verdicts = cpu.verdicts.slice(0, VERDICTS_IN_EVENT);
   if (before.pressureSinceMs === null && state.pressureSinceMs !== null) {
     events.push({ type: 'pressure_started', resource: 'cpu', verdicts });
   }
-  if (state.limit.cores !== before.limit.cores) {
-    const cores = { fromCores: before.limit.cores, toCores: state.limit.cores };
+  if (cpu.limitCores !== before.planned.limitCores) {
+    const cores = { fromCores: before.planned.limitCores, toCores: cpu.limitCores };
     events.push({ type: 'limit_changed', resource: 'cpu', ...cores, ceiling: cpu.target, verdicts });
   }
   if (before.pressureSinceMs !== null && state.pressureSinceMs === null) {
     events.push({ type: 'pressure_ended', resource: 'cpu', durationMs: atMs - before.pressureSinceMs });
   }
-  const { share, mean } = state.offer;
-  if (share !== null && share !== before.offer.share) {
-    const evidence = { targetCores: mean.target * capacityCores, podsLeaveCores: mean.podsLeave * capacityCores };
-    events.push({ type: 'offer_changed', fromShare: before.offer.share, toShare: share, ...evidence });
+  const [{ mean }, share] = [state.offer, state.planned.offerShare];
+  if (share !== null && share !== before.planned.offerShare) {
+    const evidence = {
+      targetCores: Math.min(mean.target * capacityCores, plannedCoresIn(cpu.ceilings)),
+      podsLeaveCores: mean.podsLeave * capacityCores,
+    };
+    events.push({ type: 'offer_changed', fromShare: before.planned.offerShare, toShare: share, ...evidence });
   }
   return events;
 }
@@ -80,22 +100,27 @@ export function step(before: PolicyState, sample: Sample, settings: PolicySettin
   const floorCores = Math.min(capacityCores, settings.floor * nodeCores);
 
   const pressure = assess(before.suspects, sample, usage, acts ? before.limit.cores : null, settings);
-  const ceilings = [capacity, pressureCeiling(pressure, usage, nodeCores, floorCores) ?? []].flat();
-  const target = ceilings.reduce((lowest, ceiling) => (ceiling.cores < lowest.cores ? ceiling : lowest));
-  const cores = target === capacity ? null : target.cores;
+  const measured = [capacity, pressureCeiling(pressure, usage, nodeCores, floorCores) ?? []].flat();
+  const measuredCores = lowestOf(measured).cores;
+  const cores = measuredCores < capacityCores ? measuredCores : null;
   const { sudden, suspects, verdicts } = pressure;
   const limit = followLimit(before.limit, { atMs, cores, capacityCores, floorCores, nodeCores, sudden });
 
   // With prevention the pods show no pressure while YARN starves, so their use lowers the offer too.
   const { podsUs } = sample.usage;
   const podsLeave = podsUs === undefined ? before.offer.mean.podsLeave : (nodeCores - podsUs / spanUs) / capacityCores;
-  const room = { target: target.cores / capacityCores, podsLeave };
-  const offer = followOffer(before.offer, room, atMs, spanUs / 1e3, floorCores / capacityCores);
+  const willLeave = (nodeCores - (settings.steering?.forecastPodsCores ?? 0)) / capacityCores;
+  const room = { target: measuredCores / capacityCores, podsLeave };
+  const offer = followOffer(before.offer, room, atMs, spanUs / 1e3, floorCores / capacityCores, willLeave);
 
   const pressureSinceMs = verdicts.length > 0 ? (before.pressureSinceMs ?? atMs) : null;
-  const state = { usage, suspects, pressureSinceMs, limit, offer };
-  const cpu = { lowPriority: settings.prevent, limitCores: limit.cores, target, ceilings, verdicts };
-  const plan = { cpu, offerShare: offer.share };
+  const ceilings = [...measured, ...plannedCeilings(settings, nodeCores, floorCores)];
+  const plannedCores = plannedCoresIn(ceilings);
+  const limitCores = plannedCores < capacityCores ? Math.min(plannedCores, limit.cores ?? plannedCores) : limit.cores;
+  const offerShare = offer.share === null ? null : Math.min(offer.share, plannedCores / capacityCores);
+  const state = { usage, suspects, pressureSinceMs, limit, offer, planned: { limitCores, offerShare } };
+  const cpu = { lowPriority: settings.prevent, limitCores, target: lowestOf(ceilings), ceilings, verdicts };
+  const plan = { cpu, offerShare };
   const events = [...pressure.events, ...changes(before, state, plan, capacityCores, atMs)];
   return { state, plan, events, lostUs: pressure.lostUs };
 }

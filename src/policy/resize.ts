@@ -32,7 +32,7 @@ export interface ResizeInput {
   atMs: number;
   share: number;
   /** `keptMb` is what stays booked once the victims of an eviction have gone. */
-  room: { share: number; admission: Admission; keptMb: number };
+  room: { share: number; admission: Admission; keptMb: number; plannedMb?: number };
   capacity: Resources;
   /** Under the scheduler's minimum, the NodeManager is shut down when it next registers. */
   minimum: Resources;
@@ -80,8 +80,13 @@ export function planResize(before: ResizeMemory, input: ResizeInput): Resize {
   const heldMb = followHold(before.heldMb, room);
   // A megabyte short, so that a container which finishes leaves no room for its like.
   const admittedMb = heldMb === null ? capacity.memoryMb : heldMb - Number(room.admission === 'closed');
-  const memoryMb = Math.min(capacity.memoryMb * Math.min(share, room.share), cap?.memoryMb ?? admittedMb, admittedMb);
-  const offer = { vcores, memoryMb: Math.max(minimum.memoryMb, Math.floor(memoryMb)) };
+  const memoryMb = Math.min(
+    capacity.memoryMb * Math.min(share, room.share),
+    cap?.memoryMb ?? admittedMb,
+    admittedMb,
+    room.plannedMb ?? admittedMb,
+  );
+  const offer = { vcores, memoryMb: Math.max(minimum.memoryMb, Math.floor(memoryMb + 1e-6)) };
 
   const timeoutMs = before.isArmed ? FAR_DEADLINE_MS : harmlessTimeoutMs(node, offer);
   const isCovered = before.farDeadlineAtMs !== null && atMs - before.farDeadlineAtMs < RENEW_DEADLINE_MS;

@@ -1,5 +1,6 @@
 import type { PolicySettings, Verdict } from '../model/plan.js';
 import type { PodSample } from '../model/sample.js';
+import { toleranceOf } from '../model/steering.js';
 import { claimOf, type Demand, followDemand, NO_DEMAND, withoutClaim } from './demand.js';
 import { blame, type Harm, type Neighbours, NO_HARM, shareOfWanted } from './harm.js';
 import { MEAN_MS, smooth } from './smoothing.js';
@@ -9,6 +10,8 @@ const LEAST_LOSS_US = { prevented: 12_000, unprevented: 2000 };
 const TRIAL_MS = 2000;
 const EXCUSE_MS = { first: 5000, most: 60_000 };
 const SLACK_LIMIT_MS = 800;
+// Harm with gaps no longer than this counts as lasting.
+const SPELL_GAP_MS = 1000;
 
 /** What the policy remembers of a pod that has waited. */
 export interface Suspect {
@@ -20,6 +23,8 @@ export interface Suspect {
   /** In its last sample. */
   lostUs: number;
   lastLossAtMs: number;
+  /** For how long it has been losing more than it tolerates. */
+  spell: { sinceMs: number; lastMs: number } | null;
   /** Set while YARN is limited for this pod's sake. `stall` is its share of waiting when that began. */
   claim: { sinceMs: number; stall: number; harm: number } | null;
   /** Limiting YARN did not help, so until then this much waiting is not held against it. */
@@ -49,7 +54,15 @@ export function judge(before: Suspect | undefined, pod: PodSample, around: Surro
   const isExcused = excuse !== null && atMs < excuse.untilMs && meanWaitCores < 2 * excuse.waitCores;
   const leastLossUs = settings.prevent ? LEAST_LOSS_US.prevented : LEAST_LOSS_US.unprevented;
   const lostShare = shareOfWanted(harm.lostUs, harm.runUs);
-  const harmed = lostUs > 0 && harm.lostUs >= leastLossUs && lostShare > settings.tolerance && !isExcused;
+  const { cpu: tolerance, forMs: toleranceMs } = toleranceOf(settings.steering, pod.pod) ?? {
+    cpu: settings.tolerance,
+    forMs: 0,
+  };
+  const isOver = lostUs > 0 && harm.lostUs >= leastLossUs && lostShare > tolerance && !isExcused;
+  // A claim keeps the spell going, since the limit hides the harm.
+  const ongoing = before?.spell && atMs - before.spell.lastMs <= SPELL_GAP_MS ? before.spell : null;
+  const spell = isOver || before?.claim ? { sinceMs: ongoing?.sinceMs ?? atMs, lastMs: atMs } : ongoing;
+  const harmed = isOver && atMs - (spell?.sinceMs ?? atMs) >= toleranceMs;
 
   const runnable = Math.min(pod.runnable ?? 0, pod.allowedCores ?? around.nodeCores, around.nodeCores);
   const instantCores = Math.max(runnable, runCores + lostCores);
@@ -65,10 +78,7 @@ export function judge(before: Suspect | undefined, pod: PodSample, around: Surro
   const old = before?.claim;
   const stall = shareOfWanted(meanWaitCores, meanRunCores);
   const didNotHelp =
-    old &&
-    around.limitWastes &&
-    atMs - old.sinceMs >= TRIAL_MS &&
-    stall > Math.max(settings.tolerance, 0.75 * old.stall);
+    old && around.limitWastes && atMs - old.sinceMs >= TRIAL_MS && stall > Math.max(tolerance, 0.75 * old.stall);
   if (didNotHelp) {
     const forMs = excuse ? Math.min(EXCUSE_MS.most, excuse.forMs * 2) : EXCUSE_MS.first;
     excuse = { untilMs: atMs + forMs, forMs, waitCores: meanWaitCores };
@@ -90,6 +100,7 @@ export function judge(before: Suspect | undefined, pod: PodSample, around: Surro
     meanWaitCores,
     lostUs,
     lastLossAtMs,
+    spell,
     claim,
     excuse,
   };

@@ -1,13 +1,13 @@
 import { readFileSync } from 'node:fs';
-import { mkdir, open, rename, rm } from 'node:fs/promises';
-import { dirname, join } from 'node:path';
+import { join } from 'node:path';
 import { isDeepStrictEqual } from 'node:util';
 import * as v from 'valibot';
 import { messageOf, unlessGone } from '../model/errors.js';
 import { ADOPTED_HIERARCHIES, type Journal, type JournalContents } from '../model/journal.js';
 import { StoredDiskOriginals } from './disk-originals.js';
+import { replaceFile } from './replace-file.js';
 
-const VERSION = 2;
+const VERSION = 3;
 const EMPTY: JournalContents = {
   cgroups: [],
   memory: [],
@@ -16,6 +16,8 @@ const EMPTY: JournalContents = {
   created: [],
   adopted: [],
   node: null,
+  marked: null,
+  plannedCores: null,
 };
 
 const whole = v.pipe(v.number(), v.integer(), v.minValue(0));
@@ -27,7 +29,7 @@ const scored = v.object({ pid: whole, startTime: whole, score: v.pipe(v.number()
 const optionalText = v.optional(v.string());
 const hierarchy = v.picklist(ADOPTED_HIERARCHIES);
 const Stored = v.object({
-  version: v.picklist([1, VERSION]),
+  version: v.picklist([1, 2, VERSION]),
   bootId: v.string(),
   cgroups: v.array(
     v.object({
@@ -37,6 +39,9 @@ const Stored = v.object({
       priority: v.optional(v.union([v.literal('idle'), whole])),
     }),
   ),
+  // Formats 1 and 2 lack these two.
+  plannedCores: v.optional(v.nullable(v.pipe(v.number(), v.gtValue(0))), null),
+  marked: v.optional(v.nullable(v.object({ nodeName: v.string(), kubeconfig: optionalText })), null),
   // Format 1 lacks these three.
   memory: v.optional(v.array(v.object({ path, inode: whole, limitBytes: v.nullable(whole) })), []),
   disks: v.optional(v.array(v.object({ path, inode: whole, ...StoredDiskOriginals.entries })), []),
@@ -70,18 +75,8 @@ function load(file: string, thisBoot: string): JournalContents {
     throw new Error(`a newer release wrote it (format ${data.version})`);
   }
   const { version: _, bootId, ...contents } = v.parse(Stored, data);
-  // A reboot took the cgroups with it, but not the RM's memory.
-  return bootId === thisBoot ? contents : { ...EMPTY, node: contents.node };
-}
-
-async function syncPath(target: string, flags: string, text?: string): Promise<void> {
-  const handle = await open(target, flags, 0o600);
-  try {
-    if (text !== undefined) await handle.writeFile(text);
-    await handle.sync();
-  } finally {
-    await handle.close();
-  }
+  // A reboot took the cgroups with it, but not the RM's memory or the API server's.
+  return bootId === thisBoot ? contents : { ...EMPTY, node: contents.node, marked: contents.marked };
 }
 
 /** The journal as one file, replaced whole, and absent when there is nothing to undo. */
@@ -118,18 +113,9 @@ export class JournalFile implements Journal {
 
   private async write(contents: JournalContents): Promise<void> {
     if (isDeepStrictEqual(contents, this.contents)) return;
-    const folder = dirname(this.file);
+    const text = `${JSON.stringify({ version: VERSION, bootId: this.bootId, ...contents })}\n`;
     try {
-      await mkdir(folder, { recursive: true, mode: 0o700 });
-      if (isDeepStrictEqual(contents, EMPTY)) {
-        await rm(this.file, { force: true });
-      } else {
-        const draft = `${this.file}.new`;
-        await rm(draft, { force: true });
-        await syncPath(draft, 'wx', `${JSON.stringify({ version: VERSION, bootId: this.bootId, ...contents })}\n`);
-        await rename(draft, this.file);
-      }
-      await syncPath(folder, 'r');
+      await replaceFile(this.file, isDeepStrictEqual(contents, EMPTY) ? null : text);
     } catch (error) {
       this.error = `the journal ${this.file} cannot be written: ${messageOf(error)}`;
       throw new Error(this.error);

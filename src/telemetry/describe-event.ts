@@ -1,5 +1,6 @@
 import type { Event } from '../model/events.js';
 import type { Resources } from '../model/plan.js';
+import { nameOf } from '../model/steering.js';
 import { formatCores, formatPercent } from '../model/units.js';
 import { describeDiskEvent } from './disk-telemetry.js';
 import { describeMemoryEvent } from './memory-telemetry.js';
@@ -12,7 +13,7 @@ export function describeEvent(event: Event): string {
   if ('resource' in event && event.resource === 'disk') return describeDiskEvent(event);
   switch (event.type) {
     case 'pressure_started':
-      return `YARN is taking CPU from ${event.verdicts.map(({ pod, harm }) => `${pod} (${formatPercent(harm)})`).join(', ')}`;
+      return `YARN is taking CPU from ${event.verdicts.map((one) => `${nameOf(one)} (${formatPercent(one.harm)})`).join(', ')}`;
     case 'pressure_ended':
       return `CPU pressure ended after ${Math.round(event.durationMs)} ms`;
     case 'limit_changed':
@@ -22,7 +23,7 @@ export function describeEvent(event: Event): string {
     case 'priority_changed':
       return event.low ? 'YARN has the lowest CPU priority' : 'YARN’s CPU priority is no longer lowered';
     case 'pod_excused':
-      return `limiting YARN did not help ${event.pod}; its present waiting is ignored for ${event.forMs / 1000} s`;
+      return `limiting YARN did not help ${nameOf(event)}; its present waiting is ignored for ${event.forMs / 1000} s`;
     case 'offer_changed':
       return `the offer is ${formatPercent(event.toShare)} of YARN’s capacity`;
     case 'node_resized':

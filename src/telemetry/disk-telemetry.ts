@@ -1,4 +1,5 @@
 import type { CapReason, DeviceStatus, DiskEvent, DiskRelease, DiskStatus, DiskVerdict } from '../model/disk.js';
+import { nameOf } from '../model/steering.js';
 import { formatPercent, MIB } from '../model/units.js';
 import { type Gauges, one, type Series } from './series.js';
 
@@ -19,10 +20,10 @@ const RELEASES: Record<DiskRelease, string> = {
 
 const formatRate = (bytesPerSecond: number): string => `${Number((bytesPerSecond / MIB).toFixed(1))} MiB/s`;
 
-function describeVerdict({ pod, slowdown, waiting }: DiskVerdict): string {
+function describeVerdict({ slowdown, waiting, ...pod }: DiskVerdict): string {
   const harm =
     slowdown === null ? `waits ${formatPercent(waiting)} of the time` : `${slowdown.toFixed(1)} times slower`;
-  return `${pod} (${harm})`;
+  return `${nameOf(pod)} (${harm})`;
 }
 
 export function describeDiskEvent(event: DiskEvent): string {
@@ -37,7 +38,7 @@ export function describeDiskEvent(event: DiskEvent): string {
         ? `YARN’s cap on ${device} is lifted`
         : `YARN’s cap on ${device} is ${formatRate(event.toBytesPerSecond)}: ${CAP_REASONS[event.reason]}`;
     case 'pod_excused':
-      return `capping YARN on ${device} did not help ${event.pod}; its present waiting is ignored for ${event.forMs / 1000} s`;
+      return `capping YARN on ${device} did not help ${nameOf(event)}; its present waiting is ignored for ${event.forMs / 1000} s`;
   }
 }
 

@@ -5,6 +5,7 @@ import {
   type MemoryStatus,
   type MemoryVerdict,
 } from '../model/memory.js';
+import { nameOf } from '../model/steering.js';
 import { formatBytes, formatPercent } from '../model/units.js';
 import { chosen, type Gauges, one } from './series.js';
 
@@ -16,9 +17,9 @@ const REASONS: Record<EvictionReason, string> = {
   starved: 'it has been starved of CPU for the grace period',
 };
 
-function describeVerdict({ pod, refaultBytesPerSecond, missingBytes }: MemoryVerdict): string {
+function describeVerdict({ refaultBytesPerSecond, missingBytes, ...pod }: MemoryVerdict): string {
   const lack = missingBytes === null ? '' : `, and lacks ${formatBytes(missingBytes)}`;
-  return `${pod} rereads ${formatBytes(refaultBytesPerSecond)} a second${lack}`;
+  return `${nameOf(pod)} rereads ${formatBytes(refaultBytesPerSecond)} a second${lack}`;
 }
 
 export function describeMemoryEvent(event: MemoryEvent): string {
@@ -34,7 +35,7 @@ export function describeMemoryEvent(event: MemoryEvent): string {
         ? 'YARN’s memory limit is lifted'
         : `YARN’s memory limit is ${formatBytes(event.toBytes)}: ${event.ceiling.reason}`;
     case 'pod_excused':
-      return `YARN gives up no memory for ${event.pod}: ${event.why}`;
+      return `YARN gives up no memory for ${nameOf(event)}: ${event.why}`;
     case 'cache_reclaimed':
       return `reclaiming ${formatBytes(event.bytes)} of YARN’s cache: ${event.ceiling.reason}`;
     case 'memory_offer_changed':

@@ -6,6 +6,7 @@ import { SENSORS } from '../model/sample.js';
 import type { Status } from '../model/status.js';
 import { MIB } from '../model/units.js';
 import { DISK_GAUGES } from './disk-telemetry.js';
+import { KUBE_GAUGES, STEERING_GAUGES } from './kube-telemetry.js';
 import { MEMORY_GAUGES } from './memory-telemetry.js';
 import { chosen, type Gauges, type Labels, one, type Series } from './series.js';
 
@@ -81,6 +82,14 @@ const FROM_STATUS: Gauges<Status> = [
     ({ yarn: { floor, reported } }) => one(floor && reported && exceeds(floor.largestRequest, reported)),
   ],
   ['yarn_sync_failing', '1 while the RM cannot be brought to the offer.', [], (s) => one(s.yarn.state === 'failing')],
+  [
+    'yarn_operator_conflict',
+    '1 while yarn-operator is resizing the node.',
+    [],
+    (s) => one(s.yarn.state === 'yielding'),
+  ],
+  ...STEERING_GAUGES,
+  ...within(KUBE_GAUGES, (s) => (s.kubernetes.state === 'off' ? null : s.kubernetes)),
   ['adopted_containers', 'Containers in cgroups that the daemon made.', [], (s) => one(s.adoption.containers)],
   // prom-client's own process metrics come with a monitor that wakes a hundred times a second.
   ['process_cpu_seconds_total', 'The daemon’s own CPU time.', [], () => one(ownCpuSeconds())],

@@ -1,5 +1,6 @@
 import * as v from 'valibot';
 import type { Allocation } from '../model/containers.js';
+import type { Resources } from '../model/plan.js';
 import type { HadoopRest } from './rest.js';
 
 const Info = v.object({
@@ -51,4 +52,14 @@ export async function listContainers(nodeManager: HadoopRest): Promise<Allocatio
 export async function hasElasticMemory(nodeManager: HadoopRest): Promise<boolean> {
   const { property } = await nodeManager.get('/conf?name=yarn.nodemanager.elastic-memory-control.enabled', Flag);
   return property.value.trim().toLowerCase() === 'true';
+}
+
+/** Its own configuration never echoes a resize. It has no figure where the hardware is detected. */
+export async function readConfiguredSize(nodeManager: HadoopRest): Promise<Partial<Resources>> {
+  const read = async (key: keyof Resources, name: string): Promise<Partial<Resources>> => {
+    const reply = await nodeManager.get(`/conf?name=yarn.nodemanager.resource.${name}`, Flag).catch(() => undefined);
+    const value = Number(reply?.property.value);
+    return Number.isInteger(value) && value > 0 ? { [key]: value } : {};
+  };
+  return { ...(await read('vcores', 'cpu-vcores')), ...(await read('memoryMb', 'memory-mb')) };
 }

@@ -5,6 +5,7 @@ import type { Resources, SyncSettings } from '../model/plan.js';
 import type { SyncStatus } from '../model/status.js';
 import { monotonicMs } from '../model/units.js';
 import { type Allocation, eachResource, floorOf, HADOOP_MINIMUM, schedulerMinimum } from '../policy/floor.js';
+import { plannedBookings } from '../policy/planned.js';
 import {
   afterPreemption,
   FAR_DEADLINE_MS,
@@ -14,7 +15,8 @@ import {
   planResize,
 } from '../policy/resize.js';
 import { Cluster } from './cluster.js';
-import { identifyNode, type NodeIdentity } from './node-manager.js';
+import { identifyNode, type NodeIdentity, readConfiguredSize } from './node-manager.js';
+import type { Whereabouts } from './node-manager-pod.js';
 import type { NodeReport } from './node-report.js';
 import { restoreNode } from './node-restore.js';
 import { Preemptor, type Wishes } from './preemptor.js';
@@ -33,6 +35,8 @@ export class NodeSync {
   private active: { manager: ResourceManager; allocation: Allocation } | undefined;
   private memory = NO_RESIZE_MEMORY;
   private failures = 0;
+  private hasYielded = false;
+  private podsNodeId: string | null = null;
   private attempts = { size: HADOOP_MINIMUM, count: 0 };
   private readonly stopping = new AbortController();
   private readonly cluster: Cluster;
@@ -58,6 +62,7 @@ export class NodeSync {
       floor: null,
       offer: null,
       reported: null,
+      used: null,
       canPreempt: false,
     };
   }
@@ -67,7 +72,7 @@ export class NodeSync {
     try {
       const original = this.journal.contents.node;
       if (action === 'release' && original) {
-        await restoreNode(original);
+        if (this.status.state !== 'yielding') await restoreNode(original);
         await this.journal.update(() => ({ node: null }));
       }
       const delayMs = await this.round(wish, action === 'resize');
@@ -82,23 +87,37 @@ export class NodeSync {
     }
   }
 
+  /** Returns whether that is news. */
+  moveTo({ url, nodeId }: Whereabouts): boolean {
+    const isNews = url !== this.nodeManager.baseUrl || nodeId !== this.podsNodeId;
+    [this.nodeManager.baseUrl, this.podsNodeId] = [url, nodeId];
+    return isNews;
+  }
+
   abort(): void {
     this.stopping.abort();
   }
 
-  private async round(wish: () => Wishes, acts: boolean): Promise<number> {
+  private async round(wish: () => Wishes, mayAct: boolean): Promise<number> {
     const identity = await identifyNode(this.nodeManager);
     const { nodeId } = identity;
     this.status = { ...this.status, nodeId };
+    if (this.podsNodeId && this.podsNodeId !== nodeId) {
+      throw new Error(`${this.nodeManager.baseUrl} is ${nodeId}, but its pod’s node-id is ${this.podsNodeId}`);
+    }
     const { manager, allocation } = this.active ?? (await this.connect());
     const node = await manager.readNode(nodeId);
     if (!node.isResizable) throw new Error(`${nodeId} is ${node.state}, so it is left alone`);
 
+    const early = wish();
+    const yields = early.yieldsTo(this.isOurs(node.total) ? null : node.total);
+    const acts = mayAct && !yields;
+    this.hasYielded ||= yields;
     const original = await this.originalOf(identity, node, acts);
     const capacity = { ...original.size, ...this.settings.capacity };
     const floor = floorOf(allocation, capacity, this.settings);
     const warning = this.warningOf(allocation, original.size);
-    const canPreempt = node.showsTotal;
+    const canPreempt = node.showsTotal && !yields;
     const seen = {
       error: null,
       warning,
@@ -107,26 +126,29 @@ export class NodeSync {
       capacity,
       floor,
       reported: node.total,
+      used: node.used,
       canPreempt,
     };
     const minimum = floor.size;
+    const planned = plannedBookings(early.ceilings, capacity.memoryMb, early.memory?.node.totalBytes);
     const { keptMb, preemption } = await this.preemptor.plan(
       node,
-      { capacity, floor: minimum, minimum: schedulerMinimum(allocation, this.settings), offer: this.status.offer },
+      { planned, floor: minimum, minimum: schedulerMinimum(allocation, this.settings), offer: this.status.offer },
       canPreempt ? wish : () => ({ ...wish(), mayEvict: false }),
     );
 
-    const { cpuShare, memory: plan } = wish();
-    const room = { share: plan?.offerShare ?? 1, admission: plan?.admission ?? 'open', keptMb };
+    const { cpuShare, memory: plan, placesNothing } = wish();
+    const admission = placesNothing ? 'closed' : (plan?.admission ?? 'open');
+    const room = { share: plan?.offerShare ?? 1, admission, keptMb, plannedMb: planned.memoryMb };
     if (cpuShare === null && room.admission === 'open') {
-      this.status = { ...seen, state: 'waiting', offer: null };
+      this.status = { ...seen, state: yields ? 'yielding' : 'waiting', offer: null };
       return PERIOD_MS.full;
     }
     const share = cpuShare ?? 1;
     const resize = planResize(this.memory, { atMs: monotonicMs(), share, room, capacity, minimum, node });
     const { offer, memory } = resize;
     const call = preemption ? { size: preemption.size, timeoutMs: PREEMPT_NOW } : resize.call;
-    this.status = { ...seen, state: !acts ? 'observing' : call ? 'syncing' : 'synced', offer };
+    this.status = { ...seen, state: yields ? 'yielding' : !acts ? 'observing' : call ? 'syncing' : 'synced', offer };
     if (!acts || !call) {
       this.memory = { ...this.memory, cap: memory.cap, heldMb: memory.heldMb };
       this.attempts.count = 0;
@@ -149,6 +171,11 @@ export class NodeSync {
     }
     this.memory = memory;
     return this.pauseAfter(call.size);
+  }
+
+  private isOurs(size: Resources): boolean {
+    const known = [this.attempts.size, this.journal.contents.node?.size];
+    return known.some((one) => one && isSameSize(one, size));
   }
 
   private warningOf(allocation: Allocation, registered: Resources): string | null {
@@ -186,8 +213,17 @@ export class NodeSync {
   ): Promise<NodeOriginal> {
     // The journal may have been lost while the node was small.
     const size = eachResource((key) => Math.max(node.total[key], this.settings.stated.size[key] ?? 0));
-    const fresh = { nodeId, nodeManagerStartedAt: startedAt, size, ...this.settings.access };
+    const fresh = {
+      nodeId,
+      nodeManagerStartedAt: startedAt,
+      size,
+      ...this.settings.access,
+      nodeManager: this.nodeManager.baseUrl,
+    };
     const known = this.journal.contents.node;
+    // What yarn-operator left is not the full size either.
+    if (!known && this.hasYielded)
+      return { ...fresh, size: { ...size, ...(await readConfiguredSize(this.nodeManager)) } };
     if (!known) return fresh;
     if (known.nodeId === nodeId && known.nodeManagerStartedAt === startedAt) {
       const original = { ...fresh, size: known.size };

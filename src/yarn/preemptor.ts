@@ -1,7 +1,8 @@
 import type { Container } from '../model/containers.js';
 import type { Emit } from '../model/events.js';
-import type { EvictionReason, EvictionSettings, MemoryPlan } from '../model/memory.js';
+import type { EvictionReason, EvictionSettings, MemoryStatus } from '../model/memory.js';
 import type { Resources } from '../model/plan.js';
+import type { PlannedCeiling } from '../model/steering.js';
 import { monotonicMs } from '../model/units.js';
 import { type Excess, followPlannedShrink, NO_PLANNED_SHRINK, plannedVictims } from '../policy/planned-shrink.js';
 import { type Booked, bookContainers, bookedMb, preemptingSize, takenWith } from '../policy/preemption.js';
@@ -18,17 +19,31 @@ const REFILLED_EXIT_MS = 2000;
 /** What the control thread wants of the RM. */
 export interface Wishes {
   cpuShare: number | null;
-  memory: MemoryPlan | null;
+  memory: MemoryStatus | null;
   mayEvict: boolean;
   /** Null unless the containers are starved, and `eviction.starved` is on. */
   starved: { harmsPods: boolean } | null;
   containers(): Container[];
+  ceilings: PlannedCeiling[];
+  placesNothing: boolean;
+  /** `foreign` is the RM's figure, if it is neither the full size nor what was last sent. */
+  yieldsTo(foreign: Resources | null): boolean;
 }
 
-export const NO_WISHES: Wishes = { cpuShare: null, memory: null, mayEvict: false, starved: null, containers: () => [] };
+export const NO_WISHES: Wishes = {
+  cpuShare: null,
+  memory: null,
+  mayEvict: false,
+  starved: null,
+  containers: () => [],
+  ceilings: [],
+  placesNothing: false,
+  yieldsTo: () => false,
+};
 
 export interface Sizes {
-  capacity: Resources;
+  /** What the planned ceilings let the RM book. */
+  planned: { memoryMb: number; awaitedMb: number };
   floor: Resources;
   /** The scheduler's. */
   minimum: Resources;
@@ -117,17 +132,19 @@ export class Preemptor {
 
   private excessOf(
     { used }: NodeState,
-    { capacity, offer }: Sizes,
+    { planned, floor, offer }: Sizes,
     { memory, starved }: Wishes,
   ): { excess: Excess; reason: EvictionReason } {
-    const plannedMb = used.memoryMb - capacity.memoryMb;
+    const plannedMb = used.memoryMb - Math.max(planned.memoryMb, floor.memoryMb);
     const starvedMb = starved && offer ? used.memoryMb - offer.memoryMb : 0;
     const isStarved = starvedMb > Math.max(0, plannedMb);
+    // A pod that is stuck in Pending must not hurry more than its own request explains.
+    const isAwaited = plannedMb > 0 && plannedMb <= planned.awaitedMb;
     const excess = {
       atMs: monotonicMs(),
       bookedMb: Math.max(plannedMb, starvedMb),
-      heapBytes: memory?.excessBytes ?? 0,
-      isUrgent: isStarved ? starved?.harmsPods === true : memory?.pressure === 'thrashing',
+      heapBytes: isAwaited ? 0 : (memory?.excessBytes ?? 0),
+      isUrgent: isStarved ? starved?.harmsPods === true : isAwaited || memory?.pressure === 'thrashing',
       random: Math.random(),
     };
     return { excess, reason: isStarved ? 'starved' : 'planned' };

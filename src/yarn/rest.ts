@@ -41,7 +41,8 @@ export class HadoopRest {
   private readonly spnego: Spnego;
 
   constructor(
-    readonly baseUrl: string,
+    /** A NodeManager in a pod moves. */
+    public baseUrl: string,
     private readonly options: RestOptions,
   ) {
     this.spnego = new Spnego(options.login);

@@ -43,7 +43,7 @@ function modelDisk(base = {}) {
       const all = { bytes, ios: yarnIos + ios, waitUs: (waitUs * (yarnIos + ios)) / Math.max(1, ios) };
       disk.atMs += STEP_MS;
       disk.sample = { device: 'sda', atMs: disk.atMs, spanMs: STEP_MS, all, yarn, pods };
-      const { state, events } = stepDisk(disk.state, disk.sample, SETTINGS, isInForce);
+      const { state, events } = stepDisk(disk.state, disk.sample, { ...SETTINGS, steering: scene.steering }, isInForce);
       Object.assign(disk, { state, cap: plannedCap(state, SETTINGS) });
       disk.events.push(...events);
       means.podKept += (kept * STEP_MS) / forMs;
@@ -182,4 +182,16 @@ test('a disk that is lost ends its episode', () => {
     abandonDisk(disk.state, disk.sample, SETTINGS).map(({ reason }) => reason),
     ['lifted', 'unwatched'],
   );
+});
+
+test('a pod’s class decides how much it may lose, and for how long', () => {
+  const startsAfter = (forMs, online) => {
+    const steering = { training: new Set(), tolerances: { online: { disk: 0.15, forMs: 0, ...online } } };
+    const disk = modelDisk({ steering, podKeeps: (load) => (load > 100 * MIB ? 0.6 : 1) });
+    disk.run(2000, { yarnWants: 0 });
+    disk.run(forMs);
+    return disk.of('pressure_started').length;
+  };
+  assert.deepEqual([startsAfter(2000, {}), startsAfter(20_000, { disk: 0.6 })], [1, 0]);
+  assert.deepEqual([startsAfter(4000, { forMs: 5000 }), startsAfter(7000, { forMs: 5000 })], [0, 1]);
 });

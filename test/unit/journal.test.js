@@ -6,11 +6,21 @@ import { JournalFile } from '../../dist/state/journal-file.js';
 import { pretendFiles, scratch } from './scratch.js';
 
 // Never edit these fixtures: an upgrade takes over the journal of the release before it.
-const [FORMAT_1, FORMAT_2] = [1, 2].map((format) =>
+const [FORMAT_1, FORMAT_2, FORMAT_3] = [1, 2, 3].map((format) =>
   readFileSync(new URL(`fixtures/journal-format-${format}.json`, import.meta.url), 'utf8'),
 );
-const { version: _, bootId, ...CONTENTS } = JSON.parse(FORMAT_2);
-const NOTHING = { cgroups: [], memory: [], disks: [], oomScores: [], created: [], adopted: [], node: null };
+const { version: _, bootId, ...CONTENTS } = JSON.parse(FORMAT_3);
+const NOTHING = {
+  cgroups: [],
+  memory: [],
+  disks: [],
+  oomScores: [],
+  created: [],
+  adopted: [],
+  node: null,
+  marked: null,
+  plannedCores: null,
+};
 
 function stateDir(t, text, boot = bootId) {
   pretendFiles(t, { '/proc/sys/kernel/random/boot_id': `${boot}\n` });
@@ -37,27 +47,35 @@ test('format 1 opens whole', (t) => {
   assert.deepEqual(new JournalFile(stateDir(t, FORMAT_1)).contents, { ...NOTHING, cgroups, created, adopted, node });
 });
 
-test('format 2 opens', (t) => assert.deepEqual(new JournalFile(stateDir(t, FORMAT_2)).contents, CONTENTS));
+test('format 2 opens whole', (t) => {
+  assert.deepEqual(new JournalFile(stateDir(t, FORMAT_2)).contents, { ...CONTENTS, marked: null, plannedCores: null });
+});
 
-test('a reboot forgets the cgroups, but not the node’s size at the RM', (t) => {
-  assert.deepEqual(new JournalFile(stateDir(t, FORMAT_2, 'later')).contents, { ...NOTHING, node: CONTENTS.node });
+test('format 3 opens', (t) => assert.deepEqual(new JournalFile(stateDir(t, FORMAT_3)).contents, CONTENTS));
+
+test('a reboot forgets the cgroups, but not the node’s size at the RM, or the marks on its Node', (t) => {
+  assert.deepEqual(new JournalFile(stateDir(t, FORMAT_3, 'later')).contents, {
+    ...NOTHING,
+    node: CONTENTS.node,
+    marked: CONTENTS.marked,
+  });
 });
 
 test('the file goes once there is nothing to undo', async (t) => {
-  const dir = stateDir(t, FORMAT_2);
+  const dir = stateDir(t, FORMAT_3);
   await new JournalFile(dir).update(() => NOTHING);
   assert.deepEqual(readdirSync(dir), []);
 });
 
 for (const [name, text, reason = /cannot be read/] of [
   ['empty', ''],
-  ['cut short', FORMAT_2.slice(0, 200)],
+  ['cut short', FORMAT_3.slice(0, 200)],
   ['zeroed', '\0'.repeat(512)],
   ['not an object', 'null'],
-  ['without its cgroups', JSON.stringify({ ...JSON.parse(FORMAT_2), cgroups: undefined })],
-  ['with a quota as text', FORMAT_2.replace('50000', '"50000"')],
-  ['with a path that leaves the hierarchy', FORMAT_2.replace('/hadoop-yarn', '/../etc')],
-  ['from a newer release', '{"version":3,"entries":[]}', /newer release/],
+  ['without its cgroups', JSON.stringify({ ...JSON.parse(FORMAT_3), cgroups: undefined })],
+  ['with a quota as text', FORMAT_3.replace('50000', '"50000"')],
+  ['with a path that leaves the hierarchy', FORMAT_3.replace('/hadoop-yarn', '/../etc')],
+  ['from a newer release', '{"version":4,"entries":[]}', /newer release/],
 ]) {
   test(`a file that is ${name} is refused, named and kept`, (t) => {
     const file = join(stateDir(t, text), 'journal.json');
@@ -70,12 +88,12 @@ for (const [name, text, reason = /cannot be read/] of [
 }
 
 test('a failed write changes nothing, and the next one works', async (t) => {
-  const dir = stateDir(t, FORMAT_2);
+  const dir = stateDir(t, FORMAT_3);
   const journal = new JournalFile(dir);
   // Unlike a permission, this stops root too.
   mkdirSync(`${journal.file}.new`);
   await assert.rejects(journal.update(addPath('/lost')), /cannot be written/);
-  assert.deepEqual([journal.contents, readFileSync(journal.file, 'utf8')], [CONTENTS, FORMAT_2]);
+  assert.deepEqual([journal.contents, readFileSync(journal.file, 'utf8')], [CONTENTS, FORMAT_3]);
   assert.match(journal.error, /journal\.json/);
 
   rmdirSync(`${journal.file}.new`);

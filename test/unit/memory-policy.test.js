@@ -268,3 +268,22 @@ test('a pod at its own limit, or whose data would not fit under it, costs nothin
     assert.deepEqual(new Node(FULL).reads(1500, { ownRoomBytes }).run(20_000).evicted, []);
   }
 });
+
+const steeredBy = (ceilings, forMs = 0) => ({
+  steering: { ceilings, training: new Set(), tolerances: { online: { forMs } } },
+});
+
+test('a pod thrashes for its tolerance time before anything is evicted', () => {
+  const node = new Node(FULL, { settings: steeredBy([], 10_000) }).reads(1000).run(9000);
+  assert.deepEqual(node.evicted, []);
+  assert.deepEqual(node.run(3000).evicted, ['5 thrashing']);
+});
+
+test('a planned ceiling takes cache where the limit is soft, and leaves heaps to a planned shrink', () => {
+  const settings = steeredBy([{ name: 'hold', resource: 'memory', size: { fraction: 0.25 } }]);
+  const [soft, hard] = ['soft', 'hard'].map((limit) =>
+    Object.assign(new Node([1500], { settings, limit }), { yarnCacheMib: 1000 }).run(5000),
+  );
+  assert.deepEqual([soft.yarnCacheMib, hard.yarnCacheMib, hard.plan.limitBytes], [16, 1000, null]);
+  assert.deepEqual([soft.plan.excessBytes / MIB, soft.plan.target.name, soft.evicted], [476, 'hold', []]);
+});

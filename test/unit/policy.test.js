@@ -131,3 +131,43 @@ test('containers share a limit by their own quotas, and none gains by it', () =>
   assert.deepEqual(shareLimit(4, busy(1, 2)), [1, 2]);
   assert.deepEqual(shareLimit(4, busy(Infinity)), [4]);
 });
+
+const steered = (steering, tolerance) => ({
+  ...DEFAULTS,
+  steering: {
+    ceilings: [],
+    training: new Set(),
+    tolerances: { online: { cpu: 0.05, forMs: 0, ...tolerance } },
+    ...steering,
+  },
+});
+
+test('harm must last for the pod’s tolerance time, and a pause starts that afresh', () => {
+  const pods = [(atMs) => between(1000, 2500, 2)(atMs) + between(5000, 9000, 2)(atMs)];
+  const starts = eventsOf(run({ pods, forMs: 10_000, settings: steered({}, { forMs: 2000 }) }), 'pressure_started');
+  assert.deepEqual(
+    starts.map(({ atMs }) => atMs),
+    [7020],
+  );
+});
+
+test('a planned ceiling is followed exactly, however small the step, and pressure goes beneath it', () => {
+  const ceilings = [{ name: 'share', resource: 'cpu', size: { fraction: 0.98 } }];
+  const steps = run({ pods: [between(4000, 5000, 2)], forMs: 6000, settings: steered({ ceilings }) });
+  assert.deepEqual(
+    eventsOf(steps, 'limit_changed').map(({ toCores, ceiling }) => `${toCores} ${ceiling.name}`),
+    ['1.96 share', '0.1 pressure', '1.96 share'],
+  );
+  assert.equal(eventsOf(steps, 'offer_changed')[0].toShare, 0.98);
+});
+
+test('the offer is the lesser of what the pods leave and what they are forecast to', () => {
+  const offerAt = (forecastPodsCores) => {
+    const settings = { ...steered({ forecastPodsCores }), tolerance: 1 };
+    settings.steering.tolerances.online.cpu = 1;
+    return run({ pods: [bursts(1, 500, 1000)], forMs: 4000, settings })
+      .at(-1)
+      .plan.offerShare.toFixed(2);
+  };
+  assert.deepEqual([null, 0.5, 1.5].map(offerAt), ['0.75', '0.75', '0.25']);
+});

@@ -1,0 +1,68 @@
+import type { Hierarchies } from '../model/topology.js';
+import { CpuCounters } from './cpu-counters.js';
+import { Followed } from './followed.js';
+import { readMemory } from './memory-stat.js';
+
+/** An absent figure could not be read. */
+export interface ClassUse {
+  podsCores?: number;
+  onlineCores?: number;
+  onlineBytes?: number;
+}
+
+function sumOf(figures: (number | undefined)[]): number | undefined {
+  const known = figures.flatMap((figure) => figure ?? []);
+  return known.length === 0 && figures.length > 0 ? undefined : known.reduce((sum, figure) => sum + figure, 0);
+}
+
+/** What the pods use, and the online ones alone. Those are the many, so they are found by subtracting. */
+export class ClassUsage {
+  private readonly groups = new Followed<string, CpuCounters>();
+  private readonly offline = new Followed<string, CpuCounters>();
+
+  constructor(private readonly hierarchies: Hierarchies) {}
+
+  follow(podGroups: string[], offline: string[]): void {
+    const open = (path: string): CpuCounters => {
+      const counters = new CpuCounters(this.hierarchies, path);
+      // The first reading only marks the start.
+      counters.takeUsageUs();
+      return counters;
+    };
+    this.groups.follow(podGroups, String, open);
+    this.offline.follow(offline, String, open);
+  }
+
+  /** Means since the last call, `spanMs` ago. */
+  take(spanMs: number): ClassUse {
+    try {
+      return this.read(spanMs);
+    } catch {
+      // A forecast is not worth the daemon. The control thread reads the same files, and reports such faults.
+      return {};
+    }
+  }
+
+  close(): void {
+    this.groups.close();
+    this.offline.close();
+  }
+
+  private read(spanMs: number): ClassUse {
+    const { memory } = this.hierarchies;
+    const coresOf = (all: Followed<string, CpuCounters>): number | undefined => {
+      const us = sumOf([...all.values()].map((counters) => counters.takeUsageUs()));
+      return us === undefined ? undefined : us / 1e3 / spanMs;
+    };
+    const bytesOf = (all: Followed<string, CpuCounters>): number | undefined =>
+      memory && sumOf([...all.keys()].map((path) => readMemory(memory, path)?.heapBytes));
+    const less = (all: number | undefined, part = 0): number | undefined =>
+      all === undefined ? undefined : Math.max(0, all - part);
+    const podsCores = coresOf(this.groups);
+    return {
+      podsCores,
+      onlineCores: less(podsCores, coresOf(this.offline)),
+      onlineBytes: less(bytesOf(this.groups), bytesOf(this.offline)),
+    };
+  }
+}

@@ -1,0 +1,60 @@
+import { normalize } from 'node:path';
+import * as v from 'valibot';
+import { OPERATORS } from '../model/selector.js';
+import { RESOURCES, type Resource, type Shares } from '../model/steering.js';
+import { parseDuration, parsePercent } from '../model/units.js';
+
+// The kinds of value that several schemas take. Every message completes the sentence "expected …".
+
+const DAY_MS = 86_400_000;
+
+export const section = <Entries extends v.ObjectEntries>(entries: Entries) =>
+  v.strictObject(entries, ({ expected }) =>
+    expected === 'never' ? `one of the keys ${Object.keys(entries).join(', ')}` : 'a section of keys',
+  );
+export const oneOf = <const Options extends readonly string[]>(options: Options) =>
+  v.picklist(options, `one of ${options.join(', ')}`);
+export const text = (expected: string, isValid: (value: string) => boolean) =>
+  v.pipe(v.string(expected), v.trim(), v.check(isValid, expected));
+
+export const flag = v.boolean('true or false');
+export const name = text('a name', Boolean);
+export const percent = (least: number, most: number) =>
+  text(`a percentage from ${least}% to ${most}%`, (value) => {
+    const fraction = parsePercent(value);
+    return fraction >= least / 100 && fraction <= most / 100;
+  });
+export const duration = text('a time of up to 24h, such as 3s or 3m', (value) => parseDuration(value) <= DAY_MS);
+export const longDuration = text('a time of up to 31d, such as 90m or 2h', (value) => {
+  const ms = parseDuration(value);
+  return ms > 0 && ms <= 31 * DAY_MS;
+});
+export const cgroupPath = v.pipe(
+  text(
+    'a cgroup path from the root of the hierarchy, such as /hadoop-yarn',
+    (value) => /^\/[^\0\n]*$/.test(value) && !value.split('/').includes('..') && !value.startsWith('/sys/fs/cgroup'),
+  ),
+  v.transform((value) => normalize(value).replace(/(?<=.)\/$/, '')),
+);
+
+export const shares = { cpu: v.optional(percent(0, 100)), memory: v.optional(percent(0, 100)) };
+
+export function sharesOf(written: Partial<Record<Resource, string>> = {}): Shares {
+  return Object.fromEntries(RESOURCES.flatMap((key) => (written[key] ? [[key, parsePercent(written[key])]] : [])));
+}
+
+const requirement = v.pipe(
+  section({ key: name, operator: oneOf(OPERATORS), values: v.optional(v.array(v.string('text'), 'a list')) }),
+  v.check(
+    ({ operator, values = [] }) => operator.endsWith('In') === values.length > 0,
+    'values with In and NotIn, and with no other operator',
+  ),
+);
+export const labelSelector = section({
+  matchLabels: v.optional(v.record(v.string(), v.string('text'), 'labels')),
+  matchExpressions: v.optional(v.array(requirement, 'a list')),
+});
+
+/** For input that has no file and line. */
+export const describeIssue = (issue: v.BaseIssue<unknown>): string =>
+  `${v.getDotPath(issue) ?? 'it'}: expected ${issue.message}`;

@@ -1,0 +1,16 @@
+import * as v from 'valibot';
+import { MODES } from '../model/plan.js';
+import { cgroupPath, labelSelector, oneOf, section } from './fields.js';
+import { RULES } from './rules.js';
+
+/** The spec of a ColocationPolicy. deploy/kubernetes/crds.yaml has the API server's schema for it. */
+export const PolicySpec = section({
+  nodeSelector: v.optional(labelSelector),
+  priority: v.optional(v.number('a number')),
+  mode: v.optional(oneOf(MODES)),
+  cgroupPath: v.optional(cgroupPath),
+  ...RULES,
+});
+
+export const Policy = v.object({ name: v.string(), spec: PolicySpec });
+export type Policy = v.InferOutput<typeof Policy>;

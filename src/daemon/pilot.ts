@@ -1,0 +1,170 @@
+import { isDeepStrictEqual } from 'node:util';
+import type { TopologyWatcher } from '../cgroup/topology-watcher.js';
+import type { Config } from '../config/schema.js';
+import { kubeAccess } from '../config/settings.js';
+import type { Journal } from '../model/journal.js';
+import type { Mode } from '../model/plan.js';
+import type { Status } from '../model/status.js';
+import type { Hold } from '../model/steering.js';
+import type { Hierarchies, Topology } from '../model/topology.js';
+import type { Log } from '../telemetry/log.js';
+import { locateNodeManager, type Whereabouts } from '../yarn/node-manager-pod.js';
+import type { Wishes } from '../yarn/preemptor.js';
+import type { ToControl } from './control-messages.js';
+import { Fleet, NO_KUBERNETES } from './fleet.js';
+import { Keepsakes } from './keepsakes.js';
+import { Repeater } from './repeater.js';
+import { type Course, proposedYarnIn, Steerer } from './steerer.js';
+
+const ROUND_MS = 1000;
+
+export interface PilotParts {
+  config: Config;
+  isDryRun: boolean;
+  hierarchies: Hierarchies;
+  journal: Journal;
+  log: Log;
+}
+
+/** The rest of the daemon. */
+export interface PilotHooks {
+  send(message: ToControl): void;
+  setMode(mode: Mode): void;
+  resync(): void;
+  moveNodeManager(to: Whereabouts): void;
+  status(): Status | undefined;
+  hasActed(): boolean;
+}
+
+/** Passes each change of course on to the parts that it concerns. */
+export class Pilot {
+  course: Course;
+  private readonly steerer: Steerer;
+  private readonly fleet: Fleet | undefined;
+  private readonly rounds = {
+    steering: new Repeater(async () => this.steeringRound()),
+    fleet: new Repeater(() => this.fleetRound()),
+  };
+  private isUnderWay = false;
+
+  constructor(
+    private readonly parts: PilotParts,
+    private readonly watcher: TopologyWatcher,
+    private readonly hooks: PilotHooks,
+  ) {
+    const { config, isDryRun, hierarchies, journal, log } = parts;
+    const keepsakes = new Keepsakes(config.stateDir, isDryRun, log);
+    const access = kubeAccess(config);
+    this.fleet = access && new Fleet(access, config, keepsakes, journal);
+    this.steerer = new Steerer(config, hierarchies, keepsakes);
+    this.course = this.steer();
+  }
+
+  get mode(): Mode {
+    return this.modeOf(this.course);
+  }
+
+  /** Pods that are not protected still count in the pods' use. */
+  get protectedTopology(): Topology {
+    const { topology } = this.watcher;
+    return { ...topology, pods: topology.pods.filter(({ path }) => !this.course.roster.unprotected.has(path)) };
+  }
+
+  get status(): Pick<Status, 'kubernetes' | 'hold' | 'forecast'> {
+    const kubernetes = this.fleet?.status(this.course, this.watcher.topology) ?? NO_KUBERNETES;
+    return { kubernetes, hold: this.steerer.hold, forecast: this.steerer.forecasts };
+  }
+
+  get wishes(): Pick<Wishes, 'ceilings' | 'placesNothing' | 'yieldsTo'> {
+    return {
+      ceilings: this.course.steering.ceilings,
+      placesNothing: this.course.pool?.isStale ?? false,
+      yieldsTo: (foreign) => this.fleet?.rival.isResizing(foreign) ?? false,
+    };
+  }
+
+  /** Sets the first course, which then stands until `start`. */
+  async prepare(): Promise<void> {
+    await this.fleet?.link.start(() => this.isUnderWay && this.rounds.steering.poke());
+    this.watcher.hint('proposedYarn', proposedYarnIn(this.fleet?.link.watch.view));
+    this.course = this.steer();
+  }
+
+  start(): void {
+    this.isUnderWay = true;
+    this.rounds.steering.poke();
+    if (this.fleet) this.rounds.fleet.poke();
+  }
+
+  async setHold(hold: Hold | null): Promise<void> {
+    await this.steerer.setHold(hold);
+    this.parts.log.info({ hold: this.steerer.hold }, `the operator ${hold ? 'set a' : 'released the'} hold`);
+    this.follow(false);
+  }
+
+  follow(isTopologyNew: boolean): void {
+    const [before, course] = [this.course, this.steer()];
+    const differs = (pick: (one: Course) => unknown): boolean => !isDeepStrictEqual(pick(before), pick(course));
+    const { hooks } = this;
+    this.course = course;
+    this.watcher.hint('proposedYarn', course.proposedYarn);
+    if (differs(({ steering }) => steering)) hooks.send({ type: 'steering', steering: course.steering });
+    if (isTopologyNew || differs(({ roster }) => roster.unprotected)) {
+      hooks.send({ type: 'topology', topology: this.protectedTopology });
+    }
+    // Only on a change, so that an operator's `cotenant mode` stands until then.
+    if (differs((one) => this.modeOf(one))) hooks.setMode(this.mode);
+    if (differs(({ steering, pool }) => [steering.ceilings, pool?.isStale])) hooks.resync();
+  }
+
+  notice(status: Status): void {
+    this.fleet?.reporter.notice(status, this.course);
+    const { journal } = this.parts;
+    const plannedCores = this.standingCores(status);
+    if (!this.isUnderWay || !this.hooks.hasActed() || plannedCores === journal.contents.plannedCores) return;
+    // The status carries the journal's error, and the next report tries again.
+    journal.update(() => ({ plannedCores })).catch(() => {});
+  }
+
+  async stop(): Promise<void> {
+    this.isUnderWay = false;
+    this.fleet?.reporter.hurry();
+    await Promise.all([...Object.values(this.rounds), this.steerer, this.fleet?.link].map((part) => part?.stop()));
+  }
+
+  async sayStopped(): Promise<void> {
+    await this.fleet?.reporter.sayStopped();
+  }
+
+  /** Null too where the limit is not one quota on the top cgroup, and so cannot stand without the daemon. */
+  private standingCores({ mode, cpu: { ceilings } }: Status): number | null {
+    const isSimple = !this.course.steering.pulses && this.watcher.topology.yarn?.cappedChildren.length === 0;
+    const [lowest] = ceilings.filter(({ name }) => name !== 'pressure').sort((a, b) => a.cores - b.cores);
+    return mode !== 'observe' && isSimple && lowest && lowest.name !== 'capacity' ? lowest.cores : null;
+  }
+
+  private steer(): Course {
+    return this.steerer.steer(this.fleet?.link.watch.view, this.watcher.topology);
+  }
+
+  private modeOf({ policy }: Course): Mode {
+    return this.parts.isDryRun ? 'observe' : (policy?.mode ?? this.parts.config.mode);
+  }
+
+  private steeringRound(): number {
+    this.follow(false);
+    return ROUND_MS;
+  }
+
+  private async fleetRound(): Promise<number> {
+    const found = await locateNodeManager(this.parts.config.yarn.nodeManager, this.course.roster.nodeManagers);
+    if (found) this.hooks.moveNodeManager(found);
+    const { config, log } = this.parts;
+    if (found && found.url !== config.yarn.nodeManager && !config.kubernetes?.nodeManagerNamespace) {
+      log.notify('namespace', 'warn', 'any pod could pass for the NodeManager; set kubernetes.nodeManagerNamespace');
+    }
+    const status = this.hooks.status();
+    if (status) await this.fleet?.reporter.round(status, this.course, this.hooks.hasActed());
+    return ROUND_MS;
+  }
+}

@@ -1,0 +1,56 @@
+import type { ClusterView } from '../config/cluster-view.js';
+import { KubeApi } from '../kube/api.js';
+import { emptyView, viewFrom } from '../kube/cluster-watch.js';
+import { type Collection, listAll } from '../kube/informer.js';
+import { koordinatorConfig } from '../kube/koordinator.js';
+import { nodeNamed } from '../kube/node.js';
+import { podsOn } from '../kube/pods.js';
+import { colocationPolicies } from '../kube/policies.js';
+import { missingRights } from '../kube/rights.js';
+import { codeOf, messageOf } from '../model/errors.js';
+import type { KubeAccess } from '../model/kube.js';
+import { type Finding, fail, ok, warn } from './finding.js';
+
+const APPLY_RBAC = 'apply deploy/kubernetes/rbac.yaml, and bind its role to the daemon’s user';
+
+function fixFor(error: unknown): string {
+  const code = codeOf(error) ?? '';
+  if (code === 'HTTP_403') return APPLY_RBAC;
+  if (code === 'HTTP_401') return 'the token or certificate is not accepted; renew it';
+  if (code === 'CREDENTIALS') return 'check kubernetes.kubeconfig, or the pod’s service account';
+  return /CERT|SIGNATURE|TLS/.test(code)
+    ? 'check the certificate authority and the server’s name'
+    : 'check the server’s address';
+}
+
+/** Reads what the daemon would watch, and asks whether it could write. */
+export async function checkKubernetes(
+  access: KubeAccess | undefined,
+): Promise<{ findings: Finding[]; view?: ClusterView }> {
+  const name = 'kubernetes';
+  if (!access) return { findings: [{ name, ...ok('none configured, so every pod cgroup is protected alike') }] };
+  const { nodeName, kubeconfig } = access;
+  const api = new KubeApi(kubeconfig, AbortSignal.timeout(10_000));
+  const findings: Finding[] = [];
+  const list = async <Item>(collection: Collection<Item>): Promise<Item[]> => [
+    ...(await listAll(api, collection, true)).items.values(),
+  ];
+  try {
+    const nodes = await list(nodeNamed(nodeName));
+    const [pods, configMaps] = [await list(podsOn(nodeName)), await list(koordinatorConfig)];
+    const policies = await list(colocationPolicies).catch((error: unknown) => {
+      if (codeOf(error) !== 'HTTP_404') throw error;
+      findings.push({ name, ...warn('there is no ColocationPolicy resource', 'apply deploy/kubernetes/crds.yaml') });
+      return [];
+    });
+    const { view, problems } = viewFrom(emptyView(nodeName), { nodes, pods, configMaps, policies });
+    const missing = await missingRights(api, nodeName);
+    if (missing.length > 0) findings.push({ name, ...warn(`it may not ${missing.join(', or ')}`, APPLY_RBAC) });
+    findings.push(...problems.map((problem) => ({ name, ...(view.node ? warn(problem) : fail(problem)) })));
+    const pool = view.node?.origin ? 'Koordinator’s' : 'the daemon’s own';
+    const detail = `${nodeName} has ${pods.length} pods; the policy is ${view.policies[0]?.name ?? 'none'}; the batch pool is ${pool}`;
+    return { findings: view.node ? [{ name, ...ok(detail) }, ...findings] : findings, view };
+  } catch (error) {
+    return { findings: [{ name, ...fail(messageOf(error), fixFor(error)) }] };
+  }
+}

@@ -1,0 +1,129 @@
+import { isDeepStrictEqual } from 'node:util';
+import type { ClusterView } from '../config/cluster-view.js';
+import { type Rules, resolveRules } from '../config/rules.js';
+import { windowsOf } from '../config/schedules.js';
+import type { Config } from '../config/schema.js';
+import type { Pool } from '../model/kube.js';
+import type { Mode } from '../model/plan.js';
+import type { Status } from '../model/status.js';
+import type { Forecasts, Hold, Steering, Window } from '../model/steering.js';
+import type { Hierarchies, PodCgroup, Topology } from '../model/topology.js';
+import { batchCeilings, followPool } from '../policy/batch.js';
+import { SAME_AS_NOW } from '../policy/forecast.js';
+import { holdCeilings, scheduleCeilings, shareCeilings } from '../policy/planned.js';
+import { type PodRoster, rosterOf } from '../policy/pod-roster.js';
+import { StoredHold } from '../state/stored-hold.js';
+import { Forecaster } from './forecaster.js';
+import type { Keepsake, Keepsakes } from './keepsakes.js';
+
+export interface Course {
+  steering: Steering;
+  rules: Rules;
+  roster: PodRoster;
+  pool: Pool | null;
+  policy: { name: string; mode: Mode | undefined } | null;
+  proposedYarn: string | undefined;
+}
+
+export function rulesFor(config: Config, view: ClusterView | undefined): Rules {
+  return resolveRules(config, config.cpu.tolerance, view?.koordinator.ratio ?? {}, view?.policies[0]?.spec ?? {});
+}
+
+export function rosterFor(config: Config, view: ClusterView | undefined, rules: Rules, pods: PodCgroup[]): PodRoster {
+  const { nodeManagerNamespace } = config.kubernetes ?? {};
+  const hasKoordinator = Boolean(view?.node?.origin);
+  return rosterOf(view?.pods ?? [], pods, { classes: rules.classes, hasKoordinator, nodeManagerNamespace });
+}
+
+export const proposedYarnIn = (view: ClusterView | undefined): string | undefined =>
+  view?.policies[0]?.spec.cgroupPath ?? view?.koordinator.cgroupPath ?? undefined;
+
+/** Turns configuration, Kubernetes, the operator's hold and the clock into the planned ceilings. */
+export class Steerer {
+  private readonly forecaster: Forecaster;
+  private readonly holds: Keepsake<Hold>;
+  private held: Hold | null;
+  private known: { view: ClusterView | undefined; topology: Topology; rules: Rules; roster: PodRoster } | undefined;
+  private calendar: { schedules: Rules['schedules']; windows: Window[]; fromMs: number; toMs: number } | undefined;
+  private pool: Pool | null = null;
+  private tierHadQuota = false;
+
+  constructor(
+    private readonly config: Config,
+    hierarchies: Hierarchies,
+    keepsakes: Keepsakes,
+  ) {
+    this.forecaster = new Forecaster(hierarchies, keepsakes);
+    this.holds = keepsakes.open('hold', StoredHold);
+    this.held = this.holds.found ?? null;
+  }
+
+  get hold(): Status['hold'] {
+    if (!this.held || Date.now() >= this.held.untilMs) return null;
+    const { untilMs, ...shares } = this.held;
+    return { ...shares, until: new Date(untilMs).toISOString() };
+  }
+
+  get forecasts(): Forecasts {
+    return this.forecaster.forecasts;
+  }
+
+  /** It takes effect only once it would survive a restart. */
+  async setHold(hold: Hold | null): Promise<void> {
+    await this.holds.write(hold);
+    this.held = hold;
+  }
+
+  steer(view: ClusterView | undefined, topology: Topology): Course {
+    const nowMs = Date.now();
+    const { rules, roster } = this.learn(view, topology);
+    this.forecaster.tick();
+    const { podsCores, onlineCores, onlineBytes } = this.forecasts;
+    const online = { cpu: onlineCores?.value, memory: onlineBytes?.value };
+    const pool = view?.node && rules.batch.enabled ? followPool(this.pool, view.node, roster.drawing, online) : null;
+    this.pool = pool;
+    const tier = topology.yarn?.tier;
+    this.tierHadQuota ||= tier?.hasQuota ?? false;
+
+    const steering = {
+      ceilings: [
+        ...shareCeilings(rules.share),
+        ...(pool ? batchCeilings(pool, rules.batch, roster.drawing) : []),
+        ...scheduleCeilings(this.windowsAt(rules.schedules, nowMs), rules.share, nowMs),
+        ...holdCeilings(this.held, nowMs),
+      ],
+      tolerances: rules.tolerances,
+      training: roster.training,
+      // The control thread's own idea of the present is the fresher.
+      forecastPodsCores: podsCores && podsCores.method !== SAME_AS_NOW ? podsCores.value : null,
+      pulses: Boolean(tier && (this.tierHadQuota || view?.koordinator.setsTierQuota)),
+    };
+    const [first] = view?.policies ?? [];
+    const policy = first ? { name: first.name, mode: first.spec.mode } : null;
+    return { steering, rules, roster, pool, policy, proposedYarn: proposedYarnIn(view) };
+  }
+
+  stop(): Promise<void> {
+    return this.forecaster.stop();
+  }
+
+  private learn(view: ClusterView | undefined, topology: Topology): { rules: Rules; roster: PodRoster } {
+    if (this.known && this.known.view === view && this.known.topology === topology) return this.known;
+    const rules = rulesFor(this.config, view);
+    const roster = rosterFor(this.config, view, rules, topology.pods);
+    this.forecaster.follow(topology.podGroups, roster.offline);
+    this.known = { view, topology, rules, roster };
+    return this.known;
+  }
+
+  /** Time zones are slow to work with, so the windows are kept until the next one opens. */
+  private windowsAt(schedules: Rules['schedules'], nowMs: number): Window[] {
+    const { calendar } = this;
+    const isCurrent = calendar && nowMs >= calendar.fromMs && nowMs < calendar.toMs;
+    if (isCurrent && isDeepStrictEqual(calendar.schedules, schedules)) return calendar.windows;
+    const windows = windowsOf(schedules, nowMs);
+    const toMs = Math.min(...windows.map(({ startMs }) => startMs).filter((ms) => ms > nowMs));
+    this.calendar = { schedules, windows, fromMs: nowMs, toMs };
+    return windows;
+  }
+}

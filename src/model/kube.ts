@@ -1,0 +1,80 @@
+import type { Labels } from './selector.js';
+import type { Amounts, PodClass, Shares } from './steering.js';
+
+export const GROUP = 'cotenant.dev';
+
+/** Without a kubeconfig, it is the pod's own service account. */
+export interface KubeAccess {
+  nodeName: string;
+  kubeconfig?: string | undefined;
+}
+
+/** The little of a pod that is kept. */
+export interface KubePod {
+  namespace: string;
+  name: string;
+  uid: string;
+  /** The one in its cgroup's name, which for a static pod is another. */
+  cgroupUid: string;
+  labels: Labels;
+  priorityClass: string | null;
+  priority: number;
+  isBestEffort: boolean;
+  isOptedOut: boolean;
+  /** Bound, but not started. */
+  isWaiting: boolean;
+  requests: Amounts;
+  /** Of Koordinator's batch resources. */
+  batchRequests: Amounts;
+  /** Set for a pod that has the NodeManager's label. The host is the pod's address. */
+  nodeManager: { host: string | null; nodeId: string | null } | null;
+}
+
+export interface KubeNode {
+  uid: string;
+  labels: Labels;
+  allocatable: Amounts;
+  /** Koordinator's batch pool; null without Koordinator. */
+  origin: Amounts | null;
+}
+
+/** What Koordinator's ConfigMap says for this node. */
+export interface KoordinatorSettings {
+  ratio: Shares;
+  cgroupPath: string | null;
+  /** Paths beneath the BestEffort tier that koordlet counts as batch work. */
+  batchApplications: string[];
+  setsTierQuota: boolean;
+}
+
+export interface Pool {
+  source: 'koordinator' | 'own';
+  size: Amounts;
+  /** By this node's training pods. */
+  requested: Amounts;
+  /** Koordinator has withdrawn it. */
+  isStale: boolean;
+}
+
+export interface PodStatus {
+  name: string;
+  class: PodClass;
+  protected: boolean;
+  cgroups: string[];
+}
+
+export interface KubeStatus {
+  /** While it is `away`, the last known state stays in force. */
+  state: 'off' | 'connecting' | 'connected' | 'away';
+  error: string | null;
+  nodeName: string | null;
+  policy: string | null;
+  /** Bad input that is being ignored. */
+  problems: string[];
+  /** Why koordlet would take YARN for online load. */
+  koordletWarning: string | null;
+  writeError: string | null;
+  relists: number;
+  pool: Pool | null;
+  pods: PodStatus[];
+}
