@@ -1,8 +1,10 @@
 // Sets up what a suite needs, each thing once.
 import { build } from '../setup/build.js';
+import { cacheDir } from '../setup/cache.js';
 import { setUpGuest } from '../setup/guest.js';
 import { hadoopVersion, oldHadoopVersion, setUpHadoop } from '../setup/hadoop.js';
 import { setUpKdc } from '../setup/kdc.js';
+import { setUpContainerRuntime, setUpKube } from '../setup/kube.js';
 import { setUpPackages } from '../setup/packages.js';
 import { setUpSandbox } from '../setup/sandbox.js';
 import { setUpSpark } from '../setup/spark.js';
@@ -21,12 +23,17 @@ function once(key, setUp) {
  * Returns the environment for the suite's files.
  * @param {import('./suites.js').Suite} suite
  */
-export async function setUpFor({ dir, sandbox, guest, hadoop }) {
+export async function setUpFor({ dir, sandbox, guest, hadoop, kube }) {
   await once('packages', setUpPackages);
   if (dir) await once('build', build);
   if (sandbox) await once(`sandbox ${sandbox.layout}`, () => setUpSandbox(sandbox));
   if (guest) await setUpGuest(guest);
-  if (!hadoop) return {};
+  if (kube) await once('kube', setUpKube);
+  if (kube && kube !== true) {
+    await once('containerd', setUpContainerRuntime);
+    await setUpGuest(kube);
+  }
+  if (!hadoop) return { COTENANT_CACHE: cacheDir };
   await once('kdc', setUpKdc);
   if (hadoop !== 'old') await once('spark', setUpSpark);
   const version = hadoop === 'old' ? oldHadoopVersion : hadoopVersion;

@@ -13,13 +13,22 @@ import { hasV1Controllers } from '../setup/sandbox.js';
  * @property {{ layout?: 'v1' }} [sandbox] gives each file a fresh sandbox node
  * @property {'v2' | 'v1'} [guest] runs each file's sandbox in an emulated machine with that cgroup layout
  * @property {boolean | 'old'} [hadoop] the files start Hadoop, or a release of it from before 3.3
+ * @property {true | 'v2' | 'v1'} [kube] the files start an API server, and perhaps a kubelet in that guest
  * @property {boolean} [full] runs only with --full
  * @property {() => boolean} [applies] false where the suite has no meaning, which is not a skip
  */
 
-// Emulation is slow, so the short run takes only these files into the guests.
-const IN_V2 = 'cpu-settings|kernel-events|memory-heap|disk';
-const IN_V1 = 'memory-heap';
+// Its windows open by the clock, which does not slow down with a guest.
+const NOT_EMULATED = 'steering';
+
+/**
+ * The short run has every rig, and leaves the files that match `slow` to the full one.
+ * @type {(suite: Suite, slow: string) => Suite[]}
+ */
+const split = (suite, slow) => [
+  { ...suite, only: new RegExp(`^(?!${slow})`) },
+  { ...suite, name: `${suite.name}-rest`, only: new RegExp(`^(${slow})`), full: true },
+];
 
 /** @type {Suite[]} */
 const SUITES = [
@@ -27,13 +36,22 @@ const SUITES = [
   { name: 'unit', dir: 'test/unit' },
   { name: 'node', dir: 'test/node', sandbox: {} },
   { name: 'node-v1', dir: 'test/node', sandbox: { layout: 'v1' }, applies: hasV1Controllers, full: true },
-  { name: 'guest-v2', dir: 'test/node', only: new RegExp(IN_V2), guest: 'v2' },
-  { name: 'guest-v2-rest', dir: 'test/node', only: new RegExp(`^(?!${IN_V2})`), guest: 'v2', full: true },
-  { name: 'guest-v1', dir: 'test/node', only: new RegExp(IN_V1), guest: 'v1' },
-  { name: 'guest-v1-rest', dir: 'test/node', only: new RegExp(`^(?!${IN_V1})`), guest: 'v1', full: true },
-  { name: 'yarn', dir: 'test/yarn', sandbox: {}, hadoop: true },
+  { name: 'guest-v2', dir: 'test/node', only: /^kernel-events/, guest: 'v2' },
+  {
+    name: 'guest-v2-rest',
+    dir: 'test/node',
+    only: new RegExp(`^(?!kernel-events|${NOT_EMULATED})`),
+    guest: 'v2',
+    full: true,
+  },
+  { name: 'guest-v1', dir: 'test/node', only: new RegExp(`^(?!${NOT_EMULATED})`), guest: 'v1', full: true },
+  ...split({ name: 'yarn', dir: 'test/yarn', sandbox: {}, hadoop: true }, 'adoption|sync'),
   { name: 'yarn-full', dir: 'test/yarn/full', sandbox: {}, hadoop: true, full: true },
   { name: 'yarn-old', dir: 'test/yarn/full/old', sandbox: {}, hadoop: 'old', full: true },
+  ...split({ name: 'kube', dir: 'test/kube', sandbox: {}, hadoop: true, kube: true }, 'pods'),
+  { name: 'kube-full', dir: 'test/kube/full', sandbox: {}, hadoop: true, kube: true, full: true },
+  { name: 'kubelet-v1', dir: 'test/kubelet', only: /cgroupfs/, sandbox: {}, kube: 'v1' },
+  { name: 'kubelet-v2', dir: 'test/kubelet', only: /systemd/, sandbox: {}, kube: 'v2', full: true },
 ];
 
 /** @param {Suite} suite */

@@ -1,4 +1,7 @@
 // Debian and Ubuntu packages.
+import { execFileSync } from 'node:child_process';
+import { readdirSync, rmSync } from 'node:fs';
+import { join } from 'node:path';
 import { capture, hasProgram, run, say } from './command.js';
 import { asRoot, requireRoot } from './root.js';
 import { Unavailable } from './unavailable.js';
@@ -52,4 +55,23 @@ export async function installOneOf(choices) {
 export function installPrograms(packageByProgram) {
   const missing = Object.entries(packageByProgram).filter(([program]) => !hasProgram(program));
   return install([...new Set(missing.map(([, name]) => name))]);
+}
+
+/**
+ * Unpacks packages into `dir` without installing them. `list` may ask apt, whose lists are fresh by then.
+ * @type {(wanted: string, list: () => Promise<string[]>, dir: string) => Promise<void>}
+ */
+export async function unpackPackages(wanted, list, dir) {
+  await prepare(wanted);
+  const packages = await list();
+  say(`Downloading ${wanted} into the cache`);
+  try {
+    execFileSync('apt-get', ['download', ...packages], { cwd: dir, stdio: 'pipe' });
+  } catch (error) {
+    throw new Unavailable(`apt-get could not download ${wanted}: ${error}`);
+  }
+  for (const name of readdirSync(dir)) {
+    execFileSync('dpkg', ['--extract', name, '.'], { cwd: dir });
+    rmSync(join(dir, name));
+  }
 }

@@ -1,10 +1,9 @@
 // MIT's KDC, unpacked into the cache. Installed, it would be started as a service of the machine.
-import { execFileSync } from 'node:child_process';
-import { existsSync, readdirSync, rmSync } from 'node:fs';
+import { existsSync, readdirSync } from 'node:fs';
 import { join } from 'node:path';
-import { installPrograms, prepare } from './apt.js';
+import { installPrograms, unpackPackages } from './apt.js';
 import { cacheDir, cached } from './cache.js';
-import { capture, say } from './command.js';
+import { capture } from './command.js';
 import { Unavailable } from './unavailable.js';
 
 const kdcDir = join(cacheDir, 'kdc-1');
@@ -12,27 +11,16 @@ const kdcDir = join(cacheDir, 'kdc-1');
 const PARTS =
   /^(krb5-(kdc|admin-server)|lib(krb5|k5crypto|kdb5|kadm5|gssapi-krb5|gssrpc|verto(\d|-libev)|ev\d|ss\d).*)$/;
 
-/** @param {string} dir */
-async function unpack(dir) {
-  await prepare('a KDC');
+async function packages() {
   const { ok, lines } = await capture(['apt-cache', 'depends', '--recurse', '--important', 'krb5-admin-server']);
   if (!ok) throw new Unavailable('this release has no krb5-admin-server');
-  say(`Downloading a KDC into ${cacheDir}`);
-  try {
-    execFileSync('apt-get', ['download', ...lines.filter((line) => PARTS.test(line))], { cwd: dir, stdio: 'pipe' });
-  } catch (error) {
-    throw new Unavailable(`apt-get could not download a KDC: ${error}`);
-  }
-  for (const name of readdirSync(dir)) {
-    execFileSync('dpkg', ['--extract', name, '.'], { cwd: dir });
-    rmSync(join(dir, name));
-  }
+  return lines.filter((line) => PARTS.test(line));
 }
 
 /** curl, which brings the GSSAPI library, is how the rig itself reads a secured cluster. */
 export async function setUpKdc() {
   await installPrograms({ curl: 'curl', openssl: 'openssl' });
-  await cached(kdcDir, unpack);
+  await cached(kdcDir, (dir) => unpackPackages('a KDC', packages, dir));
 }
 
 /** For the rig, which has no network and installs nothing. */

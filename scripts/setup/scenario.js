@@ -7,12 +7,14 @@ import { runInSandbox, setUpSandbox } from './sandbox.js';
  * Sets everything up, then runs a program on a sandbox node that can start Hadoop.
  * @param {string} program
  * @param {string[]} args
+ * @param {() => Promise<void>} [setUpMore]
  */
-export async function runScenario(program, args) {
+export async function runScenario(program, args, setUpMore) {
   // First, so that a machine that cannot run it downloads nothing.
   await setUpSandbox();
   await setUpPackages();
   await build();
   const env = await setUpHadoop();
+  await setUpMore?.();
   return runInSandbox([process.execPath, program, ...args], { env });
 }

@@ -4,6 +4,7 @@ import { hasPsi, layout } from '../rigs/cgroups.js';
 import { startDaemon } from '../rigs/daemon.js';
 import { largeNode, simulate, tally } from '../rigs/simulation.js';
 import { disk } from './disk.js';
+import { binding, forecast } from './kube.js';
 import { ownMemory, thrash } from './memory-cache.js';
 import { surge } from './memory-surge.js';
 import { daemonReaction, usageLoopReaction } from './reaction.js';
@@ -122,6 +123,8 @@ const SCENARIOS = {
   thrash,
   'own-memory': ownMemory,
   disk,
+  binding,
+  forecast,
 };
 const names = process.argv.length > 2 ? process.argv.slice(2) : Object.keys(SCENARIOS);
 const unknown = names.find((name) => !Object.hasOwn(SCENARIOS, name));

@@ -1,6 +1,7 @@
 // A private certificate authority, made afresh with openssl.
 import { execFileSync } from 'node:child_process';
 import { mkdirSync } from 'node:fs';
+import { isIP } from 'node:net';
 import { join } from 'node:path';
 
 const NEW_CERTIFICATE = ['req', '-x509', '-newkey', 'ec', '-pkeyopt', 'ec_paramgen_curve:P-256', '-nodes'];
@@ -20,7 +21,7 @@ export class Authority {
 
   /** Returns the paths `{cert, key}`, both PEM. */
   issue(name, hosts = [name]) {
-    const names = `subjectAltName=${hosts.map((host) => `DNS:${host}`).join(',')}`;
+    const names = `subjectAltName=${hosts.map((host) => `${isIP(host) ? 'IP' : 'DNS'}:${host}`).join(',')}`;
     const extensions = ['-addext', names, '-addext', 'basicConstraints=CA:FALSE'];
     return this.#make(name, ['-CA', this.ca, '-CAkey', this.#own.key, ...extensions]);
   }

@@ -48,12 +48,12 @@ export async function startDaemon(settings = {}, { args = [], prefix = [], main 
   running.add(daemon);
   const lines = createInterface({ input: child.stdout }).on('line', (line) => daemon.logs.push(JSON.parse(line)));
   // Its start is not under test, and under emulation it is slow beside busy loads.
-  const { weight } = OWN_CGROUP;
-  if (isEmulated) OWN_CGROUP.weight = 10_000;
+  const weight = isEmulated && Cgroup.of('self').path === OWN_CGROUP.path && OWN_CGROUP.weight;
+  if (weight) OWN_CGROUP.weight = 10_000;
   // It names the sensor once the control loop has run.
   while ((child.exitCode ?? child.signalCode) === null && daemon.said(/sensor is/).length === 0)
     await Promise.race([once(lines, 'line'), closed]);
-  OWN_CGROUP.weight = weight;
+  if (weight) OWN_CGROUP.weight = weight;
   if ((child.exitCode ?? child.signalCode) !== null)
     throw new Error(`the daemon exited ${child.exitCode}: ${JSON.stringify(daemon.logs)}`);
   return daemon;

@@ -58,4 +58,11 @@ echo 1 >sys/devices/system/cpu/cpu1/online
 
 hostname localhost
 ip link set lo up
+if [ "$init" = systemd ]; then
+  # Its only unit, so that none of the host's services starts.
+  mkdir -p run/systemd/system
+  printf '%s\n' '[Unit]' DefaultDependencies=no '[Service]' 'ExecStart=/bin/sh /run/rig/guest-run.sh' \
+    StandardOutput=null TasksMax=infinity >run/systemd/system/rig.service
+  exec switch_root /guest /lib/systemd/systemd --unit=rig.service
+fi
 exec switch_root /guest /bin/sh /run/rig/guest-run.sh

@@ -1,6 +1,7 @@
 // Runs a command as root in a QEMU guest with the cgroup layout asked for, and exits with its status.
 // The guest sees the host's files beneath an overlay, so its writes are lost, except those to the --share folder.
-// It has no network device, and two blank disks for disks.js. It is emulated: test behaviour there, never time.
+// It has two blank disks for disks.js, and no network but the one port of loopback that --forward names.
+// It is emulated: test behaviour there, never time.
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
 import {
@@ -21,7 +22,9 @@ import { parseArgs } from 'node:util';
 import { cacheDir } from '../../scripts/setup/cache.js';
 import { setUpGuest } from '../../scripts/setup/guest.js';
 
-const USAGE = 'usage: node test/rigs/guest.js [--layout v2|v1] [--share DIR] [--timeout SECONDS] -- COMMAND...';
+const USAGE =
+  'usage: node test/rigs/guest.js [--layout v2|v1] [--systemd] [--share DIR] [--forward PORT] [--timeout SECONDS] -- COMMAND...';
+const FORWARDED_AT = '10.0.2.100';
 const KERNEL_OPTIONS = { v2: 'cgroup_no_v1=all psi=1', v1: 'psi=0' };
 // Sparse files, whose names are also their serial numbers.
 const DISKS = ['cotenant-blank-0', 'cotenant-blank-1'];
@@ -38,16 +41,25 @@ function readOptions() {
     options: {
       layout: { type: 'string', default: 'v2' },
       share: { type: 'string' },
+      systemd: { type: 'boolean' },
+      forward: { type: 'string', default: '' },
       timeout: { type: 'string', default: '900' },
     },
     allowPositionals: true,
   });
   const timeoutSeconds = Number(values.timeout);
   const valid = Object.hasOwn(KERNEL_OPTIONS, values.layout) && timeoutSeconds > 0 && timeoutSeconds <= 86_400;
-  if (!valid || positionals.length === 0) throw new Error(USAGE);
+  if (!valid || !/^\d*$/.test(values.forward) || positionals.length === 0) throw new Error(USAGE);
   if (values.share) mkdirSync(values.share, { recursive: true });
   const share = values.share ? realpathSync(values.share) : '';
-  return { layout: values.layout, share, timeoutSeconds, command: positionals };
+  return {
+    layout: values.layout,
+    init: values.systemd ? 'systemd' : '',
+    forward: values.forward,
+    share,
+    timeoutSeconds,
+    command: positionals,
+  };
 }
 
 function commandScript(command) {
@@ -59,8 +71,8 @@ function commandScript(command) {
 }
 
 /** Fills the folder through which the guest gets its orders and reports back. */
-function fillRunFolder(dir, image, { layout, share, command }) {
-  const settings = Object.entries({ layout, share, modules: image.modules });
+function fillRunFolder(dir, image, { layout, init, forward, share, command }) {
+  const settings = Object.entries({ layout, init, forward, share, modules: image.modules });
   writeFileSync(join(dir, 'settings'), settings.map(([name, value]) => `${name}=${quote(value)}\n`).join(''));
   writeFileSync(join(dir, 'command'), commandScript(command));
   for (const name of ['guest-boot.sh', 'guest-run.sh']) copyFileSync(new URL(name, import.meta.url), join(dir, name));
@@ -68,7 +80,7 @@ function fillRunFolder(dir, image, { layout, share, command }) {
   for (const name of DISKS) truncateSync(join(dir, name), DISK_BYTES);
 }
 
-function qemuArguments(dir, image, { layout, share }) {
+function qemuArguments(dir, image, { layout, share, forward }) {
   const folder = (tag, path, more = '') => [
     '-virtfs',
     `local,path=${qemuPath(path)},mount_tag=${tag},security_model=none,multidevs=remap${more}`,
@@ -80,6 +92,13 @@ function qemuArguments(dir, image, { layout, share }) {
   const disk = (name) => [
     ['-drive', `file=${qemuPath(join(dir, name))},id=${name},if=none,format=raw,cache=unsafe`],
     ['-device', `virtio-blk-pci,drive=${name},serial=${name}`],
+  ];
+  const network = [
+    [
+      '-netdev',
+      `user,id=net,restrict=on,ipv6=off,guestfwd=tcp:${FORWARDED_AT}:${forward}-cmd:nc -N 127.0.0.1 ${forward}`,
+    ],
+    ['-device', 'virtio-net-pci,netdev=net,romfile='],
   ];
   // Without the two tsc options the guest reads the time from an emulated HPET, which is slow.
   const kernelOptions = 'console=ttyS0 quiet panic=-1 mitigations=off cryptomgr.notests tsc=reliable clocksource=tsc';
@@ -97,6 +116,7 @@ function qemuArguments(dir, image, { layout, share }) {
     ],
     ['-chardev', `file,id=console,path=${qemuPath(join(dir, 'console'))}`, '-serial', 'chardev:console'],
     DISKS.map(disk),
+    forward ? network : [],
     folder('root', '/', ',readonly=on'),
     folder('rig', dir),
     share ? folder('share', share) : [],

@@ -145,9 +145,9 @@ class Yarn {
   }
 
   /** Resolves when it has registered and the scheduler holds the node, so it needs the ResourceManager. */
-  async startNodeManager() {
+  async startNodeManager(prefix = this.#nodeManagerPrefix) {
     if (this.#nodeManager?.running) throw new Error('the NodeManager is already running');
-    const options = { dir: join(this.#dir, 'nodemanager'), prefix: this.#nodeManagerPrefix };
+    const options = { dir: join(this.#dir, 'nodemanager'), prefix };
     const jvm = this.#launch(`${SERVERS}.nodemanager.NodeManager`, options);
     this.#nodeManager = jvm;
     const earlierLog = jvm.log().length;

@@ -22,8 +22,11 @@ export async function drainUnder(t, { yarn }, submit, settings) {
   t.after(load.stop);
   await untilFloor(new Cgroup('/hadoop-yarn'));
   await job.client.until('a preemption from the drained node', async () => {
-    const { floor, reported } = (await daemon.status()).yarn;
-    return daemon.events('container_evicted').length > 0 && reported.memoryMb <= floor.size.memoryMb + 1;
+    const sync = (await daemon.status()).yarn;
+    const isDone =
+      daemon.events('container_evicted').length > 0 && sync.reported.memoryMb <= sync.floor.size.memoryMb + 1;
+    assert.ok(isDone, JSON.stringify([sync, daemon.logs.slice(-12).map(({ msg }) => msg)]));
+    return true;
   });
   return { daemon, job, load };
 }

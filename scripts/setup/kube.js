@@ -1,0 +1,50 @@
+// Kubernetes' own servers: from PATH, or else from conda-forge into the cache.
+import { existsSync } from 'node:fs';
+import { delimiter, join } from 'node:path';
+import { installPrograms, unpackPackages } from './apt.js';
+import { cacheDir, cached } from './cache.js';
+import { hasProgram, run, say } from './command.js';
+import { Unavailable } from './unavailable.js';
+
+const PROGRAMS = ['etcd', 'kube-apiserver', 'kube-scheduler', 'kubelet', 'kubectl'];
+// Debian 12's containerd is too old for a later kubelet.
+const VERSION = '1.34';
+const kubeDir = join(cacheDir, `kubernetes-${VERSION}`);
+const runtimeDir = join(cacheDir, 'containerd-1');
+
+export async function setUpKube() {
+  await installPrograms({ openssl: 'openssl' });
+  if (PROGRAMS.every(hasProgram)) return;
+  await cached(kubeDir, async (dir) => {
+    if (!hasProgram('micromamba')) throw new Unavailable(`it needs micromamba, or ${PROGRAMS.join(', ')} on PATH`);
+    say(`Downloading Kubernetes ${VERSION} and etcd from conda-forge, into ${cacheDir}`);
+    const packages = ['etcd', `kubernetes-server=${VERSION}`, `kubernetes-client=${VERSION}`];
+    const options = [
+      '--yes',
+      '--quiet',
+      '--prefix',
+      join(dir, 'env'),
+      '--override-channels',
+      '--channel',
+      'conda-forge',
+    ];
+    if ((await run(['micromamba', 'create', ...options, ...packages])) !== 0) {
+      throw new Unavailable('micromamba could not install Kubernetes');
+    }
+  });
+}
+
+/** Unpacked, since installed it would be started as a service of the machine. */
+export async function setUpContainerRuntime() {
+  await installPrograms({ systemctl: 'systemd', nc: 'netcat-openbsd' });
+  await cached(runtimeDir, (dir) => unpackPackages('containerd', async () => ['containerd', 'runc'], dir));
+}
+
+/** A PATH for the rigs, which have no network and install nothing. */
+export function kubePath() {
+  const folders = [join(kubeDir, 'env/bin'), join(runtimeDir, 'usr/bin'), join(runtimeDir, 'usr/sbin')];
+  if (!existsSync(kubeDir) && !PROGRAMS.every(hasProgram)) {
+    throw new Error(`Kubernetes is not set up in ${cacheDir}. Run: npm test -- kube`);
+  }
+  return [process.env.PATH, ...folders].join(delimiter);
+}

@@ -1,0 +1,53 @@
+// From the request that binds a training pod to a lower quota, and to a smaller node at the RM.
+import { Cgroup, clearNode, makeContainer } from '../rigs/cgroups.js';
+import { clearState } from '../rigs/daemon.js';
+import { startYarn } from '../rigs/hadoop.js';
+import { batch, KubeScene, PODS } from '../rigs/kube-scene.js';
+import { spin } from '../rigs/loads.js';
+import { forecastErrors, USE_TRACES } from '../rigs/use-traces.js';
+import { until } from '../rigs/wait.js';
+import { mean, nowMs, percentile } from './statistics.js';
+
+const TRIALS = 20;
+const ms = (value) => `${value.toFixed(0)} ms`;
+
+export async function binding(judge) {
+  const [scene, cluster] = await Promise.all([new KubeScene().setUp(), startYarn()]);
+  spin(makeContainer(), 4);
+  const yarn = new Cgroup('/hadoop-yarn');
+  await scene.setPool('2k', '8Gi');
+  const daemon = await scene.start({ 'yarn.resourceManagers': [cluster.rmUrl] });
+  await until('the first offer', async () => (await daemon.status()).yarn.state === 'synced');
+  const time = async (change, cores, vCores) => {
+    const startMs = nowMs();
+    const since = (what, probe) => until(what, probe).then(() => nowMs() - startMs);
+    const [quotaMs] = await Promise.all([since('the quota', () => yarn.quotaCores === cores), change()]);
+    return [quotaMs, await since('the RM', async () => (await cluster.node()).totalResource.vCores === vCores)];
+  };
+  const trials = [];
+  for (let count = 0; count < TRIALS; count++) {
+    const bound = await time(() => scene.bind('trainer', { requests: batch('1k', '2Gi') }), 1, 4);
+    trials.push([...bound, ...(await time(() => scene.kube.remove(`${PODS}/trainer`), Infinity, 8))]);
+  }
+  const residentMib = (await daemon.metric('cotenant_process_resident_memory_bytes')) / 2 ** 20;
+  await daemon.stop();
+  await Promise.all([scene.kube.stop(), cluster.stop(), clearNode()]);
+  clearState();
+  const column = (index) => trials.map((trial) => trial[index]);
+  const worstMs = Math.max(...column(0));
+  judge('Binding a training pod to a lower CPU limit, worst', '≤ 1 s', ms(worstMs), worstMs <= 1000);
+  const names = ['bound, to the quota', 'bound, to the RM', 'deleted, to the quota', 'deleted, to the RM'];
+  return [
+    [`A training pod (the daemon held ${residentMib.toFixed(0)} MiB)`, 'Trials', 'p50', 'Worst'],
+    ...names.map((name, index) => [name, TRIALS, ms(percentile(column(index), 0.5)), ms(Math.max(...column(index)))]),
+  ];
+}
+
+export function forecast() {
+  const rows = Object.keys(USE_TRACES).map((name) => {
+    const runs = [2, 3, 4, 5, 6].map((seed) => forecastErrors(name, seed, 1440));
+    const [ours, plain] = ['forecast', 'sameAsNow'].map((key) => mean(runs.map((run) => run[key])));
+    return [name, ours.toFixed(2), plain.toFixed(2), (ours / plain).toFixed(2)];
+  });
+  return [['Generated use, mean error in cores', 'Forecast', 'Same as now', 'Ratio'], ...rows];
+}

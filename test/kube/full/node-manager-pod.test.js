@@ -1,0 +1,101 @@
+// A real NodeManager in pid, mount and network namespaces of its own, under a pod's cgroup.
+import assert from 'node:assert/strict';
+import { execFileSync } from 'node:child_process';
+import { test } from 'node:test';
+import { Cgroup } from '../../rigs/cgroups.js';
+import { startYarn } from '../../rigs/hadoop.js';
+import { batch, KubeScene, NODE_MANAGER_LABEL, PODS, untilQuota } from '../../rigs/kube-scene.js';
+import { until } from '../../rigs/wait.js';
+import { ref } from '../../unit/hadoop-conf-files.js';
+
+const scene = KubeScene.forTests();
+const { kube } = scene;
+const HOST = '10.77.0.1';
+const ip = (line) => execFileSync('ip', line.split(' '));
+
+/** The sandbox's own network namespace is the node's. Returns the pod, and the argv that enters it. */
+async function startPod(number) {
+  const [name, address] = [`nm-${number}`, `10.77.${number}.2`];
+  ip(`netns add ${name}`);
+  ip(`link add ${name} type veth peer name eth0 netns ${name}`);
+  for (const line of [`link set ${name} up`, `addr add 10.77.${number}.1/24 dev ${name}`]) ip(line);
+  for (const line of [
+    'link set lo up',
+    'link set eth0 up',
+    `addr add ${address}/24 dev eth0`,
+    `route add default via 10.77.${number}.1`,
+  ]) {
+    ip(`-n ${name} ${line}`);
+  }
+  const annotations = { 'yarn.hadoop.apache.org/node-id': `${address}:8041` };
+  const pod = await scene.run(name, { labels: NODE_MANAGER_LABEL, annotations, requests: batch('500', '1Gi') });
+  await kube.patch(`${PODS}/${name}/status`, { status: { podIP: address, podIPs: [{ ip: address }] } });
+  const namespaces = [
+    'nsenter',
+    `--net=/run/netns/${name}`,
+    'unshare',
+    '--pid',
+    '--fork',
+    '--kill-child',
+    '--mount-proc',
+  ];
+  return { name, address, pod, prefix: [...pod.container.enter, ...namespaces, 'env', `POD_IP=${address}`] };
+}
+
+test('it is found by its label and node id, and shares the pool, before and after its pod is replaced', async (t) => {
+  ip(`addr add ${HOST}/32 dev lo`);
+  await scene.setPool('2k', '8Gi');
+  const first = await startPod(1);
+  const own = ref('env.POD_IP');
+  const yarn = await startYarn({
+    nodeManagerPrefix: first.prefix,
+    nodeManagerHost: first.address,
+    properties: {
+      'yarn.resourcemanager.hostname': HOST,
+      'yarn.resourcemanager.bind-host': '0.0.0.0',
+      'yarn.nodemanager.hostname': own,
+      'yarn.nodemanager.bind-host': own,
+      'yarn.nodemanager.address': `${own}:8041`,
+    },
+  });
+  t.after(() => yarn.stop());
+  const daemon = await scene.start({ 'yarn.resourceManagers': [yarn.rmUrl], 'yarn.adoptFromPod': true });
+  const untilSize = (vCores, memory) =>
+    until(`${yarn.nodeId} to have ${vCores} vcores and ${memory} MB`, async () => {
+      const { totalResource } = await yarn.node();
+      return totalResource.vCores === vCores && totalResource.memory === memory;
+    });
+
+  async function doTheMainJob({ name, address, pod }) {
+    const job = await yarn.submit();
+    job.request({ command: 'sleep 600' });
+    const container = new Cgroup(`/hadoop-yarn/${(await until('the container', () => job.started[0])).id}`);
+    await until('its adoption', () => container.pids.length > 0);
+    await scene.bind('trainer', { requests: batch('1k', '2Gi') });
+    await untilQuota(new Cgroup('/hadoop-yarn'), 1);
+    await untilSize(4, 4096);
+    const status = await daemon.status();
+    assert.deepEqual(
+      [status.yarn.nodeId, Cgroup.of(status.adoption.nodeManagerPid).path],
+      [`${address}:8041`, pod.container.path],
+    );
+    assert.equal(status.kubernetes.pods.find((one) => one.name === `default/${name}`).protected, false);
+    return job;
+  }
+
+  const job = await doTheMainJob(first);
+  await yarn.stopNodeManager();
+  await first.pod.remove();
+  for (const name of [first.name, 'trainer']) await kube.remove(`${PODS}/${name}`);
+  await job.stop();
+  const second = await startPod(2);
+  yarn.nmUrl = `http://${second.address}:8042`;
+  await yarn.startNodeManager(second.prefix);
+  await doTheMainJob(second);
+
+  const annotations = { 'yarn.hadoop.apache.org/node-id': 'elsewhere:8041' };
+  await kube.patch(`${PODS}/${second.name}`, { metadata: { annotations } });
+  await until('the doubt', async () => /its pod’s node-id is elsewhere:8041/.test((await daemon.status()).yarn.error));
+  assert.equal(await daemon.stop(), 0);
+  await untilSize(8, 8192);
+});
