@@ -1,4 +1,5 @@
 // Sets up what a suite needs, each thing once.
+import { installPrograms } from '../setup/apt.js';
 import { build } from '../setup/build.js';
 import { cacheDir } from '../setup/cache.js';
 import { setUpGuest } from '../setup/guest.js';
@@ -31,6 +32,7 @@ export async function setUpFor({ dir, sandbox, guest, hadoop, kube }) {
   if (kube) await once('kube', setUpKube);
   if (kube && kube !== true) {
     await once('containerd', setUpContainerRuntime);
+    if (kube === 'v2') await installPrograms({ systemctl: 'systemd' });
     await setUpGuest(kube);
   }
   if (!hadoop) return { COTENANT_CACHE: cacheDir };

@@ -36,7 +36,7 @@ export async function setUpKube() {
 
 /** Unpacked, since installed it would be started as a service of the machine. */
 export async function setUpContainerRuntime() {
-  await installPrograms({ systemctl: 'systemd', nc: 'netcat-openbsd' });
+  await installPrograms({ nc: 'netcat-openbsd' });
   await cached(runtimeDir, (dir) => unpackPackages('containerd', async () => ['containerd', 'runc'], dir));
 }
 
