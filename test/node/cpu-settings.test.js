@@ -39,8 +39,8 @@ for (const [original, throttled] of [
 
 // YARN's strict-resource-usage gives containers quotas. v2 needs no care for them, and gets none.
 const isAtFloor = (yarn, containers) => {
-  const together = containers.reduce((sum, { quotaCores }) => sum + quotaCores, 0);
-  return isV2 ? yarn.quotaCores === FLOOR_CORES : together <= FLOOR_CORES + 1e-9 && together > 0.99 * FLOOR_CORES;
+  const together = (isV2 ? [yarn] : containers).reduce((sum, { quotaCores }) => sum + quotaCores, 0);
+  return together <= FLOOR_CORES + 1e-9 && together > 0.99 * FLOOR_CORES;
 };
 
 /** In the NodeManager's order. It fails the launch if a write is refused. */
