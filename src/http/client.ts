@@ -23,6 +23,15 @@ export interface Reply {
   body: string;
 }
 
+/** Undefined for a body that is not JSON. */
+export function parseJson(text: string): unknown {
+  try {
+    return JSON.parse(text);
+  } catch {
+    return undefined;
+  }
+}
+
 export function describeFailure(url: URL, error: NodeJS.ErrnoException): Error {
   // OpenSSL's messages hold the reason among addresses and source lines.
   const reason = /:SSL routines:[^:]*:([^:]+)/.exec(error.message)?.[1] ?? (error.message || error.code);

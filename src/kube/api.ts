@@ -1,5 +1,5 @@
 import * as v from 'valibot';
-import { type Request, send } from '../http/client.js';
+import { parseJson, type Request, send } from '../http/client.js';
 import { openStream } from '../http/lines.js';
 import { fault } from '../model/errors.js';
 import { readCredentials } from './credentials.js';
@@ -20,10 +20,6 @@ const Status = v.object({ message: v.string() });
 export function failureOf(path: string, status: number, body: unknown): Error {
   const detail = v.is(Status, body) ? `: ${body.message.slice(0, 300)}` : '';
   return fault(`HTTP_${status}`, `${path}: HTTP ${status}${detail}`);
-}
-
-function jsonOf(text: string): unknown {
-  return v.safeParse(v.pipe(v.string(), v.parseJson()), text).output;
 }
 
 /** The API server. Errors have the code `HTTP_<status>` where it answered. */
@@ -53,15 +49,15 @@ export class KubeApi {
     const { url, ...request } = await this.prepare(path, { ...query, watch: 'true' });
     const { status, lines } = await openStream(url, { ...request, signal: this.signal }, SILENCE_MS);
     if (status === 200) return lines;
-    for await (const line of lines) throw failureOf(path, status, jsonOf(line));
+    for await (const line of lines) throw failureOf(path, status, parseJson(line));
     throw failureOf(path, status, undefined);
   }
 
   private async call(path: string, query: Query, request: Request): Promise<unknown> {
     const { url, headers, tls } = await this.prepare(path, query);
     const { status, body } = await send(url, { ...request, tls, headers: { ...headers, ...request.headers } });
-    if (status >= 200 && status < 300) return jsonOf(body);
-    throw failureOf(path, status, jsonOf(body));
+    if (status >= 200 && status < 300) return parseJson(body);
+    throw failureOf(path, status, parseJson(body));
   }
 
   private async prepare(path: string, query: Query): Promise<{ url: URL } & Pick<Request, 'headers' | 'tls'>> {

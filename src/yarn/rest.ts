@@ -1,5 +1,5 @@
 import * as v from 'valibot';
-import { type Reply, type Request, send } from '../http/client.js';
+import { parseJson, type Reply, type Request, send } from '../http/client.js';
 import type { TlsFiles } from '../model/access.js';
 import { fault } from '../model/errors.js';
 import { fullNameOf, isThisHost } from './host-names.js';
@@ -7,14 +7,6 @@ import type { Login } from './kerberos/login.js';
 import { Spnego } from './kerberos/spnego.js';
 
 const RemoteException = v.object({ RemoteException: v.object({ message: v.string() }) });
-
-function parseJson(text: string): unknown {
-  try {
-    return JSON.parse(text);
-  } catch {
-    return undefined;
-  }
-}
 
 /** A standby's answer. It is not followed here. */
 export class Redirect extends Error {
