@@ -1,6 +1,20 @@
 // npm run bench [-- ARGS]
 import { setUpKube } from './setup/kube.js';
 import { main } from './setup/main.js';
+import { setUpPyTorch } from './setup/pytorch.js';
 import { runScenario } from './setup/scenario.js';
+import { setUpSpark } from './setup/spark.js';
 
-await main(() => runScenario('test/bench/main.js', process.argv.slice(2), setUpKube));
+await main(async () => {
+  const args = process.argv.slice(2);
+  // By a URL, since tests are not type-checked.
+  const { readOptions } = await import(String(new URL('../test/bench/options.js', import.meta.url)));
+  /** @type {{ chosen: { name: string }[] }} */
+  const { chosen } = readOptions(args);
+  /** @param {string[]} names */
+  const runs = (...names) => chosen.some(({ name }) => names.includes(name));
+  return runScenario('test/bench/main.js', args, async () => {
+    if (runs('reaction', 'cost', 'binding')) await setUpKube();
+    if (runs('pytorch')) await setUpSpark().then(setUpPyTorch);
+  });
+});

@@ -14,12 +14,18 @@
 #define SLOTS 4096
 #define MAX_CPUS 1024
 #define MAX_DEPTH 12
+#define RECALLED 8192
+#define WAITS 32768
+#define TASK_DEAD 0x80
 
 // User space is woken once a pod has lost this much within one window.
 #define WAKE_LOSS_NS 2000000
 #define WAKE_WINDOW_NS 20000000
 // A container that ran out of its own quota would gain nothing from more CPU.
 #define MUTE_NS 200000000
+
+// Reading the clock costs as much as a hook's work, so few events are timed. A prime keeps in step with no pattern.
+#define TIMED_EVERY 61
 
 struct cpu {
   __u64 since_ns;
@@ -29,6 +35,8 @@ struct cpu {
   // How far this CPU's YARN time has been blamed, and for whom: a pod's threads must not count it once each.
   __u64 blamed_ns;
   __u32 blamed_slot;
+  __u64 events;
+  __u64 timed_ns;
 } __attribute__((aligned(64)));
 
 struct pod {
@@ -40,8 +48,11 @@ struct pod {
   __u32 allowed_cpus;
   __u64 window_start_ns;
   __u64 window_loss_ns;
+  // When the loss began that last woke user space.
+  __u64 woke_for_ns;
 } __attribute__((aligned(64)));
 
+// Its slot is SLOT_NONE while the thread is not waiting.
 struct wait {
   __u64 yarn_ns;
   __u32 cpu;
@@ -62,7 +73,9 @@ struct wait {
 MAP(slots, BPF_MAP_TYPE_HASH, 0, SLOTS, __u64, __u32);
 MAP(cpus, BPF_MAP_TYPE_ARRAY, BPF_F_MMAPABLE, MAX_CPUS, __u32, struct cpu);
 MAP(pods, BPF_MAP_TYPE_ARRAY, BPF_F_MMAPABLE, SLOTS, __u32, struct pod);
-MAP(waits, BPF_MAP_TYPE_HASH, 0, 16384, __u32, struct wait);
+// A cgroup's id and its slot in one word, which spares a walk to the pod. User space clears it when `slots` changes.
+MAP(recalled, BPF_MAP_TYPE_ARRAY, BPF_F_MMAPABLE, RECALLED, __u32, __u64);
+MAP(waits, BPF_MAP_TYPE_HASH, 0, WAITS, __u32, struct wait);
 MAP(throttled_at, BPF_MAP_TYPE_LRU_HASH, 0, SLOTS, __u64, __u64);
 
 struct {
@@ -72,11 +85,12 @@ struct {
 
 // Some CPU that is running YARN, if any is.
 static __u32 yarn_cpu;
+// Making and removing an entry cost more than all the rest, so up to half of them stay until their threads end.
+static __s32 wait_entries;
 
 static __always_inline __u64 id_of(struct task_group *group) { return group->css.cgroup->kn->id; }
 
-static __always_inline __u32 slot_of(struct task_struct *task) {
-  struct task_group *group = task->sched_task_group;
+static __always_inline __u32 search_slot(struct task_group *group) {
   for (int depth = 0; depth < MAX_DEPTH && group; depth++, group = group->parent) {
     __u64 id = id_of(group);
     __u32 *slot = bpf_map_lookup_elem(&slots, &id);
@@ -85,14 +99,28 @@ static __always_inline __u32 slot_of(struct task_struct *task) {
   return SLOT_NONE;
 }
 
+static __always_inline __u32 slot_of(struct task_struct *task) {
+  struct task_group *group = task->sched_task_group;
+  __u64 id = id_of(group);
+  __u32 index = id % RECALLED;
+  __u64 *entry = bpf_map_lookup_elem(&recalled, &index);
+  if (!entry) return SLOT_NONE;
+  __u64 word = *(volatile __u64 *)entry;
+  if (word / SLOTS == id) return word % SLOTS;
+  __u32 slot = search_slot(group);
+  *entry = id * SLOTS + slot;
+  return slot;
+}
+
 static __always_inline __u64 yarn_clock(struct cpu *cpu, __u64 now) {
   __u64 total = cpu->yarn_ns, since = cpu->since_ns;
   return cpu->slot == SLOT_YARN && now > since ? total + now - since : total;
 }
 
-static __always_inline int is_runnable(struct task_struct *task) {
-  if (bpf_core_field_exists(task->__state)) return task->__state == 0;
-  return BPF_CORE_READ((struct task_struct___before_5_14 *)task, state) == 0;
+// Zero while it can run.
+static __always_inline long state_of(struct task_struct *task) {
+  if (bpf_core_field_exists(task->__state)) return task->__state;
+  return BPF_CORE_READ((struct task_struct___before_5_14 *)task, state);
 }
 
 static __always_inline int may_run_on(struct task_struct *task, __u32 cpu) {
@@ -133,7 +161,10 @@ static __always_inline void begin_wait(struct task_struct *task, __u32 slot, __u
     }
   }
   wait.yarn_ns = yarn_clock(cpu, now);
-  if (bpf_map_update_elem(&waits, &pid, &wait, BPF_NOEXIST)) return;
+  struct wait *kept = bpf_map_lookup_elem(&waits, &pid);
+  if (kept ? kept->slot != SLOT_NONE : bpf_map_update_elem(&waits, &pid, &wait, BPF_NOEXIST) != 0) return;
+  if (kept) *kept = wait;
+  else __sync_fetch_and_add(&wait_entries, 1);
   pod->allowed_cpus = task->nr_cpus_allowed;
   if (wait.throttled) {
     __sync_fetch_and_add(&pod->throttled, 1);
@@ -160,15 +191,22 @@ static __always_inline void blame(struct pod *pod, struct wait *wait, __u64 now)
   }
   __u64 before = pod->window_loss_ns;
   pod->window_loss_ns = before + to - from;
-  if (before < WAKE_LOSS_NS && before + to - from >= WAKE_LOSS_NS) bpf_ringbuf_output(&wakeups, &slot, sizeof(slot), 0);
+  if (before >= WAKE_LOSS_NS || before + to - from < WAKE_LOSS_NS) return;
+  pod->woke_for_ns = before ? pod->window_start_ns - before : now - (to - from);
+  bpf_ringbuf_output(&wakeups, &slot, sizeof(slot), 0);
+}
+
+static __always_inline void forget(__u32 pid) {
+  if (!bpf_map_delete_elem(&waits, &pid)) __sync_fetch_and_add(&wait_entries, -1);
 }
 
 static __always_inline void end_wait(struct task_struct *task, __u64 now) {
   __u32 pid = task->pid;
   struct wait *found = bpf_map_lookup_elem(&waits, &pid);
-  if (!found) return;
+  if (!found || found->slot == SLOT_NONE) return;
   struct wait wait = *found;
-  bpf_map_delete_elem(&waits, &pid);
+  found->slot = SLOT_NONE;
+  if (wait_entries > WAITS / 2) forget(pid);
   __u32 slot = wait.slot;
   struct pod *pod = bpf_map_lookup_elem(&pods, &slot);
   if (!pod) return;
@@ -181,15 +219,9 @@ static __always_inline void end_wait(struct task_struct *task, __u64 now) {
   if (!is_muted(pod, task, now)) blame(pod, &wait, now);
 }
 
-// Attached first, so that every wait that begins also ends.
-SEC("tp_btf/sched_switch")
-int on_switch(__u64 *args) {
+static __always_inline void switched(__u64 *args, struct cpu *cpu, __u32 index) {
   int preempted = args[0] & 1;
   struct task_struct *prev = (struct task_struct *)args[1], *next = (struct task_struct *)args[2];
-  __u32 index = bpf_get_smp_processor_id();
-  struct cpu *cpu = bpf_map_lookup_elem(&cpus, &index);
-  if (!cpu) return 0;
-
   __u64 now = bpf_ktime_get_ns(), ran = now - cpu->since_ns;
   __u32 prev_slot = cpu->slot, next_slot = next->pid ? slot_of(next) : SLOT_NONE;
   // In this order a concurrent reader can miss `ran` for a moment, but never counts it twice.
@@ -208,23 +240,37 @@ int on_switch(__u64 *args) {
   } else if (prev_slot != SLOT_NONE) {
     struct pod *pod = bpf_map_lookup_elem(&pods, &prev_slot);
     if (pod) __sync_fetch_and_add(&pod->run_ns, ran);
-    if (preempted || is_runnable(prev)) begin_wait(prev, prev_slot, index, now);
+    if (preempted || state_of(prev) == 0) begin_wait(prev, prev_slot, index, now);
   }
+  if (state_of(prev) == TASK_DEAD) forget(prev->pid);
   if (next->pid) end_wait(next, now);
-  return 0;
 }
 
-static __always_inline int woken(struct task_struct *task) {
+static __always_inline void woken(struct task_struct *task) {
   __u32 slot = slot_of(task);
   if (slot > SLOT_YARN) begin_wait(task, slot, task->se.cfs_rq->rq->cpu, bpf_ktime_get_ns());
+}
+
+static __always_inline int hook(__u64 *args, int is_switch) {
+  __u32 index = bpf_get_smp_processor_id();
+  struct cpu *cpu = bpf_map_lookup_elem(&cpus, &index);
+  if (!cpu) return 0;
+  __u64 start = ++cpu->events % TIMED_EVERY ? 0 : bpf_ktime_get_ns();
+  if (is_switch) switched(args, cpu, index);
+  else woken((struct task_struct *)args[0]);
+  if (start) cpu->timed_ns += bpf_ktime_get_ns() - start;
   return 0;
 }
 
+// Attached first, so that every wait that begins also ends.
+SEC("tp_btf/sched_switch")
+int on_switch(__u64 *args) { return hook(args, 1); }
+
 SEC("tp_btf/sched_wakeup")
-int on_wakeup(__u64 *args) { return woken((struct task_struct *)args[0]); }
+int on_wakeup(__u64 *args) { return hook(args, 0); }
 
 SEC("tp_btf/sched_wakeup_new")
-int on_wakeup_new(__u64 *args) { return woken((struct task_struct *)args[0]); }
+int on_wakeup_new(__u64 *args) { return hook(args, 0); }
 
 // The kernel lets only GPL-compatible programs read its structures.
 char LICENSE[] SEC("license") = "GPL";

@@ -3,8 +3,8 @@ import { existsSync } from 'node:fs';
 import { delimiter, join } from 'node:path';
 import { installPrograms, unpackPackages } from './apt.js';
 import { cacheDir, cached } from './cache.js';
-import { hasProgram, run, say } from './command.js';
-import { Unavailable } from './unavailable.js';
+import { hasProgram } from './command.js';
+import { installFromConda } from './conda.js';
 
 const PROGRAMS = ['etcd', 'kube-apiserver', 'kube-scheduler', 'kubelet', 'kubectl'];
 // Debian 12's containerd is too old for a later kubelet.
@@ -15,23 +15,8 @@ const runtimeDir = join(cacheDir, 'containerd-1');
 export async function setUpKube() {
   await installPrograms({ openssl: 'openssl' });
   if (PROGRAMS.every(hasProgram)) return;
-  await cached(kubeDir, async (dir) => {
-    if (!hasProgram('micromamba')) throw new Unavailable(`it needs micromamba, or ${PROGRAMS.join(', ')} on PATH`);
-    say(`Downloading Kubernetes ${VERSION} and etcd from conda-forge, into ${cacheDir}`);
-    const packages = ['etcd', `kubernetes-server=${VERSION}`, `kubernetes-client=${VERSION}`];
-    const options = [
-      '--yes',
-      '--quiet',
-      '--prefix',
-      join(dir, 'env'),
-      '--override-channels',
-      '--channel',
-      'conda-forge',
-    ];
-    if ((await run(['micromamba', 'create', ...options, ...packages])) !== 0) {
-      throw new Unavailable('micromamba could not install Kubernetes');
-    }
-  });
+  const packages = ['etcd', `kubernetes-server=${VERSION}`, `kubernetes-client=${VERSION}`];
+  await installFromConda(kubeDir, packages, `${PROGRAMS.join(', ')} on PATH`);
 }
 
 /** Unpacked, since installed it would be started as a service of the machine. */

@@ -1,4 +1,4 @@
-// Spark's jars and the rig's own Spark job, in the cache.
+// Spark's jars and the rig's own Spark jobs, in the cache.
 import { existsSync } from 'node:fs';
 import { join } from 'node:path';
 import { cacheDir, cached, digest } from './cache.js';
@@ -8,7 +8,7 @@ import { setUpJdk } from './jdk.js';
 
 const RIG = join(projectDir, 'test/rigs/frameworks');
 const POM = join(RIG, 'spark-pom.xml');
-const SOURCES = [join(RIG, 'SparkSums.java'), join(RIG, 'Gate.java')];
+const SOURCES = ['SparkSums.java', 'SparkChurn.java', 'Gate.java'].map((name) => join(RIG, name));
 const jarsDir = join(cacheDir, 'spark', `jars-${digest(POM)}`);
 const jobDir = join(cacheDir, 'spark', `job-${digest(POM, ...SOURCES)}`);
 

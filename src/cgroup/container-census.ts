@@ -27,9 +27,14 @@ export class ContainerCensus {
   constructor(private readonly hierarchies: Hierarchies) {}
 
   take(yarnPath: string | undefined): Counted[] {
-    const paths = yarnPath === undefined ? [] : childrenOf(this.hierarchies.cpu, yarnPath);
-    this.last = paths.flatMap((path) => (basename(path).startsWith('container_') && this.count(path)) || []);
+    this.last = this.pathsIn(yarnPath).flatMap((path) => this.count(path) ?? []);
     return this.last;
+  }
+
+  /** Those that have ended, but whose cgroups are still there, included. */
+  pathsIn(yarnPath: string | undefined): string[] {
+    const paths = yarnPath === undefined ? [] : childrenOf(this.hierarchies.cpu, yarnPath);
+    return paths.filter((path) => path.startsWith('container_', path.lastIndexOf('/') + 1));
   }
 
   /** The last census, with these containers counted again. */
@@ -38,7 +43,7 @@ export class ContainerCensus {
     return this.last;
   }
 
-  private count(path: string): Counted | undefined {
+  count(path: string): Counted | undefined {
     const { cpu, memory } = this.hierarchies;
     const inode = inodeOf(cpu, path);
     const processes = processesIn(cpu, path)

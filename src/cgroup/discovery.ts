@@ -79,7 +79,7 @@ function describeYarn(cpu: Hierarchy, path: string, hints: CgroupHints): YarnCgr
   // Only its own quota can hold back the processes of the top cgroup.
   const isStrict = cpu.version === 1 && (hints.isStrict ?? capped.size > 0) && !hasProcesses(path);
   // Until a container runs, the NodeManager may still be about to write its quota.
-  const runs = (child: string): boolean => below.some((inner) => isWithin(inner, child) && hasProcesses(inner));
+  const runs = (child: string): boolean => subtreeOf(cpu, child).some(hasProcesses);
   const cappedChildren = below.flatMap((child): Cgroup[] => {
     const counts = capped.has(child) || (isStrict && dirname(child) === path && runs(child));
     const childInode = counts ? inodeOf(cpu, child) : undefined;

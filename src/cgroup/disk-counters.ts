@@ -44,6 +44,12 @@ export class TrafficCounter {
     return counted;
   }
 
+  /** The next call then has no step. */
+  forget(): void {
+    this.last = undefined;
+    this.processes.forget();
+  }
+
   private takeCounted(): TrafficByDisk | undefined {
     const totals = new Map<string, Traffic>();
     for (const path of this.paths) {

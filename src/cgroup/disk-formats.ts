@@ -61,6 +61,8 @@ export interface DiskTotals extends Traffic {
 export function parseDiskstats(text: string): Map<string, DiskTotals> {
   const disks = new Map<string, DiskTotals>();
   for (const line of text.split('\n')) {
+    // Most loop and RAM devices have never been used.
+    if (/^\s*\d+\s+\d+ \S+ 0 0 0 0 0 /.test(line)) continue;
     const [major, minor, name, ...counts] = line.trim().split(/\s+/);
     // Four figures for reads, and then the same four for writes.
     const both = (index: number): number => Number(counts[index]) + Number(counts[index + 4]);

@@ -11,6 +11,8 @@ import { childrenOf, fileOf } from './tree.js';
 
 const ROUTINE_MS = 950;
 const AUDITS_A_ROUTINE = 8;
+// With no cap in force, only a container that comes or goes is worth a walk through them all, and now and then.
+const CALM_ROUTINE_MS = 30_000;
 const NO_CAPS: Caps = new Map();
 
 export interface DiskHooks {
@@ -36,6 +38,8 @@ export class DiskKeeper {
   private yarnPath: string | undefined;
   private routineAtMs = 0;
   private turn = 0;
+  private mayBeCapped = false;
+  private calm: { listing: string; untilMs: number } | undefined;
 
   constructor(
     private readonly blkio: Hierarchy,
@@ -46,7 +50,7 @@ export class DiskKeeper {
   }
 
   isCapped(id: string): boolean {
-    return [...this.kept.values()].some((kept) => kept.isCapped(id));
+    return this.mayBeCapped && [...this.kept.values()].some((kept) => kept.isCapped(id));
   }
 
   follow(yarnPath: string | undefined, nowMs: number): void {
@@ -56,6 +60,7 @@ export class DiskKeeper {
     this.kept.close();
     this.yarnPath = yarnPath;
     this.routineAtMs = 0;
+    this.calm = undefined;
   }
 
   confirm(journalled: DiskOriginals[]): void {
@@ -69,10 +74,11 @@ export class DiskKeeper {
   apply(planned: Caps | null, nowMs: number): void {
     const caps = planned ?? NO_CAPS;
     const isRoutine = nowMs >= this.routineAtMs;
-    if (!isRoutine && caps.size === 0) {
-      this.lift(nowMs);
+    if (caps.size === 0 && (!isRoutine || this.isCalm(planned !== null, nowMs))) {
+      if (this.mayBeCapped) this.lift(nowMs);
       return;
     }
+    this.mayBeCapped ||= caps.size > 0;
     const fresh = this.scan(nowMs);
     const all = [...this.kept.values()];
     const reprieved = isRoutine ? this.routine(all, caps, nowMs) : [];
@@ -88,6 +94,7 @@ export class DiskKeeper {
     const unjournalled = (isRoutine ? all : fresh).filter((kept) => (planned || kept.journalled) && !kept.writable);
     const originals = unjournalled.flatMap((kept) => kept.originals ?? []);
     if (originals.length > 0) this.hooks.journal(originals);
+    if (originals.length > 0 || caps.size > 0) this.calm = undefined;
   }
 
   /** Once for each disk. */
@@ -98,10 +105,26 @@ export class DiskKeeper {
 
   lift(nowMs: number): void {
     for (const kept of this.kept.values()) kept.apply(NO_CAPS, nowMs);
+    this.mayBeCapped = [...this.kept.values()].some((kept) => kept.isHeld);
   }
 
   close(): void {
     this.kept.close();
+  }
+
+  /** Whether a routine can be left out. It still audits one cgroup. */
+  private isCalm(acts: boolean, nowMs: number): boolean {
+    const folder = this.yarnPath === undefined ? undefined : fileOf(this.blkio, this.yarnPath);
+    const stat = folder === undefined ? undefined : statSync(folder, { throwIfNoEntry: false });
+    const listing = `${acts} ${stat?.ino} ${stat?.nlink}`;
+    const all = [...this.kept.values()];
+    const kept = all[this.turn++ % all.length];
+    kept?.audit(nowMs);
+    const isSettled = !kept?.journalled || kept.writable;
+    const isCalm = isSettled && this.calm?.listing === listing && nowMs < this.calm.untilMs;
+    if (isCalm) this.routineAtMs = nowMs + ROUTINE_MS;
+    else this.calm = { listing, untilMs: nowMs + CALM_ROUTINE_MS };
+    return isCalm;
   }
 
   /** Returns the cgroups that are new. */

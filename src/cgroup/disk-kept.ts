@@ -44,6 +44,10 @@ export class KeptCaps {
     return this.wasRead && isDeepStrictEqual(this.journalled, this.originals);
   }
 
+  get isHeld(): boolean {
+    return [...this.disks.keys()].some((id) => this.isCapped(id));
+  }
+
   isCapped(id: string): boolean {
     const disk = this.disks.get(id);
     return disk !== undefined && !isDeepStrictEqual(disk.present, disk.original);

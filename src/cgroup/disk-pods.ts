@@ -71,6 +71,10 @@ export class DiskPods {
     private readonly blkio: Hierarchy,
   ) {}
 
+  get isWatching(): boolean {
+    return this.watched.length > 0;
+  }
+
   follow(cgroups: PodCgroup[]): void {
     const pathsOf = new Map<string, string[]>();
     for (const { uid, path } of cgroups) pathsOf.set(uid, [...(pathsOf.get(uid) ?? []), path]);

@@ -1,5 +1,5 @@
 import { existsSync, readFileSync } from 'node:fs';
-import { addTraffic, type DiskSample, NO_TRAFFIC, workOf } from '../model/disk.js';
+import { addTraffic, type DiskSample, NO_TRAFFIC, REQUEST_BYTES, workOf } from '../model/disk.js';
 import type { Hierarchies, Hierarchy, Topology } from '../model/topology.js';
 import { hasTraffic, TrafficCounter } from './disk-counters.js';
 import { type DiskTotals, parseDiskstats } from './disk-formats.js';
@@ -9,6 +9,7 @@ import { DiskPods } from './disk-pods.js';
 const LOOKS = { hurried: 32, leisurely: 8 };
 // Away from YARN there are only baselines to learn, of pods that do more than write a log.
 const LEAST_LONE_IOPS = 20;
+const QUIET_MS = 10_000;
 
 /** Samples every whole disk that has been used. */
 export class DiskSampler {
@@ -20,6 +21,7 @@ export class DiskSampler {
   private trustsCounters: boolean;
   private totals = new Map<string, DiskTotals>();
   private lastAtMs: number | undefined;
+  private busyAtMs = 0;
 
   constructor(
     hierarchies: Hierarchies,
@@ -44,6 +46,10 @@ export class DiskSampler {
     const spanMs = atMs - (this.lastAtMs ?? atMs);
     this.lastAtMs = atMs;
     const disks = this.takeDisks();
+    const isBusy = [...disks.values()].some((disk) => workOf(disk) * 1e3 >= LEAST_LONE_IOPS * REQUEST_BYTES * spanMs);
+    if (isBusy || this.pods.isWatching) this.busyAtMs = atMs;
+    // On v1 each of the cgroups' counters is a walk through all that is beneath it.
+    if (atMs - this.busyAtMs > QUIET_MS) return this.whileQuiet(disks, atMs, spanMs);
     const groupTraffic = this.groups.take();
     this.trustsCounters ||= hasTraffic(groupTraffic);
     const spread = this.trustsCounters ? undefined : disks;
@@ -66,6 +72,12 @@ export class DiskSampler {
     }
     this.pods.lookAt(looks, spread);
     return samples;
+  }
+
+  private whileQuiet(disks: Map<string, DiskTotals>, atMs: number, spanMs: number): Map<string, DiskSample> {
+    for (const counter of [this.yarn, this.groups]) counter.forget();
+    const quiet = { atMs, spanMs, yarn: NO_TRAFFIC, pods: [] };
+    return new Map([...disks].map(([id, { name, ...all }]) => [id, { ...quiet, device: name, all }]));
   }
 
   /** Cgroups count and cap by whole disk, so partitions are left out. */

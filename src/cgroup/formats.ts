@@ -8,9 +8,10 @@ export function parseCount(text: string | undefined): number | undefined {
 
 /** One value of a file of `key value` lines, such as cpu.stat or memory.events. */
 export function parseKeyed(text: string | undefined, key: string): number | undefined {
-  const lines = `\n${text}\n`;
-  const start = lines.indexOf(`\n${key} `);
-  return start < 0 ? undefined : parseCount(lines.slice(start + 1 + key.length, lines.indexOf('\n', start + 1)));
+  if (text === undefined) return undefined;
+  const start = text.startsWith(`${key} `) ? 0 : text.indexOf(`\n${key} `) + 1 || -1;
+  const end = text.indexOf('\n', start);
+  return start < 0 ? undefined : parseCount(text.slice(start + key.length, end < 0 ? undefined : end));
 }
 
 /** A memory limit. For none, v2 prints `max` and v1 a number that is too large to be exact. */

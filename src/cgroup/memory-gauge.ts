@@ -33,8 +33,11 @@ export class MemoryGauge {
     this.limits = limits.map(hold);
   }
 
-  /** While memory.stat stands still although memory has moved, this may be the last reading that could be trusted. */
-  read(atMs: number): Gauged | undefined {
+  /**
+   * While memory.stat stands still although memory has moved, this may be the last reading that could be trusted.
+   * An error of `slackBytes` is not worth a walk through the subtree.
+   */
+  read(atMs: number, slackBytes: number): Gauged | undefined {
     const { last, files } = this;
     const hits = files.hits.read();
     const stat = files.stat.read();
@@ -42,7 +45,7 @@ export class MemoryGauge {
     if (stat === undefined || usedBytes === undefined) return undefined;
     const metLimitAtMs = last && hits !== last.hits ? atMs : (last?.reading.metLimitAtMs ?? Number.NEGATIVE_INFINITY);
     if (stat === last?.stat && atMs - last.reading.atMs < LONGEST_STALE_MS) {
-      const hasMoved = hits !== last.hits || Math.abs(usedBytes - last.reading.usedBytes) > DRIFT_BYTES;
+      const hasMoved = hits !== last.hits || Math.abs(usedBytes - last.reading.usedBytes) > DRIFT_BYTES + slackBytes;
       const reading = hasMoved ? this.addUp(last.reading, usedBytes) : last.reading;
       if (reading) this.last = { stat, hits, reading: { ...reading, atMs, metLimitAtMs } };
       return this.last?.reading;

@@ -8,9 +8,14 @@ import { MemoryGauge } from './memory-gauge.js';
 import { NodeMemoryReader } from './node-memory.js';
 import { PodMemoryReader } from './pod-memory.js';
 
-const PODS_MS = 190;
+// Pods can thrash only on a full node. Otherwise their use only shapes the offer.
+const PODS_MS = { full: 190, roomy: 900 };
 // A census is kept for this many times what it cost, so that a lasting shortage does not keep the thread busy.
 const CENSUS = { costs: 50, longestMs: 1000 };
+
+/** The error that cannot matter, on a node with over a third of its memory to spare. */
+const slackOf = ({ availableBytes, totalBytes }: NodeMemory): number =>
+  Math.max(0, availableBytes - totalBytes / 3) / 16;
 
 /** What the main thread has found out about the containers. */
 export interface Roster {
@@ -31,6 +36,7 @@ export class MemorySampler {
   private readonly surveys = new Map<string, Survey>();
   private yarnPath: string | undefined;
   private counted = { atMs: 0, heapBytes: 0 };
+  private slackBytes = 0;
   private dueAtMs = { pods: 0, census: 0 };
 
   constructor(private readonly hierarchies: Hierarchies) {
@@ -67,8 +73,9 @@ export class MemorySampler {
     const use = this.readUse(atMs);
     if (!use) return undefined;
     if (!this.pods || atMs < this.dueAtMs.pods) return { atMs, ...use, pods: [] };
-    this.dueAtMs.pods = atMs + PODS_MS;
-    const pods = this.pods.read(atMs, isTight(use.node), watched);
+    this.dueAtMs.pods =
+      atMs + PODS_MS[this.slackBytes > 0 && !isTight(use.node) && watched.size === 0 ? 'roomy' : 'full'];
+    const pods = this.pods.read(atMs, isTight(use.node), watched, this.slackBytes);
     const surveyed = pods.map((pod) => ({ ...pod, survey: this.surveys.get(pod.pod) }));
     this.surveys.clear();
     return { atMs, ...use, podsHeapBytes: this.pods.heapBytes, pods: surveyed };
@@ -90,8 +97,9 @@ export class MemorySampler {
 
   private readUse(atMs: number): Omit<Reading, 'atMs' | 'pods'> | undefined {
     const [gauge] = this.yarn.values();
-    const yarn = gauge?.read(atMs);
-    const node = this.node.read(atMs);
+    const yarn = gauge?.read(atMs, this.slackBytes);
+    const node = this.node.read(atMs, this.slackBytes);
+    this.slackBytes = node ? slackOf(node) : 0;
     const yarnHeapBytes = Math.max(yarn?.heapBytes ?? 0, this.counted.heapBytes);
     return node && { node, yarn, yarnHeapBytes, podsHeapBytes: this.pods?.heapBytes ?? 0 };
   }

@@ -42,10 +42,10 @@ export class NodeMemoryReader {
     );
   }
 
-  read(atMs: number): NodeMemory | undefined {
+  read(atMs: number, slackBytes = 0): NodeMemory | undefined {
     const machine = parseMeminfo(this.meminfo.read(), atMs);
     const [gauge] = this.limited.values();
-    const use = gauge?.read(atMs);
+    const use = gauge?.read(atMs, slackBytes);
     // Each time, since a limit that has been raised would otherwise look like memory that has run out.
     const limitBytes = gauge?.readLimitBytes() ?? Number.POSITIVE_INFINITY;
     if (!machine || limitBytes >= machine.totalBytes) return machine;

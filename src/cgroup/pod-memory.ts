@@ -64,9 +64,9 @@ export class PodMemoryReader {
     this.nodePath = memoryLimit?.path ?? '/';
   }
 
-  read(atMs: number, isTight: boolean, watched: ReadonlySet<string>): PodMemory[] {
+  read(atMs: number, isTight: boolean, watched: ReadonlySet<string>, slackBytes: number): PodMemory[] {
     const groups = [...this.groups].flatMap(([path, gauge]) => {
-      const reading = gauge.read(atMs);
+      const reading = gauge.read(atMs, slackBytes);
       return reading ? { path, reading } : [];
     });
     this.heapBytes = groups.reduce((sum, { reading }) => sum + reading.heapBytes, 0);

@@ -12,10 +12,33 @@ import { fileOf } from './tree.js';
 
 // Reading PSI much faster than this loses stall time, for every other reader too.
 const POLL_MS = 40;
-// Files read in one sample: enough to get round 250 pods in two, or to keep baselines fresh when all is calm.
-const BUDGET = { troubled: 256, calm: 16, watched: 256 };
+// Files read in one sample: to search the pods, to keep their baselines fresh when all is calm, and to follow suspects.
+const BUDGET = { troubled: 1024, calm: 4, watched: 256 };
+// A search is quick at first, and while trouble lasts gets round all pods in `refillMs`.
+const CREDIT = { filesEach: 3, least: 256, refillMs: 1500 };
+// Less stall or use than this, in one sample, is that of pods which only wake.
+const SLIGHT_US = 400;
 // Each trigger costs a kernel thread.
 const MAX_TRIGGERS = 4;
+
+/** From the front, until that many files have been read. */
+function readWithin(
+  pods: PolledPod[],
+  budget: number,
+  atMs: number,
+  skipped?: ReadonlySet<string>,
+): { samples: PodSample[]; count: number; cost: number } {
+  const done = { samples: [] as PodSample[], count: 0, cost: 0 };
+  for (const pod of pods) {
+    if (done.cost >= budget) break;
+    done.count++;
+    if (skipped?.has(pod.path)) continue;
+    const sample = pod.read(atMs);
+    done.cost += pod.cost;
+    if (sample) done.samples.push(sample);
+  }
+  return done;
+}
 
 /** Polls the pods' parents, and single pods as far as those suggest. */
 export class PollingSensor implements PodSensor {
@@ -23,6 +46,10 @@ export class PollingSensor implements PodSensor {
   private readonly pods = new Followed<number, PolledPod>();
   private readonly groups = new Followed<string, CpuCounters>();
   private readonly triggers = new Followed<string, PsiTrigger>();
+  /** The next to be read comes first. */
+  private queue: PolledPod[] = [];
+  private byPath = new Map<string, PolledPod>();
+  private credit = CREDIT.least;
   private readonly sources: { psi: boolean; schedstat: boolean };
 
   constructor(
@@ -57,6 +84,8 @@ export class PollingSensor implements PodSensor {
       ({ inode }) => inode,
       ({ path }) => new PolledPod(hierarchies, path, sources, node.path),
     );
+    this.queue = [...this.pods.values()].sort((a, b) => (a.readAtMs ?? 0) - (b.readAtMs ?? 0));
+    this.byPath = new Map(this.queue.map((pod) => [pod.path, pod]));
     if (!sources.psi) return;
     this.groups.follow(podGroups, String, (path) => new CpuCounters(hierarchies, path));
     const { unified } = hierarchies;
@@ -65,20 +94,27 @@ export class PollingSensor implements PodSensor {
     this.triggers.follow(podGroups.slice(0, MAX_TRIGGERS), String, arm);
   }
 
-  sample({ atMs, usage }: Omit<Sample, 'pods'>, watched: ReadonlySet<string>): PodSample[] {
+  sample({ atMs, spanUs, nodeCores, usage }: Omit<Sample, 'pods'>, watched: ReadonlySet<string>): PodSample[] {
+    const suspects = [...watched].flatMap((path) => this.byPath.get(path) ?? []);
+    suspects.sort((a, b) => (a.readAtMs ?? 0) - (b.readAtMs ?? 0));
+    const { samples } = readWithin(suspects, BUDGET.watched, atMs);
+
     const stalls = [...this.groups.values()].map((group) => group.takeStall());
-    const isCalm = stalls.length > 0 && stalls.every((stall) => stall?.fullUs !== undefined && stall.someUs === 0);
-    const mayBeHarmed = !isCalm && usage.yarnUs !== 0 && (stalls.length > 0 || usage.podsUs !== 0);
-    const budgets = { watched: BUDGET.watched, others: mayBeHarmed ? BUDGET.troubled : BUDGET.calm };
-    const samples: PodSample[] = [];
-    for (const pod of [...this.pods.values()].sort((a, b) => (a.readAtMs ?? 0) - (b.readAtMs ?? 0))) {
-      const kind = watched.has(pod.path) ? 'watched' : 'others';
-      if (budgets[kind] <= 0) continue;
-      const sample = pod.read(atMs);
-      budgets[kind] -= pod.cost;
-      if (sample && (kind === 'watched' || sample.waitUs > 0)) samples.push(sample);
-    }
-    return samples;
+    // A parent's stall is a mean over its CPUs, in which one pod's can be this diluted.
+    const isCalm =
+      stalls.length > 0 && stalls.every((one) => one?.fullUs !== undefined && one.someUs * nodeCores < SLIGHT_US);
+    const othersUs = (usage.podsUs ?? Number.POSITIVE_INFINITY) - samples.reduce((sum, { runUs }) => sum + runUs, 0);
+    const isExplained =
+      (stalls.length === 0 || samples.some(({ waitUs }) => waitUs > SLIGHT_US)) && othersUs < SLIGHT_US;
+    const mayBeHarmed = !isCalm && !isExplained && usage.yarnUs !== 0;
+
+    const most = Math.max(CREDIT.least, CREDIT.filesEach * this.queue.length);
+    this.credit = Math.min(most, this.credit + (most * spanUs) / 1e3 / CREDIT.refillMs);
+    const budget = mayBeHarmed ? Math.min(BUDGET.troubled, Math.max(BUDGET.calm, this.credit)) : BUDGET.calm;
+    const others = readWithin(this.queue, budget, atMs, watched);
+    if (mayBeHarmed) this.credit = Math.max(0, this.credit - others.cost);
+    this.queue.push(...this.queue.splice(0, others.count));
+    return [...samples, ...others.samples.filter(({ waitUs }) => waitUs > 0)];
   }
 
   close(): void {

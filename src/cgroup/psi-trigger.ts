@@ -13,7 +13,7 @@ export class PsiTrigger {
     readonly windowMs: number,
   ) {
     // A removed cgroup signals for ever.
-    waiter.add(fd, 'changed', (failed) => failed && waiter.remove(fd));
+    waiter.add(fd, 'changed', (failed) => failed && waiter.remove(fd), 'cpu');
   }
 
   /** With the shortest window that the kernel grants; undefined if it grants none. */

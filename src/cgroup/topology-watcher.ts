@@ -1,12 +1,13 @@
 import { type FSWatcher, watch } from 'node:fs';
 import { isDeepStrictEqual } from 'node:util';
-import type { CgroupHints, Hierarchies, Topology } from '../model/topology.js';
+import { type CgroupHints, countPods, type Hierarchies, type Topology } from '../model/topology.js';
 import { monotonicMs } from '../model/units.js';
 import { discover } from './discovery.js';
 import { fileOf, inodeOf } from './tree.js';
 
 // inotify says that folders came or went. The timer catches what it cannot: quotas, CPUs, a watch refused.
-const RESCAN_MS = 5000;
+// A scan reads every pod's folder, so with many it is rarer.
+const RESCAN = { leastMs: 5000, eachMs: 200, mostMs: 60_000 };
 const SETTLE_MS = 300;
 const SPACING_MS = 100;
 const MAX_WATCHES = 256;
@@ -14,6 +15,7 @@ const MAX_WATCHES = 256;
 /** Follows pods and YARN as they come and go. */
 export class TopologyWatcher {
   topology: Topology;
+  podCount = 0;
   private readonly watches = new Map<number, FSWatcher>();
   private timer: NodeJS.Timeout | undefined;
   private dueAtMs = Number.POSITIVE_INFINITY;
@@ -33,6 +35,7 @@ export class TopologyWatcher {
   start(onChange: (topology: Topology) => void, onError: (error: unknown) => void): void {
     this.onChange = onChange;
     this.onError = onError;
+    this.podCount = countPods(this.topology);
     this.rescan();
   }
 
@@ -75,15 +78,17 @@ export class TopologyWatcher {
       if (topology.yarn?.isStrict) this.hints = { ...this.hints, isStrict: true };
       if (!isDeepStrictEqual(topology, this.topology)) {
         unsettled = true;
-        this.topology = topology;
+        [this.topology, this.podCount] = [topology, countPods(topology)];
         this.onChange(topology);
       }
     } catch (error) {
       this.onError(error);
     }
-    this.earliestMs = startMs + Math.min(1000, Math.max(SPACING_MS, 20 * (monotonicMs() - startMs)));
+    const costMs = monotonicMs() - startMs;
+    this.earliestMs = startMs + Math.min(1000, Math.max(SPACING_MS, 20 * costMs));
     this.dueAtMs = Number.POSITIVE_INFINITY;
-    this.rescan(unsettled ? SETTLE_MS : RESCAN_MS);
+    const restMs = RESCAN.leastMs + RESCAN.eachMs * this.topology.pods.length;
+    this.rescan(unsettled ? SETTLE_MS : Math.min(RESCAN.mostMs, restMs));
   }
 
   /** Returns whether a watch is new. Folders near the root, and those of kubelet, matter most. */

@@ -1,12 +1,14 @@
 import { readdirSync, readFileSync, statSync } from 'node:fs';
-import { join } from 'node:path';
 import { codeOf, unlessGone } from '../model/errors.js';
 import type { Hierarchy } from '../model/topology.js';
 
 // Reading a cgroup tree, any part of which can vanish at any moment.
 
-export function fileOf(hierarchy: Hierarchy, path: string, file = ''): string {
-  return join(hierarchy.mountPoint, path, file);
+/** Paths are normal already, and `join` would cost as much as the read. */
+const below = (path: string, name: string): string => (path === '/' ? `/${name}` : `${path}/${name}`);
+
+export function fileOf({ mountPoint }: Hierarchy, path: string, file = ''): string {
+  return file ? mountPoint + below(path, file) : mountPoint + (path === '/' ? '' : path);
 }
 
 export function readFile(hierarchy: Hierarchy, path: string, file: string): string | undefined {
@@ -25,13 +27,15 @@ export function inodeOf(hierarchy: Hierarchy, path: string): number | undefined 
 
 export function childrenOf(hierarchy: Hierarchy, path: string): string[] {
   const entries = unlessGone(() => readdirSync(fileOf(hierarchy, path), { withFileTypes: true })) ?? [];
-  return entries.filter((entry) => entry.isDirectory()).map((entry) => join(path, entry.name));
+  return entries.filter((entry) => entry.isDirectory()).map((entry) => below(path, entry.name));
 }
 
 /** The cgroup and its descendants, parents first. Bounded, because jobs may own the folders. */
 export function subtreeOf(hierarchy: Hierarchy, path: string, levels = 8): string[] {
-  const below = levels > 0 ? childrenOf(hierarchy, path) : [];
-  return [path, ...below.flatMap((child) => subtreeOf(hierarchy, child, levels - 1))];
+  // A folder with two links has no folders in it, which spares listing its many files.
+  const isParent = levels > 0 && statSync(fileOf(hierarchy, path), { throwIfNoEntry: false })?.nlink !== 2;
+  const children = isParent ? childrenOf(hierarchy, path) : [];
+  return [path, ...children.flatMap((child) => subtreeOf(hierarchy, child, levels - 1))];
 }
 
 export function processesIn(hierarchy: Hierarchy, top: string): number[] {

@@ -1,6 +1,7 @@
 import { parseArgs } from 'node:util';
 import { closest } from 'fastest-levenshtein';
 import { DEFAULT_FILE, loadConfig } from '../config/load.js';
+import { tuneEngine } from '../host/engine.js';
 import { VERSION } from '../host/version.js';
 import { messageOf, UsageError } from '../model/errors.js';
 import type { Command } from './command.js';
@@ -22,7 +23,10 @@ const COMMANDS = new Map<string, Entry>([
       flags: ['dry-run'],
       does: 'Run the daemon; a dry run changes nothing',
       readsHadoop: true,
-      load: () => import('./run.js'),
+      load: () => {
+        tuneEngine();
+        return import('./run.js');
+      },
     },
   ],
   [

@@ -45,15 +45,17 @@ const amount = (leastMebibytes: number, leastPercent: number) =>
 
 const kubeName = text('a Kubernetes name, such as worker-1', (value) => /^[a-z\d][\w.-]*$/i.test(value));
 
-const VCORES = 'a whole number of vcores, 1 or more';
+function count(what: string) {
+  const expected = `a whole number of ${what}, 1 or more`;
+  return v.pipe(
+    v.number(expected),
+    v.check((n) => Number.isInteger(n) && n >= 1 && n <= INT32_MAX, expected),
+  );
+}
+
 const MEMORY = 'a size of 1Mi or more, such as 128Gi (a bare number is bytes)';
 const resources = section({
-  vcores: v.optional(
-    v.pipe(
-      v.number(VCORES),
-      v.check((n) => Number.isInteger(n) && n >= 1 && n <= INT32_MAX, VCORES),
-    ),
-  ),
+  vcores: v.optional(count('vcores')),
   memory: v.optional(size(MEMORY, (value) => parseBytes(value) >= MIB && parseBytes(value) / MIB <= INT32_MAX)),
 });
 
@@ -130,6 +132,8 @@ export const schema = section({
       ),
       capacity: v.optional(resources),
       minimumOffer: v.optional(resources),
+      callsPerSecond: v.optional(count('calls'), 100),
+      nodes: v.optional(count('nodes')),
       strictResourceUsage: v.optional(flag),
       adopt: v.optional(flag, true),
       adoptFromPod: v.optional(flag, false),

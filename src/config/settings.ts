@@ -73,5 +73,7 @@ export function syncSettings({ yarn, eviction }: Config, stated = NOTHING_STATED
     ...sizes,
     stated,
     eviction: evictionSettings(eviction),
+    callsPerSecond: yarn.callsPerSecond,
+    nodes: yarn.nodes,
   };
 }

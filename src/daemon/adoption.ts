@@ -14,9 +14,12 @@ import { monotonicMs } from '../model/units.js';
 import { ContainerProcesses } from '../yarn/container-processes.js';
 import { findNodeManager, isListening } from '../yarn/node-manager-process.js';
 
-const PERIOD_MS = 200;
-const SEARCH_MS = 500;
+// Containers tend to start in waves.
+const PERIOD_MS = { stirred: 200, calm: 600 };
+const CALM_AFTER_MS = 5000;
 const SWEEP_MS = 1000;
+// At a time. The others come in turn.
+const MOST_SWEPT = 8;
 const FRUITLESS_SEARCH_MS = 5000;
 
 /** Gives a cgroup to each container that the NodeManager launched without one. */
@@ -29,6 +32,9 @@ export class Adoption {
   private idleReason: string | null = null;
   private searchAtMs = 0;
   private sweepAtMs = 0;
+  private sweeps = 0;
+  /** The NodeManager's cgroup as it was last seen, and since when it has been so. */
+  private last: { atMs: number; home?: string; members?: string; topology?: Topology; url?: string } = { atMs: 0 };
 
   constructor(
     private readonly config: Config,
@@ -47,14 +53,16 @@ export class Adoption {
 
   /** One round. Returns the time until the next. */
   async reconcile(topology: Topology, acts: boolean): Promise<number> {
+    const isCalm = (): boolean => monotonicMs() - this.last.atMs >= CALM_AFTER_MS;
     try {
       if (acts) await this.sweep();
+      if (acts && isCalm() && this.isAsBefore(topology)) return PERIOD_MS.calm;
       this.idleReason = (await this.findObstacle(topology)) ?? (acts ? null : 'the mode is observe');
-      if (this.idleReason === null) await this.adoptNewcomers(topology.yarnPath);
+      if (this.idleReason === null) await this.adoptNewcomers(topology);
     } catch (error) {
       this.idleReason = `it failed: ${messageOf(error)}`;
     }
-    return this.processes ? PERIOD_MS : SEARCH_MS;
+    return this.processes && !isCalm() ? PERIOD_MS.stirred : PERIOD_MS.calm;
   }
 
   /** Finds the NodeManager's process. Returns why its containers cannot be adopted, if they cannot. */
@@ -82,12 +90,23 @@ export class Adoption {
     return null;
   }
 
-  private async adoptNewcomers(yarnPath: string): Promise<void> {
-    const { processes, hierarchies } = this;
+  /** One read. A NodeManager that ended or moved would have left the list too. */
+  private isAsBefore(topology: Topology): boolean {
+    const { home, members, url } = this.last;
+    if (this.idleReason !== null || !home || topology !== this.last.topology || url !== this.nodeManagerUrl)
+      return false;
+    return String(membersOf(this.hierarchies.cpu, home, 'processes')) === members;
+  }
+
+  private async adoptNewcomers(topology: Topology): Promise<void> {
+    const [{ processes, hierarchies }, { yarnPath }] = [this, topology];
     const home = processes && cgroupOf(processes.nodeManager.pid, hierarchies.cpu);
     if (!processes || home === undefined) return;
     const failures: unknown[] = [];
-    for (const [id, members] of processes.sort(membersOf(hierarchies.cpu, home, 'processes'))) {
+    const pids = membersOf(hierarchies.cpu, home, 'processes');
+    const atMs = String(pids) === this.last.members ? this.last.atMs : monotonicMs();
+    this.last = { atMs, home, members: String(pids), topology, url: this.nodeManagerUrl };
+    for (const [id, members] of processes.sort(pids)) {
       const path = join(yarnPath, id);
       const known = this.journal.contents.adopted.find((container) => container.path === path);
       if (!known && inodeOf(hierarchies.cpu, path) !== undefined) {
@@ -128,14 +147,19 @@ export class Adoption {
   }
 
   private async sweep(): Promise<void> {
-    if (monotonicMs() < this.sweepAtMs) return;
+    if (monotonicMs() < this.sweepAtMs || this.journal.contents.adopted.length === 0) return;
     this.sweepAtMs = monotonicMs() + SWEEP_MS;
     const finished: AdoptedContainer[] = [];
-    for (const container of this.journal.contents.adopted) {
+    const { adopted: all } = this.journal.contents;
+    const parts = Math.ceil(all.length / MOST_SWEPT);
+    const some = all.filter((_, index) => index % parts === this.sweeps % parts);
+    this.sweeps++;
+    for (const container of some) {
       const pids = this.placement.hasLostItsPod(container) ? this.placement.kill(container) : [];
       if (pids.length > 0) this.emit({ type: 'leftovers_ended', container: basename(container.path), pids });
       if (await this.placement.removeIfFinished(container)) finished.push(container);
     }
+    if (finished.length === 0) return;
     await this.journal.update(({ adopted }) => ({ adopted: adopted.filter((one) => !finished.includes(one)) }));
   }
 }

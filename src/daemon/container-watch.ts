@@ -1,12 +1,13 @@
 import { ContainerCensus, type Counted } from '../cgroup/container-census.js';
 import type { Roster } from '../cgroup/memory-sampler.js';
+import { readMemory } from '../cgroup/memory-stat.js';
 import { raiseOomScores, readOomOriginals } from '../cgroup/oom-scores.js';
 import { PodThreads } from '../cgroup/pod-threads.js';
 import type { Container, ContainerTraits } from '../model/containers.js';
 import type { Journal } from '../model/journal.js';
 import type { ControlStatus } from '../model/status.js';
 import type { Hierarchies } from '../model/topology.js';
-import { monotonicMs } from '../model/units.js';
+import { MIB, monotonicMs } from '../model/units.js';
 import { isStarved } from '../policy/planned-shrink.js';
 import { isMasterProcess } from '../yarn/container-processes.js';
 import { hasElasticMemory, listContainers } from '../yarn/node-manager.js';
@@ -15,6 +16,8 @@ import { merged } from './journal-originals.js';
 
 // A master's environment appears only once its launch script has run, and the NodeManager may be slow to answer.
 const LOOKS = 3;
+const RECOUNTS = { usual: 1, uncharged: 8 };
+const UNCHARGED_BYTES = 32 * MIB;
 // The launcher, a shell or two, and the job.
 const PROCESSES_TO_ASK = 4;
 // A breath of CPU now and then does not end starvation.
@@ -23,7 +26,8 @@ const STARVED_GAP_MS = 5000;
 /** Finds out about YARN's containers what is too slow for the control thread, and keeps their OOM scores. */
 export class ContainerWatch {
   private readonly census: ContainerCensus;
-  private known = new Map<string, ContainerTraits & { looks: number }>();
+  /** The one that was counted longest ago comes first. */
+  private readonly known = new Map<string, ContainerTraits & { looks: number; unchargedBytes: number }>();
   private isElastic = false;
   private starvedAtMs = Number.NEGATIVE_INFINITY;
 
@@ -33,6 +37,7 @@ export class ContainerWatch {
     private readonly nodeManager: HadoopRest,
   ) {
     this.census = new ContainerCensus(hierarchies);
+    this.census.traits = this.known;
   }
 
   list(yarnPath: string | undefined): Container[] {
@@ -54,13 +59,12 @@ export class ContainerWatch {
   /** One round. `publish` is called as soon as there is anything to say, since the NodeManager may hang. */
   async round(yarnPath: string | undefined, raisesScores: boolean, publish: (roster: Roster) => void): Promise<void> {
     const atMs = monotonicMs();
-    const containers = this.census.take(yarnPath);
-    const heapBytes = containers.reduce((sum, container) => sum + container.heapBytes, 0);
+    const containers = this.countSome(yarnPath);
     const unsettled = containers.filter(({ id }) => (this.known.get(id)?.looks ?? 0) < LOOKS);
-    const fresh = { isMaster: false, isOpportunistic: false, looks: 0 };
-    this.known = new Map(containers.map(({ id }) => [id, this.known.get(id) ?? { ...fresh }]));
-    this.census.traits = this.known;
-    const tell = (): void => publish({ atMs, heapBytes, traits: this.known, isElastic: this.isElastic });
+    const { memory } = this.hierarchies;
+    const chargedBytes = (memory && yarnPath && readMemory(memory, yarnPath)?.heapBytes) || 0;
+    const heapBytes = [...this.known.values()].reduce((sum, one) => sum + one.unchargedBytes, chargedBytes);
+    const tell = (): void => publish({ atMs, heapBytes, traits: this.unusual(), isElastic: this.isElastic });
 
     await this.findMasters(unsettled);
     tell();
@@ -68,6 +72,31 @@ export class ContainerWatch {
     if (unsettled.length === 0) return;
     // Without a NodeManager, the cgroups say enough.
     await this.askNodeManager().then(tell, () => {});
+  }
+
+  /** Every new container, and a few of the others in turn: counting a hundred takes tens of milliseconds. */
+  private countSome(yarnPath: string | undefined): Counted[] {
+    const paths = new Map(this.census.pathsIn(yarnPath).map((path) => [path.slice(path.lastIndexOf('/') + 1), path]));
+    for (const id of this.known.keys()) if (!paths.has(id)) this.known.delete(id);
+    // Their own cgroups keep the count of most containers' heaps, and only their OOM scores could have changed.
+    const recounts = [...this.known.values()].some(({ unchargedBytes }) => unchargedBytes > UNCHARGED_BYTES)
+      ? RECOUNTS.uncharged
+      : RECOUNTS.usual;
+    const due = [...this.known].filter(([, { looks }], index) => index < recounts || looks < LOOKS).map(([id]) => id);
+    const fresh = [...paths.keys()].filter((id) => !this.known.has(id));
+    return [...due, ...fresh].flatMap((id) => {
+      const container = this.census.count(paths.get(id) ?? '');
+      const before = this.known.get(id) ?? { isMaster: false, isOpportunistic: false, looks: 0 };
+      // To the back of the line.
+      this.known.delete(id);
+      if (container) this.known.set(id, { ...before, unchargedBytes: container.unchargedBytes });
+      return container ?? [];
+    });
+  }
+
+  /** The others have neither trait, and each entry is copied to the control thread. */
+  private unusual(): Map<string, ContainerTraits> {
+    return new Map([...this.known].filter(([, { isMaster, isOpportunistic }]) => isMaster || isOpportunistic));
   }
 
   private async findMasters(containers: Counted[]): Promise<void> {

@@ -1,19 +1,23 @@
 import { setImmediate as yieldToNode } from 'node:timers/promises';
 import { type MessagePort, receiveMessageOnPort } from 'node:worker_threads';
 import { system } from '../kernel/addon.js';
-import { Waiter } from '../kernel/waiter.js';
+import { type Cause, Waiter } from '../kernel/waiter.js';
 import type { Event } from '../model/events.js';
 import type { Steering } from '../model/steering.js';
 import type { Topology } from '../model/topology.js';
 import { monotonicMs } from '../model/units.js';
 import type { Powers } from '../policy/eviction.js';
+import { takeTurn } from '../policy/pacing.js';
 import type { ControlSetup, FromControl, Originals, ToControl } from './control-messages.js';
 import { CpuControl } from './cpu-control.js';
 import { DiskControl } from './disk-control.js';
 import { MemoryControl } from './memory-control.js';
 
-const STREAM_MS = 20;
-const REPORT_MS = 500;
+// The first wake-ups are answered at once. A stream of them must not make the daemon a load itself.
+const STREAM = { burst: 4, periodMs: 20 };
+// Just under whole samples at the slowest pace, so that a report needs no wake-up of its own.
+const REPORT_MS = { stirred: 450, calm: 1400 };
+const CALM_AFTER_MS = 10_000;
 // A pod is made in one hierarchy after another, and some readers can only open once it is in theirs.
 const REFOLLOW_MS = 2000;
 // A part that is this near to its time goes with another's, which saves a wake-up.
@@ -33,6 +37,7 @@ export class ControlLoop {
   private stopped = false;
   private refollow: { atMs: number; topology: Topology } | undefined;
   private reportAtMs = 0;
+  private stirredAtMs = monotonicMs();
   private reportedNews = '';
 
   constructor(
@@ -60,14 +65,18 @@ export class ControlLoop {
   }
 
   async run(): Promise<void> {
-    let wasWoken = false;
-    let deafUntilMs = 0;
+    let cause: Cause | undefined;
+    let [deafUntilMs, restedAtMs] = [0, 0];
     while (!this.stopped) {
       const atMs = monotonicMs();
-      // The first wake-up is answered at once. A stream of them must not make the daemon a load itself.
-      if (this.tick(atMs, wasWoken)) deafUntilMs = atMs + (wasWoken ? STREAM_MS : this.cpu.leastSpacingMs);
+      const wasSampled = this.tick(atMs, cause);
+      const next = cause && takeTurn(restedAtMs, STREAM, atMs);
+      restedAtMs = next ?? restedAtMs;
+      if (wasSampled) deafUntilMs = atMs + (next === null ? STREAM.periodMs : this.cpu.leastSpacingMs);
       const isRoutineDue = atMs >= this.reportAtMs;
-      if (isRoutineDue) this.reportAtMs = atMs + REPORT_MS;
+      if (this.events.length > 0) this.stirredAtMs = atMs;
+      if (isRoutineDue)
+        this.reportAtMs = atMs + REPORT_MS[atMs - this.stirredAtMs < CALM_AFTER_MS ? 'stirred' : 'calm'];
       if (isRoutineDue || this.events.length > 0 || this.memory.news !== this.reportedNews) this.report(atMs);
       // The garbage collector's tasks run on the event loop.
       if (isRoutineDue) await yieldToNode();
@@ -75,15 +84,17 @@ export class ControlLoop {
       const dueAtMs = Math.min(
         ...(['cpu', 'memory', 'disk'] as const).map((part) => this.tickedAtMs[part] + this[part].paceMs),
       );
-      Atomics.wait(this.nap, 0, 0, Math.max(0, Math.min(deafUntilMs, dueAtMs) - monotonicMs()));
-      wasWoken = dueAtMs > deafUntilMs && this.waiter.wait(dueAtMs - monotonicMs());
+      do cause = this.waiter.wait(dueAtMs - monotonicMs());
+      while (cause === 'cpu' && this.cpu.isAtFloor && monotonicMs() < dueAtMs);
+      const napMs = cause ? Math.min(deafUntilMs, dueAtMs) - monotonicMs() : 0;
+      if (napMs > 0) Atomics.wait(this.nap, 0, 0, napMs);
       this.readMessages();
     }
     for (const part of [this.cpu, this.memory, this.disk, this.waiter]) part.close();
   }
 
   /** Returns whether the CPU was sampled. It comes first, since its reaction is measured in milliseconds. */
-  private tick(atMs: number, wasWoken: boolean): boolean {
+  private tick(atMs: number, cause: Cause | undefined): boolean {
     const { cpu, memory, disk, tickedAtMs, steering } = this;
     const acts = this.powers.mode !== 'observe';
     const takesTurn = (part: keyof typeof tickedAtMs, isUrgent: boolean): boolean => {
@@ -92,9 +103,9 @@ export class ControlLoop {
       return isDue;
     };
     const wasLifted = memory.liftsThrottle;
-    const isCpusTurn = takesTurn('cpu', wasWoken);
+    const isCpusTurn = takesTurn('cpu', cause !== undefined);
     if (isCpusTurn) cpu.tick(atMs, acts, wasLifted, steering);
-    if (takesTurn('memory', wasWoken)) memory.tick(monotonicMs(), this.powers, steering);
+    if (takesTurn('memory', cause === 'other')) memory.tick(monotonicMs(), this.powers, steering);
     if (memory.liftsThrottle !== wasLifted) tickedAtMs.cpu = 0;
     if (takesTurn('disk', false)) disk.tick(monotonicMs(), acts, steering);
     if (this.refollow && atMs >= this.refollow.atMs) {
@@ -116,6 +127,7 @@ export class ControlLoop {
   private readMessages(): void {
     for (let next = receiveMessageOnPort(this.port); next; next = receiveMessageOnPort(this.port)) {
       const message: ToControl = next.message;
+      if (message.type !== 'roster') [this.stirredAtMs, this.reportAtMs] = [monotonicMs(), 0];
       if (message.type === 'topology') this.follow(message.topology);
       else if (message.type === 'journalled') this.confirm(message.originals);
       else if (message.type === 'powers') this.powers = message.powers;

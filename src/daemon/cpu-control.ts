@@ -9,10 +9,13 @@ import type { Steering } from '../model/steering.js';
 import type { Topology } from '../model/topology.js';
 import { monotonicMs } from '../model/units.js';
 import { INITIAL_STATE, step } from '../policy/plan.js';
+import { newHarmSinceMs } from '../policy/pressure.js';
 import { CLOSED_CORES, followCredit, PULSE_MS } from '../policy/pulse.js';
 import type { ControlSetup } from './control-messages.js';
 
 const UNTHROTTLED = { limitCores: null, lowPriority: false };
+// After this long at the floor, a release that comes a moment later costs YARN next to nothing.
+const LASTING = { afterMs: 2000, paceMs: 100 };
 
 /** The CPU's part of the control thread. */
 export class CpuControl {
@@ -36,8 +39,16 @@ export class CpuControl {
 
   get paceMs(): number {
     const { pace } = this.sampler.sensor;
-    const paceMs = this.state.pressureSinceMs === null ? pace.restMs : pace.alertMs;
+    const { pressureSinceMs } = this.state;
+    const isLasting = pressureSinceMs !== null && this.isAtFloor && monotonicMs() - pressureSinceMs > LASTING.afterMs;
+    const paceMs = pressureSinceMs === null ? pace.restMs : isLasting ? LASTING.paceMs : pace.alertMs;
     return this.pulse ? Math.min(PULSE_MS, paceMs) : paceMs;
+  }
+
+  /** More harm could then change nothing. */
+  get isAtFloor(): boolean {
+    const floorCores = this.setup.settings.floor * (this.latest?.nodeCores ?? 0);
+    return (this.state.limit.cores ?? Number.POSITIVE_INFINITY) <= floorCores;
   }
 
   get leastSpacingMs(): number {
@@ -76,8 +87,12 @@ export class CpuControl {
     const { state, plan, events, lostUs } = step(this.state, sample, { ...this.setup.settings, steering }, isInForce);
     for (const event of events) hooks.emit(event);
     const settings = this.pulsed(plan.cpu, sample, acts && steering.pulses);
+    const fromCores = this.quotaCores ?? Number.POSITIVE_INFINITY;
     keeper.apply(acts ? (isLifted ? UNTHROTTLED : settings) : null, atMs);
 
+    const sinceMs =
+      (this.quotaCores ?? fromCores) < fromCores ? newHarmSinceMs(this.state.suspects, state.suspects) : null;
+    if (sinceMs !== null) hooks.emit({ type: 'reacted', resource: 'cpu', afterMs: monotonicMs() - sinceMs });
     this.totals.lostSeconds += lostUs / 1e6;
     if (this.state.pressureSinceMs !== null) this.totals.pressureSeconds += sample.spanUs / 1e6;
     this.state = state;

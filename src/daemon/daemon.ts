@@ -1,17 +1,17 @@
 import { layoutOf } from '../cgroup/mounts.js';
 import { TopologyWatcher } from '../cgroup/topology-watcher.js';
 import { cgroupHints, diskSettings, memorySettings, policySettings, syncSettings } from '../config/settings.js';
-import { readHostLoad } from '../host/facts.js';
+import { readHostLoad } from '../host/load.js';
 import { VERSION } from '../host/version.js';
 import { messageOf } from '../model/errors.js';
 import type { Event } from '../model/events.js';
 import type { Mode, Stated } from '../model/plan.js';
 import type { ControlStatus, HostLoad, Status } from '../model/status.js';
 import type { Hold } from '../model/steering.js';
-import { countPods, type Topology } from '../model/topology.js';
+import type { Topology } from '../model/topology.js';
 import { monotonicMs } from '../model/units.js';
-import { newsIn } from '../policy/memory-plan.js';
 import type { JournalFile } from '../state/journal-file.js';
+import { StoredClusterSize } from '../state/stored-cluster-size.js';
 import { NodeSync } from '../yarn/node-sync.js';
 import type { Wishes } from '../yarn/preemptor.js';
 import { Adoption } from './adoption.js';
@@ -19,16 +19,18 @@ import { ContainerWatch } from './container-watch.js';
 import type { FromControl, Originals } from './control-messages.js';
 import { ControlThread } from './control-thread.js';
 import { journalOriginals } from './journal-originals.js';
+import { type Keepsake, Keepsakes } from './keepsakes.js';
 import { announce } from './notices.js';
 import { Pilot, type PilotParts } from './pilot.js';
 import { nameEvent, nameStatus } from './pod-names.js';
 import { Repeater } from './repeater.js';
 import { Restore } from './restore.js';
 import { Surveyor } from './surveyor.js';
+import { SyncRounds } from './sync-rounds.js';
 import { liftEarlierLimits, takeOver } from './takeover.js';
 
 const STALLED_MS = 5000;
-const HOST_LOAD_MS = 5000;
+const HOST_LOAD_MS = 15_000;
 const CONTAINERS_MS = 2000;
 const RECENT_EVENTS = 20;
 
@@ -39,8 +41,6 @@ export interface DaemonParts extends PilotParts {
   onCrash(error: unknown): void;
 }
 
-const newsForRm = ({ offerShare, memory }: ControlStatus): string => `${offerShare} ${newsIn(memory)}`;
-
 /** Wires the control thread to the slow work: discovery, the journal, adoption and the RM. */
 export class Daemon {
   private mode: Mode;
@@ -48,12 +48,13 @@ export class Daemon {
   private hasActed = false;
   private readonly watcher: TopologyWatcher;
   private readonly sync: NodeSync;
+  private readonly syncRounds: SyncRounds;
+  private readonly clusterSize: Keepsake<{ nodes: number }>;
   private readonly adoption: Adoption;
   private readonly containers: ContainerWatch;
   private readonly surveyor: Surveyor;
   private readonly pilot: Pilot;
   private readonly rounds = {
-    sync: new Repeater(() => this.syncRound()),
     adoption: new Repeater(() => this.adoptionRound()),
     containers: new Repeater(() => this.containersRound()),
     host: new Repeater(() => this.hostRound()),
@@ -70,17 +71,21 @@ export class Daemon {
     const emit = (event: Event): void => this.emit(event);
     this.mode = config.mode;
     this.watcher = new TopologyWatcher(hierarchies, cgroupHints(config));
-    this.sync = new NodeSync(syncSettings(config, parts.stated), journal, emit);
+    const keepsakes = new Keepsakes(config.stateDir, parts.isDryRun, parts.log);
+    this.clusterSize = keepsakes.open('cluster', StoredClusterSize);
+    const nodes = config.yarn.nodes ?? this.clusterSize.found?.nodes;
+    this.sync = new NodeSync({ ...syncSettings(config, parts.stated), nodes }, journal, emit);
+    this.syncRounds = new SyncRounds(this.sync, () => this.syncRound());
     this.adoption = new Adoption(config, hierarchies, journal, emit);
     this.containers = new ContainerWatch(hierarchies, journal, this.sync.nodeManager);
     this.surveyor = new Surveyor(hierarchies, (pod, survey) => this.control?.send({ type: 'survey', pod, survey }));
-    this.pilot = new Pilot(parts, this.watcher, {
+    this.pilot = new Pilot(parts, this.watcher, keepsakes, {
       send: (message) => this.control?.send(message),
       setMode: (mode) => this.setMode(mode),
-      resync: () => this.rounds.sync.poke(),
+      resync: (isCommon) => (isCommon ? this.syncRounds.noticeCommon() : this.syncRounds.ask(true)),
       moveNodeManager: (to) => {
         this.adoption.nodeManagerUrl = to.url;
-        if (this.sync.moveTo(to)) this.rounds.sync.poke();
+        if (this.sync.moveTo(to)) this.syncRounds.ask(false);
       },
       status: () => this.status(),
       hasActed: () => this.hasActed,
@@ -97,6 +102,12 @@ export class Daemon {
 
   private get acts(): boolean {
     return this.mode !== 'observe';
+  }
+
+  /** The RM is given the benefit of the doubt until it has been asked about the node. */
+  private get mayPreempt(): boolean {
+    const { state, reported, canPreempt } = this.sync.status;
+    return canPreempt || (state === 'waiting' && reported === null);
   }
 
   async start(): Promise<void> {
@@ -119,8 +130,7 @@ export class Daemon {
       disk: diskSettings(config),
       sensor: config.cpu.sensor,
     };
-    // The RM is given the benefit of the doubt until the first round.
-    const powers = { mode: this.mode, canPreempt: this.sync.status.state !== 'off' };
+    const powers = { mode: this.mode, canPreempt: this.mayPreempt };
     const { protectedTopology: topology, course } = this.pilot;
     const setup = { hierarchies, topology, powers, steering: course.steering, ...settings };
     this.control = new ControlThread(
@@ -133,6 +143,7 @@ export class Daemon {
       (error) => log.notify('discovery', 'error', `cgroups cannot be scanned: ${messageOf(error)}`),
     );
     this.pilot.start();
+    this.syncRounds.start();
     for (const round of Object.values(this.rounds)) round.poke();
   }
 
@@ -142,7 +153,7 @@ export class Daemon {
     if (this.acts && !this.hasActed) this.tookOver = liftEarlierLimits(this.parts);
     this.hasActed ||= this.acts;
     void this.sendPowers();
-    this.rounds.sync.poke();
+    this.syncRounds.noticeCommon();
     this.rounds.containers.poke();
   }
 
@@ -154,7 +165,7 @@ export class Daemon {
   status(): Status | undefined {
     const { hierarchies, journal } = this.parts;
     const { podRoots, yarn, refusal } = this.topology;
-    const pods = countPods(this.topology);
+    const pods = this.watcher.podCount;
     return (
       this.report && {
         version: VERSION,
@@ -179,7 +190,9 @@ export class Daemon {
     const restore = new Restore(hierarchies, journal);
     this.watcher.stop();
     this.sync.abort();
-    const roundsStopped = Promise.all([...Object.values(this.rounds), this.pilot].map((part) => part.stop()));
+    const roundsStopped = Promise.all(
+      [...Object.values(this.rounds), this.syncRounds, this.pilot].map((part) => part.stop()),
+    );
     await this.control?.stop();
     // At once: a round may be waiting for the RM.
     if (this.hasActed) await restore.throttleOnly();
@@ -193,7 +206,7 @@ export class Daemon {
 
   private async sendPowers(): Promise<void> {
     await this.tookOver;
-    this.control?.send({ type: 'powers', powers: { mode: this.mode, canPreempt: this.sync.status.canPreempt } });
+    this.control?.send({ type: 'powers', powers: { mode: this.mode, canPreempt: this.mayPreempt } });
   }
 
   private receive(message: FromControl): void {
@@ -201,11 +214,10 @@ export class Daemon {
     else if (message.type === 'journal') void this.journalOriginals(message.originals);
     else if (message.type === 'survey') void this.surveyor.request(message.pod);
     else {
-      const hasNews = newsForRm(message.status) !== (this.report && newsForRm(this.report.status));
       const { roster } = this.pilot.course;
       this.report = { status: nameStatus(message.status, roster), atMs: monotonicMs() };
       for (const event of message.events) this.emit(nameEvent(event, roster));
-      if (hasNews) this.rounds.sync.poke();
+      this.syncRounds.notice({ cpuShare: message.status.offerShare, memory: message.status.memory });
       const status = this.status();
       if (!status) return;
       announce(status, this.parts.log);
@@ -223,7 +235,9 @@ export class Daemon {
   }
 
   private emit(event: Event): void {
-    this.events = [...this.events.slice(1 - RECENT_EVENTS), { time: new Date().toISOString(), ...event }];
+    // It only times the change of limit that it follows.
+    if (event.type !== 'reacted')
+      this.events = [...this.events.slice(1 - RECENT_EVENTS), { time: new Date().toISOString(), ...event }];
     this.parts.log.event(event, this.mode);
     this.parts.onEvent(event);
   }
@@ -260,13 +274,13 @@ export class Daemon {
   }
 
   private async syncRound(): Promise<number> {
-    if (this.sync.status.state === 'off') return 3_600_000;
     const action = this.acts ? 'resize' : this.hasActed ? 'release' : 'watch';
-    const { canPreempt, state } = this.sync.status;
+    const [before, mayPreempt] = [this.sync.status, this.mayPreempt];
     const delayMs = await this.sync.reconcile(() => this.wishes(), action);
-    if (state === 'waiting' || canPreempt !== this.sync.status.canPreempt) void this.sendPowers();
-    // So that nodes which started together do not call together.
-    return delayMs * (0.8 + 0.4 * Math.random());
+    const { nodes } = this.sync.status;
+    if (mayPreempt !== this.mayPreempt) void this.sendPowers();
+    if (nodes !== null && nodes !== before.nodes) await this.clusterSize.keep({ nodes });
+    return delayMs;
   }
 
   private async adoptionRound(): Promise<number> {

@@ -18,7 +18,7 @@ import {
 
 const PACE_MS = { rest: 500, alert: 200 };
 // The topology follows the cpu hierarchy, and says nothing when a cgroup gets its io controller.
-const RECHECK_MS = 2000;
+const RECHECK_MS = { obstructed: 2000, clear: 30_000 };
 const SHOWN_FOR_MS = 60_000;
 
 interface Disk {
@@ -84,8 +84,8 @@ export class DiskControl {
     if (!this.settings.protect || !this.topology) return;
     try {
       if (atMs >= this.recheckAtMs) {
-        this.recheckAtMs = atMs + RECHECK_MS;
         this.obstacle = diskObstacle(this.hierarchies, this.topology)?.detail;
+        this.recheckAtMs = atMs + RECHECK_MS[this.obstacle ? 'obstructed' : 'clear'];
       }
       if (this.parts) this.control(this.parts.sampler, this.parts.keeper, atMs, acts);
     } catch (error) {

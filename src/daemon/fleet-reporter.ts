@@ -21,6 +21,8 @@ const RATES = {
   status: { burst: 6, periodMs: 30_000 },
   event: { burst: 10, periodMs: 30_000 },
 } satisfies Record<string, Rate>;
+// For all nodes together.
+const STATUS_WRITES_PER_SECOND = 50;
 const REPEAT_EVENT_MS = 600_000;
 // Nothing else expires an entry, so that of a dead NodeManager would keep pods out for good.
 const REPORT_LAPSES_MS = 300_000;
@@ -38,6 +40,7 @@ export class FleetReporter {
   private sustained: Sustained | undefined;
   private roundAtMs = monotonicMs();
   private syncedAtMs = monotonicMs();
+  private statusDueAtMs: number | undefined;
   private isStopping = false;
   private applied: object | undefined;
   private patchedVersion: string | undefined;
@@ -83,7 +86,7 @@ export class FleetReporter {
     await this.rival.checkLease();
     const marks = { allocation: this.allocationOf(status, course, record), isPressed: this.sustained.isOn };
     if (hasActed) await this.mark(record, status.mode === 'observe' ? NO_MARKS : marks);
-    await this.apply(summaryOf(status));
+    await this.applyInTurn(summaryOf(status), status.yarn.nodes ?? 1);
     for (const event of this.events.values()) {
       const { unsent } = event;
       const { access, watch } = this.link;
@@ -126,6 +129,15 @@ export class FleetReporter {
       await patchNode(watch.api, access.nodeName, patch);
       this.patchedVersion = record.resourceVersion;
     });
+  }
+
+  /** A change of policy, a schedule or a failover changes every node's status at once. */
+  private async applyInTurn(summary: object, nodes: number): Promise<void> {
+    const turnMs = (1e3 * nodes) / STATUS_WRITES_PER_SECOND;
+    this.statusDueAtMs ??= this.roundAtMs + turnMs * Math.random();
+    if (this.roundAtMs < this.statusDueAtMs) return;
+    this.statusDueAtMs = this.roundAtMs + turnMs * (0.5 + Math.random());
+    await this.apply(summary);
   }
 
   private async apply(summary: object): Promise<void> {

@@ -39,7 +39,8 @@ export class Forecaster {
   /** Call often; it takes a point when one is due. */
   tick(): void {
     const atMs = monotonicMs();
-    if (atMs - this.takenAtMs < POINT_MS) return;
+    // A timer can fire a little early.
+    if (atMs - this.takenAtMs < 0.99 * POINT_MS) return;
     const use = this.usage.take(atMs - this.takenAtMs);
     this.takenAtMs = atMs;
     this.history = { ...this.history, atMs: Date.now() };

@@ -5,18 +5,22 @@ import { kubeAccess } from '../config/settings.js';
 import type { Journal } from '../model/journal.js';
 import type { Mode } from '../model/plan.js';
 import type { Status } from '../model/status.js';
-import type { Hold } from '../model/steering.js';
+import type { Hold, PlannedCeiling } from '../model/steering.js';
 import type { Hierarchies, Topology } from '../model/topology.js';
+import { POINT_MS } from '../policy/forecast.js';
+import { lowestPlanned } from '../policy/plan.js';
 import type { Log } from '../telemetry/log.js';
 import { locateNodeManager, type Whereabouts } from '../yarn/node-manager-pod.js';
 import type { Wishes } from '../yarn/preemptor.js';
 import type { ToControl } from './control-messages.js';
 import { Fleet, NO_KUBERNETES } from './fleet.js';
-import { Keepsakes } from './keepsakes.js';
+import type { Keepsakes } from './keepsakes.js';
 import { Repeater } from './repeater.js';
 import { type Course, proposedYarnIn, Steerer } from './steerer.js';
 
 const ROUND_MS = 1000;
+
+const isCommon = ({ name }: PlannedCeiling): boolean => name === 'share' || name === 'schedule';
 
 export interface PilotParts {
   config: Config;
@@ -30,7 +34,8 @@ export interface PilotParts {
 export interface PilotHooks {
   send(message: ToControl): void;
   setMode(mode: Mode): void;
-  resync(): void;
+  /** `isCommon` if the same may just have happened on every node. */
+  resync(isCommon: boolean): void;
   moveNodeManager(to: Whereabouts): void;
   status(): Status | undefined;
   hasActed(): boolean;
@@ -50,10 +55,10 @@ export class Pilot {
   constructor(
     private readonly parts: PilotParts,
     private readonly watcher: TopologyWatcher,
+    keepsakes: Keepsakes,
     private readonly hooks: PilotHooks,
   ) {
-    const { config, isDryRun, hierarchies, journal, log } = parts;
-    const keepsakes = new Keepsakes(config.stateDir, isDryRun, log);
+    const { config, hierarchies, journal } = parts;
     const access = kubeAccess(config);
     this.fleet = access && new Fleet(access, config, keepsakes, journal);
     this.steerer = new Steerer(config, hierarchies, keepsakes);
@@ -100,11 +105,13 @@ export class Pilot {
     await this.steerer.setHold(hold);
     this.parts.log.info({ hold: this.steerer.hold }, `the operator ${hold ? 'set a' : 'released the'} hold`);
     this.follow(false);
+    this.rounds.steering.pokeWithin(ROUND_MS);
   }
 
   follow(isTopologyNew: boolean): void {
     const [before, course] = [this.course, this.steer()];
-    const differs = (pick: (one: Course) => unknown): boolean => !isDeepStrictEqual(pick(before), pick(course));
+    const differs = (pick: (one: Course) => unknown): boolean =>
+      pick(before) !== pick(course) && !isDeepStrictEqual(pick(before), pick(course));
     const { hooks } = this;
     this.course = course;
     this.watcher.hint('proposedYarn', course.proposedYarn);
@@ -114,7 +121,9 @@ export class Pilot {
     }
     // Only on a change, so that an operator's `cotenant mode` stands until then.
     if (differs((one) => this.modeOf(one))) hooks.setMode(this.mode);
-    if (differs(({ steering, pool }) => [steering.ceilings, pool?.isStale])) hooks.resync();
+    if (differs(({ steering, pool }) => [steering.ceilings, pool?.isStale])) {
+      hooks.resync(differs(({ steering, rules, pool }) => [steering.ceilings.filter(isCommon), rules, pool?.isStale]));
+    }
   }
 
   notice(status: Status): void {
@@ -139,8 +148,8 @@ export class Pilot {
   /** Null too where the limit is not one quota on the top cgroup, and so cannot stand without the daemon. */
   private standingCores({ mode, cpu: { ceilings } }: Status): number | null {
     const isSimple = !this.course.steering.pulses && this.watcher.topology.yarn?.cappedChildren.length === 0;
-    const [lowest] = ceilings.filter(({ name }) => name !== 'pressure').sort((a, b) => a.cores - b.cores);
-    return mode !== 'observe' && isSimple && lowest && lowest.name !== 'capacity' ? lowest.cores : null;
+    const lowest = lowestPlanned(ceilings);
+    return mode !== 'observe' && isSimple && lowest.name !== 'capacity' ? lowest.cores : null;
   }
 
   private steer(): Course {
@@ -153,7 +162,9 @@ export class Pilot {
 
   private steeringRound(): number {
     this.follow(false);
-    return ROUND_MS;
+    // The watch and the operator poke it, so without a window or a hold only the forecast goes by the clock.
+    const isTimed = this.course.rules.schedules.length > 0 || this.course.steering.ceilings.length > 0;
+    return isTimed ? ROUND_MS : POINT_MS / 2;
   }
 
   private async fleetRound(): Promise<number> {

@@ -22,6 +22,8 @@ export type Event =
       ceiling: Ceiling;
       verdicts: Verdict[];
     }
+  /** From a pod's first loss to the write of a lower quota for its sake. */
+  | { type: 'reacted'; resource: 'cpu'; afterMs: number }
   | { type: 'priority_changed'; resource: 'cpu'; low: boolean }
   | ({ type: 'pod_excused'; resource: 'cpu'; forMs: number } & AboutPod)
   | { type: 'offer_changed'; fromShare: number | null; toShare: number; targetCores: number; podsLeaveCores: number }

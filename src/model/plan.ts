@@ -78,4 +78,8 @@ export interface SyncSettings {
   capacity: Partial<Resources>;
   minimumOffer: Partial<Resources>;
   eviction: EvictionSettings;
+  /** For all nodes together. */
+  callsPerSecond: number;
+  /** Until the RM has said. */
+  nodes: number | undefined;
 }

@@ -11,6 +11,8 @@ export interface PodSample {
   waitUs: number;
   /** eBPF: the part during which YARN held a CPU that the pod could have used. */
   behindYarnUs?: number;
+  /** eBPF: when that began, if it was enough to wake the daemon. */
+  lostSinceMs?: number | undefined;
   /** PSI: the part spent behind something outside the pod. */
   behindOthersUs?: number;
   /** Threads that want a CPU at this instant. */

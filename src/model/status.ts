@@ -11,6 +11,8 @@ export interface SensorStatus {
   name: SensorName;
   /** Why each better sensor is not in use. */
   passedOver: string[];
+  /** eBPF: the scheduler's events since the start, and the time that the hooks took over them. */
+  hooks?: { events: number; seconds: number };
 }
 
 /** The control thread's view. It doubles as its heartbeat. */
@@ -46,6 +48,10 @@ export interface SyncStatus {
   /** What containers have booked. */
   used: Resources | null;
   canPreempt: boolean;
+  /** How many nodes share the RM, which sets how often each may call it. */
+  nodes: number | null;
+  /** HTTP requests to the RMs since the start. */
+  calls: number;
 }
 
 export interface AdoptionStatus {

@@ -14,7 +14,7 @@ import {
 } from './disk-harm.js';
 
 /** The loss that makes a case against YARN, and the loss that a cap may leave. The gap is for noise. */
-export const LOSS = { harmful: 0.15, tolerated: 0.07 };
+export const LOSS = { harmful: 0.15, tolerated: 0.04 };
 export const SHORT_WINDOW_MS = 380;
 const WINDOW_MS = { climbing: 780, settled: 1980 };
 const CHECK_EVERY_MS = 10_000;

@@ -2,6 +2,9 @@ import type { PodSample } from '../model/sample.js';
 
 // Short enough to notice a burst at once, long enough that one stray time slice is not harm to a busy pod.
 const MEMORY_MS = 100;
+const SLIGHT = 0.01;
+// A loss of about this much wakes the daemon, so it may all be from the sample's last moments.
+const SUDDEN_US = 8000;
 
 /** A pod's recent past, as sums that fade. */
 export interface Harm {
@@ -28,6 +31,9 @@ export interface Neighbours {
   systemCores: number;
 }
 
+/** Every pod waits a little at each wake-up. At this rate that never adds up to harm, and is not worth remembering. */
+export const isSlight = ({ waitUs, spanUs }: PodSample): boolean => waitUs < SLIGHT * Math.min(spanUs, MEMORY_MS * 1e3);
+
 /** How much of a pod's waiting is YARN's doing. */
 export function blame(before: Harm, pod: PodSample, { nodeCores, yarnCores, systemCores }: Neighbours): Blame {
   let lostUs = pod.behindYarnUs ?? 0;
@@ -45,10 +51,12 @@ export function blame(before: Harm, pod: PodSample, { nodeCores, yarnCores, syst
     lostUs = suspected && before.suspected ? inferredUs : Math.min(pod.behindOthersUs ?? 0, mostUs);
   }
   const kept = Math.exp(-pod.spanUs / 1e3 / MEMORY_MS);
+  // A sample at rest is longer than the memory. Its run would hide a loss at its end, and its loss would pass for a burst's.
+  const recent = Math.min(1, (2 * MEMORY_MS * 1e3) / pod.spanUs);
   const harm = {
-    runUs: before.runUs * kept + pod.runUs,
-    waitUs: before.waitUs * kept + pod.waitUs,
-    lostUs: before.lostUs * kept + lostUs,
+    runUs: before.runUs * kept + pod.runUs * recent,
+    waitUs: before.waitUs * kept + pod.waitUs * recent,
+    lostUs: before.lostUs * kept + Math.max(lostUs * recent, Math.min(lostUs, SUDDEN_US)),
     suspected,
   };
   return { harm, lostUs };

@@ -2,16 +2,19 @@ import type { MemoryCeiling, MemoryEvent, MemoryPlan, MemorySample, MemorySettin
 import { formatBytes, GIB } from '../model/units.js';
 import { followAdmission, type Hold } from './admission.js';
 import { type Claims, claimedBytes, followClaims, NO_CLAIMS, podsToSurvey } from './cache-claim.js';
+import type { Asks } from './call-pace.js';
 import { type Eviction, followEviction, type Need, NO_EVICTION, type Powers, victimsOf } from './eviction.js';
 import { type Reserve, reserveOf } from './headroom.js';
 import { followSqueeze, NO_SQUEEZE, type Squeeze } from './memory-limit.js';
 import { followOffer, NO_OFFER, type Offer } from './offer.js';
 import { amountsOf } from './planned.js';
 import { followShortage, type Shortage } from './shortage.js';
+import { isTight } from './thrash.js';
 
 // The next sample comes before memory that fills at this rate could run out.
 const WORST_FILL_BYTES_PER_MS = (8 * GIB) / 1e3;
-const PACE_MS = { least: 15, most: 200 };
+// Pods can only thrash on a full node, and are then read more often.
+const PACE_MS = { least: 15, full: 200, most: 500 };
 // A pod that keeps growing is one episode, however many evictions it takes.
 const EPISODE_GAP_MS = 1000;
 
@@ -115,11 +118,12 @@ function paceOf({ atMs, node, yarn, levers }: MemorySample, { squeeze }: MemoryS
   const hardLimitBytes = levers.limit === 'hard' ? squeeze.limitBytes : null;
   const underLimitBytes = (hardLimitBytes ?? Number.POSITIVE_INFINITY) - (yarn?.heapBytes ?? 0);
   const roomBytes = Math.min(node.availableBytes - reserve.vitalBytes / 2, underLimitBytes / 2);
-  return Math.min(PACE_MS.most, Math.max(PACE_MS.least, roomBytes / WORST_FILL_BYTES_PER_MS));
+  const mostMs = isTight(node, 2 * reserve.vitalBytes) ? PACE_MS.full : PACE_MS.most;
+  return Math.min(mostMs, Math.max(PACE_MS.least, roomBytes / WORST_FILL_BYTES_PER_MS));
 }
 
 /** Changes when the RM has something new to be told. */
-export function newsIn(plan: MemoryPlan | null | undefined): string {
+export function newsIn(plan: Asks['memory'] | undefined): string {
   return plan ? [plan.offerShare, plan.admission, plan.preempt, plan.killed].join(' ') : '';
 }
 

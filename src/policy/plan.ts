@@ -64,8 +64,8 @@ function plannedCeilings({ steering }: PolicySettings, nodeCores: number, floorC
 }
 
 const lowestOf = (ceilings: Ceiling[]): Ceiling => ceilings.reduce((a, b) => (b.cores < a.cores ? b : a));
-const plannedCoresIn = (ceilings: Ceiling[]): number =>
-  lowestOf(ceilings.filter(({ name }) => name !== 'pressure')).cores;
+export const lowestPlanned = (ceilings: Ceiling[]): Ceiling =>
+  lowestOf(ceilings.filter(({ name }) => name !== 'pressure'));
 
 function changes(before: PolicyState, state: PolicyState, { cpu }: Plan, capacityCores: number, atMs: number): Event[] {
   const events: Event[] = [];
@@ -83,7 +83,7 @@ function changes(before: PolicyState, state: PolicyState, { cpu }: Plan, capacit
   const [{ mean }, share] = [state.offer, state.planned.offerShare];
   if (share !== null && share !== before.planned.offerShare) {
     const evidence = {
-      targetCores: Math.min(mean.target * capacityCores, plannedCoresIn(cpu.ceilings)),
+      targetCores: Math.min(mean.target * capacityCores, lowestPlanned(cpu.ceilings).cores),
       podsLeaveCores: mean.podsLeave * capacityCores,
     };
     events.push({ type: 'offer_changed', fromShare: before.planned.offerShare, toShare: share, ...evidence });
@@ -115,7 +115,7 @@ export function step(before: PolicyState, sample: Sample, settings: PolicySettin
 
   const pressureSinceMs = verdicts.length > 0 ? (before.pressureSinceMs ?? atMs) : null;
   const ceilings = [...measured, ...plannedCeilings(settings, nodeCores, floorCores)];
-  const plannedCores = plannedCoresIn(ceilings);
+  const plannedCores = lowestPlanned(ceilings).cores;
   const limitCores = plannedCores < capacityCores ? Math.min(plannedCores, limit.cores ?? plannedCores) : limit.cores;
   const offerShare = offer.share === null ? null : Math.min(offer.share, plannedCores / capacityCores);
   const state = { usage, suspects, pressureSinceMs, limit, offer, planned: { limitCores, offerShare } };

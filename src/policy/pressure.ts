@@ -3,6 +3,7 @@ import type { Ceiling, PolicySettings, Usage, Verdict } from '../model/plan.js';
 import type { Sample } from '../model/sample.js';
 import { formatCores } from '../model/units.js';
 import { isOnset } from './demand.js';
+import { isSlight } from './harm.js';
 import type { Sudden } from './limit.js';
 import { judge, type Suspect, verdictOn } from './suspect.js';
 
@@ -52,7 +53,11 @@ export function assess(
   };
   const events: Event[] = [];
   const latest = new Map([...before].filter(([, { seenAtMs }]) => atMs - seenAtMs < UNSEEN_MS));
-  for (const pod of sample.pods) latest.set(pod.pod, judge(before.get(pod.pod), pod, around));
+  for (const pod of sample.pods) {
+    const old = before.get(pod.pod);
+    if (old || !isSlight(pod)) latest.set(pod.pod, judge(old, pod, around));
+    else pressure.lostUs += pod.behindYarnUs ?? 0;
+  }
   for (const [pod, suspect] of latest) {
     const old = before.get(pod);
     if (atMs - Math.max(suspect.lastLossAtMs, suspect.excuse?.untilMs ?? suspect.lastLossAtMs) >= FORGET_MS) continue;
@@ -92,4 +97,12 @@ export function pressureCeiling(
   const pods = verdicts.length === 1 ? '1 harmed pod wants' : `${verdicts.length} harmed pods want`;
   const reason = `${pods} ${formatCores(wantCores)} of ${nodeCores}, and the rest of the node uses ${formatCores(othersCores)}`;
   return { name: 'pressure', cores: Math.max(floorCores, leftCores), reason };
+}
+
+/** When the first of the pods that have only now made a claim began to lose time. */
+export function newHarmSinceMs(before: Suspects, now: Suspects): number | null {
+  const times = [...now].flatMap(([pod, { claim, losingSinceMs }]) =>
+    claim && !before.get(pod)?.claim ? (losingSinceMs ?? []) : [],
+  );
+  return times.length > 0 ? Math.min(...times) : null;
 }

@@ -2,7 +2,7 @@ import type { PolicySettings, Verdict } from '../model/plan.js';
 import type { PodSample } from '../model/sample.js';
 import { toleranceOf } from '../model/steering.js';
 import { claimOf, type Demand, followDemand, NO_DEMAND, withoutClaim } from './demand.js';
-import { blame, type Harm, type Neighbours, NO_HARM, shareOfWanted } from './harm.js';
+import { blame, type Harm, isSlight, type Neighbours, NO_HARM, shareOfWanted } from './harm.js';
 import { MEAN_MS, smooth } from './smoothing.js';
 
 // In the idle class YARN still gets the odd time slice, and no quota would improve on that.
@@ -25,6 +25,8 @@ export interface Suspect {
   lastLossAtMs: number;
   /** For how long it has been losing more than it tolerates. */
   spell: { sinceMs: number; lastMs: number } | null;
+  /** When the loss that it has not yet got over began, as nearly as the sensor can tell. */
+  losingSinceMs: number | null;
   /** Set while YARN is limited for this pod's sake. `stall` is its share of waiting when that began. */
   claim: { sinceMs: number; stall: number; harm: number } | null;
   /** Limiting YARN did not help, so until then this much waiting is not held against it. */
@@ -90,7 +92,11 @@ export function judge(before: Suspect | undefined, pod: PodSample, around: Surro
   const begun = old ?? { sinceMs: atMs, stall: shareOfWanted(harm.waitUs, harm.runUs), harm: lostShare };
   const claim = claimOf(demand, atMs) === null ? null : { ...begun, harm: harmed ? lostShare : begun.harm };
   const lastLossAtMs =
-    lostUs > 0 || harm.suspected || claim ? atMs : (before?.lastLossAtMs ?? Number.NEGATIVE_INFINITY);
+    ((lostUs > 0 || harm.suspected) && !isSlight(pod)) || claim
+      ? atMs
+      : (before?.lastLossAtMs ?? Number.NEGATIVE_INFINITY);
+  const isLosing = harm.suspected || (harm.lostUs >= LEAST_LOSS_US.unprevented / 2 && !(old && !claim));
+  const losingSinceMs = isLosing ? (before?.losingSinceMs ?? pod.lostSinceMs ?? atMs - spanMs) : null;
   // What a burst lost must not convict YARN again once the burst is over.
   return {
     seenAtMs: atMs,
@@ -101,6 +107,7 @@ export function judge(before: Suspect | undefined, pod: PodSample, around: Surro
     lostUs,
     lastLossAtMs,
     spell,
+    losingSinceMs,
     claim,
     excuse,
   };

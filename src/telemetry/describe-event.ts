@@ -20,6 +20,8 @@ export function describeEvent(event: Event): string {
       return event.toCores === null
         ? 'YARN’s CPU limit is lifted'
         : `YARN’s CPU limit is ${formatCores(event.toCores)}: ${event.ceiling.reason}`;
+    case 'reacted':
+      return `the quota was written ${event.afterMs.toFixed(1)} ms after a pod began to lose time`;
     case 'priority_changed':
       return event.low ? 'YARN has the lowest CPU priority' : 'YARN’s CPU priority is no longer lowered';
     case 'pod_excused':

@@ -7,6 +7,7 @@ import { describeEvent } from './describe-event.js';
 type Level = 'debug' | 'info' | 'warn' | 'error';
 
 const EVENT_LEVELS: Partial<Record<Event['type'], Level>> = {
+  reacted: 'debug',
   write_failed: 'error',
   setting_overwritten: 'warn',
   leftovers_ended: 'warn',

@@ -33,6 +33,8 @@ const FROM_STATUS: Gauges<Status> = [
   ['mode', '1 for the present mode.', ['mode'], (s) => chosen('mode', MODES, s.mode)],
   ['ready', '1 while the control loop runs.', [], (s) => one(s.ready)],
   ['cpu_sensor', '1 for the sensor in use.', ['sensor'], (s) => chosen('sensor', SENSORS, s.sensor.name)],
+  ['ebpf_hook_events_total', 'Scheduler events that the hooks saw.', [], (s) => one(s.sensor.hooks?.events)],
+  ['ebpf_hook_seconds_total', 'Time in the hooks, from a sample of events.', [], (s) => one(s.sensor.hooks?.seconds)],
   ['pods', 'Pods found.', [], (s) => one(s.cgroups.pods)],
   ['yarn_cgroup_found', '1 if YARN has a cgroup that the daemon may change.', [], (s) => one(s.cgroups.yarn !== null)],
   ['journal_failing', '1 while the journal cannot be written.', [], (s) => one(s.journalError !== null)],
@@ -81,6 +83,7 @@ const FROM_STATUS: Gauges<Status> = [
     [],
     ({ yarn: { floor, reported } }) => one(floor && reported && exceeds(floor.largestRequest, reported)),
   ],
+  ['yarn_calls_total', 'HTTP requests to the ResourceManagers.', [], (s) => one(s.yarn.calls)],
   ['yarn_sync_failing', '1 while the RM cannot be brought to the offer.', [], (s) => one(s.yarn.state === 'failing')],
   [
     'yarn_operator_conflict',
@@ -129,6 +132,12 @@ export class Metrics {
     buckets: [0.1, 0.3, 1, 3, 10, 60, 600],
     registers: [this.registry],
   });
+  private readonly reactions = new Histogram({
+    name: 'cotenant_cpu_reaction_seconds',
+    help: 'From a pod’s first loss to YARN to the write of a lower quota.',
+    buckets: [0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 1],
+    registers: [this.registry],
+  });
   private readonly readers: ((status: Status) => void)[] = [];
 
   constructor() {
@@ -159,6 +168,7 @@ export class Metrics {
 
   count(event: Event): void {
     if (event.type === 'pressure_ended') this.episodes.observe({ resource: event.resource }, event.durationMs / 1e3);
+    if (event.type === 'reacted') this.reactions.observe(event.afterMs / 1e3);
     const { counter, labelNames = [] } = this.counters.get(event.type) ?? {};
     const labels = Object.fromEntries(Object.entries(event).filter(([field]) => labelNames.includes(field)));
     counter?.inc(labels, 'count' in event ? event.count : 1);

@@ -15,15 +15,16 @@ import {
   planResize,
 } from '../policy/resize.js';
 import { Cluster } from './cluster.js';
+import { Connection } from './connection.js';
 import { identifyNode, type NodeIdentity, readConfiguredSize } from './node-manager.js';
 import type { Whereabouts } from './node-manager-pod.js';
 import type { NodeReport } from './node-report.js';
 import { restoreNode } from './node-restore.js';
 import { Preemptor, type Wishes } from './preemptor.js';
-import type { ResourceManager } from './resource-manager.js';
 import type { HadoopRest } from './rest.js';
 
-const PERIOD_MS = { full: 5000, shrunk: 2000, readBack: 250, firstRetry: 1000, lastRetry: 10_000 };
+const PERIOD_MS = { calm: 15_000, full: 5000, shrunk: 2000, readBack: 250, firstRetry: 1000, lastRetry: 10_000 };
+const CALM_AFTER_ROUNDS = 3;
 // Resizes in a row that did not stick, after which they are spaced out and reported.
 const FREE_ATTEMPTS = 3;
 const ASSUMED =
@@ -31,15 +32,15 @@ const ASSUMED =
 
 /** Keeps the RM's figure for this node at the offer. */
 export class NodeSync {
-  status: SyncStatus;
-  private active: { manager: ResourceManager; allocation: Allocation } | undefined;
+  private seen: Omit<SyncStatus, 'nodes' | 'calls'>;
+  private readonly connection: Connection;
+  private calmRounds = 0;
   private memory = NO_RESIZE_MEMORY;
   private failures = 0;
   private hasYielded = false;
   private podsNodeId: string | null = null;
   private attempts = { size: HADOOP_MINIMUM, count: 0 };
   private readonly stopping = new AbortController();
-  private readonly cluster: Cluster;
   private readonly preemptor: Preemptor;
   readonly nodeManager: HadoopRest;
 
@@ -48,11 +49,12 @@ export class NodeSync {
     private readonly journal: Journal,
     private readonly emit: Emit,
   ) {
-    this.cluster = new Cluster(settings.access, this.stopping.signal);
-    this.nodeManager = this.cluster.nodeManager;
+    const cluster = new Cluster(settings.access, this.stopping.signal);
+    this.connection = new Connection(cluster, settings);
+    this.nodeManager = cluster.nodeManager;
     this.preemptor = new Preemptor(settings.eviction, this.nodeManager, emit);
     const state = settings.access.resourceManagers.length > 0 ? 'waiting' : 'off';
-    this.status = {
+    this.seen = {
       state,
       error: null,
       warning: null,
@@ -67,22 +69,30 @@ export class NodeSync {
     };
   }
 
+  get status(): SyncStatus {
+    const { nodes = null, calls } = this.connection;
+    return { ...this.seen, nodes, calls };
+  }
+
+  get turnMs(): number {
+    return this.connection.turnMs;
+  }
+
   /** One round. `release` gives the node its size back. Returns the time until the next round. */
   async reconcile(wish: () => Wishes, action: 'resize' | 'watch' | 'release'): Promise<number> {
     try {
       const original = this.journal.contents.node;
       if (action === 'release' && original) {
-        if (this.status.state !== 'yielding') await restoreNode(original);
+        if (this.seen.state !== 'yielding') await restoreNode(original);
         await this.journal.update(() => ({ node: null }));
       }
       const delayMs = await this.round(wish, action === 'resize');
       this.failures = 0;
       return delayMs;
     } catch (error) {
-      // It may have failed over, or restarted with other settings.
-      this.active = undefined;
+      this.connection.drop();
       this.memory = { ...this.memory, farDeadlineAtMs: null };
-      this.status = { ...this.status, state: 'failing', error: messageOf(error), reported: null, canPreempt: false };
+      this.seen = { ...this.seen, state: 'failing', error: messageOf(error), reported: null, canPreempt: false };
       return Math.min(PERIOD_MS.lastRetry, PERIOD_MS.firstRetry * 2 ** this.failures++);
     }
   }
@@ -101,14 +111,19 @@ export class NodeSync {
   private async round(wish: () => Wishes, mayAct: boolean): Promise<number> {
     const identity = await identifyNode(this.nodeManager);
     const { nodeId } = identity;
-    this.status = { ...this.status, nodeId };
+    this.seen = { ...this.seen, nodeId };
     if (this.podsNodeId && this.podsNodeId !== nodeId) {
       throw new Error(`${this.nodeManager.baseUrl} is ${nodeId}, but its pod’s node-id is ${this.podsNodeId}`);
     }
-    const { manager, allocation } = this.active ?? (await this.connect());
+    const isFirstWord = this.connection.nodes === undefined;
+    const manager = await this.connection.open();
+    // The rest of a start can now be spread out.
+    if (isFirstWord) return 0;
+    const allocation = await this.connection.readAllocation(manager);
     const node = await manager.readNode(nodeId);
     if (!node.isResizable) throw new Error(`${nodeId} is ${node.state}, so it is left alone`);
 
+    const isSameUse = this.seen.used !== null && isSameSize(this.seen.used, node.used);
     const early = wish();
     const yields = early.yieldsTo(this.isOurs(node.total) ? null : node.total);
     const acts = mayAct && !yields;
@@ -133,7 +148,7 @@ export class NodeSync {
     const planned = plannedBookings(early.ceilings, capacity.memoryMb, early.memory?.node.totalBytes);
     const { keptMb, preemption } = await this.preemptor.plan(
       node,
-      { planned, floor: minimum, minimum: schedulerMinimum(allocation, this.settings), offer: this.status.offer },
+      { planned, floor: minimum, minimum: schedulerMinimum(allocation, this.settings), offer: this.seen.offer },
       canPreempt ? wish : () => ({ ...wish(), mayEvict: false }),
     );
 
@@ -141,19 +156,21 @@ export class NodeSync {
     const admission = placesNothing ? 'closed' : (plan?.admission ?? 'open');
     const room = { share: plan?.offerShare ?? 1, admission, keptMb, plannedMb: planned.memoryMb };
     if (cpuShare === null && room.admission === 'open') {
-      this.status = { ...seen, state: yields ? 'yielding' : 'waiting', offer: null };
+      this.seen = { ...seen, state: yields ? 'yielding' : 'waiting', offer: null };
       return PERIOD_MS.full;
     }
     const share = cpuShare ?? 1;
     const resize = planResize(this.memory, { atMs: monotonicMs(), share, room, capacity, minimum, node });
     const { offer, memory } = resize;
     const call = preemption ? { size: preemption.size, timeoutMs: PREEMPT_NOW } : resize.call;
-    this.status = { ...seen, state: yields ? 'yielding' : !acts ? 'observing' : call ? 'syncing' : 'synced', offer };
+    this.seen = { ...seen, state: yields ? 'yielding' : !acts ? 'observing' : call ? 'syncing' : 'synced', offer };
     if (!acts || !call) {
       this.memory = { ...this.memory, cap: memory.cap, heldMb: memory.heldMb };
       this.attempts.count = 0;
       if (acts && canPreempt && plan?.preempt.length) return PERIOD_MS.readBack;
-      return isSameSize(offer, capacity) && node.used.memoryMb <= offer.memoryMb ? PERIOD_MS.full : PERIOD_MS.shrunk;
+      const isFull = isSameSize(offer, capacity) && node.used.memoryMb <= offer.memoryMb;
+      this.calmRounds = isFull && isSameUse ? this.calmRounds + 1 : 0;
+      return PERIOD_MS[this.calmRounds >= CALM_AFTER_ROUNDS ? 'calm' : isFull ? 'full' : 'shrunk'];
     }
 
     await this.journal.update(() => ({ node: original }));
@@ -195,14 +212,8 @@ export class NodeSync {
     const excess = this.attempts.count - FREE_ATTEMPTS;
     if (excess <= 0) return PERIOD_MS.readBack;
     const error = 'resizes do not last; something else may be setting the size';
-    this.status = { ...this.status, state: 'failing', error };
+    this.seen = { ...this.seen, state: 'failing', error };
     return Math.min(6 * PERIOD_MS.lastRetry, PERIOD_MS.firstRetry * 2 ** excess);
-  }
-
-  private async connect(): Promise<NonNullable<NodeSync['active']>> {
-    const manager = await this.cluster.findActive();
-    this.active = { manager, allocation: await manager.readAllocation() };
-    return this.active;
   }
 
   /** Once the daemon has resized the node, the RM's figure is an echo, and only the journal knows the full size. */

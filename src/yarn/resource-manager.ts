@@ -21,6 +21,8 @@ const Property = v.object({
   property: v.object({ value: v.pipe(v.string(), v.trim(), v.transform(Number), v.safeInteger()) }),
 });
 
+const Metrics = v.object({ clusterMetrics: v.object({ activeNodes: v.pipe(v.number(), v.safeInteger()) }) });
+
 interface Surroundings {
   /** Every configured RM. */
   peers: HadoopRest[];
@@ -41,6 +43,10 @@ export class ResourceManager {
 
   get url(): string {
     return this.rest.baseUrl;
+  }
+
+  async countNodes(): Promise<number> {
+    return (await this.get('/ws/v1/cluster/metrics', Metrics)).clusterMetrics.activeNodes;
   }
 
   async readAllocation(): Promise<Allocation> {

@@ -30,6 +30,7 @@ export interface RestOptions {
 
 /** The web services of one Hadoop server. */
 export class HadoopRest {
+  calls = 0;
   private readonly spnego: Spnego;
 
   constructor(
@@ -54,6 +55,7 @@ export class HadoopRest {
   }
 
   private async call(path: string, request: Request): Promise<unknown> {
+    this.calls++;
     const url = new URL(this.baseUrl.replace(/\/+$/, '') + path);
     url.searchParams.set('user.name', this.options.user);
     const tls = url.protocol === 'https:' ? await this.tlsFor(url.hostname) : undefined;

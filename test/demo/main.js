@@ -1,12 +1,14 @@
 // The main job on a sandbox node: a trainer alone, then beside real YARN containers, then with the daemon.
 import { readFileSync } from 'node:fs';
-import { nowMs, table } from '../bench/statistics.js';
-import { measureBursts, RHYTHM } from '../bench/trainer.js';
+import { RHYTHM } from '../bench/scenarios/cpu.js';
+import { nowMs } from '../bench/statistics.js';
+import { table } from '../bench/text.js';
 import { Cgroup, makePod } from '../rigs/cgroups.js';
 import { startDaemon } from '../rigs/daemon.js';
 import { startYarn } from '../rigs/hadoop.js';
 import { LOAD, train } from '../rigs/loads.js';
 import { until } from '../rigs/wait.js';
+import { measureBursts } from './bursts.js';
 import { startTimeline } from './timeline.js';
 
 const CONTAINERS = 4;

@@ -47,6 +47,10 @@ export class Cgroup {
     writeFileSync(this.file(name), String(value));
   }
 
+  get folders() {
+    return TREES.map((tree) => join(tree, this.path));
+  }
+
   get exists() {
     return TREES.some((tree) => existsSync(join(tree, this.path)));
   }
@@ -60,10 +64,30 @@ export class Cgroup {
     return this.read('cgroup.procs').split('\n').filter(Boolean).map(Number);
   }
 
+  get threads() {
+    const file = isV2 ? this.file('cgroup.threads') : this.file('tasks', 'cpu');
+    return readFileSync(file, 'utf8').split('\n').filter(Boolean).map(Number);
+  }
+
+  /** Ends its own processes, all of which this node's tests started. */
+  kill() {
+    for (const pid of this.pids) {
+      try {
+        process.kill(pid, 'SIGKILL');
+      } catch (error) {
+        if (error.code !== 'ESRCH') throw error;
+      }
+    }
+  }
+
   /** An argv prefix that joins this cgroup before it execs the rest. */
   get enter() {
     const joins = TREES.map((tree) => `echo $$ >'${join(tree, this.path, 'cgroup.procs')}'`);
     return ['sh', '-ec', `${joins.join('; ')}; exec "$@"`, 'sh'];
+  }
+
+  admit(pid) {
+    for (const folder of this.folders) writeFileSync(join(folder, 'cgroup.procs'), String(pid));
   }
 
   get quotaFile() {
@@ -103,6 +127,10 @@ export class Cgroup {
     this.write(isV2 ? 'cpu.weight' : 'cpu.shares', value);
   }
 
+  get usualWeight() {
+    return isV2 ? 100 : 1024;
+  }
+
   get usageMs() {
     return isV2 ? /usage_usec (\d+)/.exec(this.read('cpu.stat'))[1] / 1e3 : this.read('cpuacct.usage') / 1e6;
   }
@@ -133,8 +161,8 @@ export class Cgroup {
 let pods = 0;
 
 /** A pod as kubelet's cgroupfs driver makes it. Loads go in `pod.container`. */
-export function makePod(node = '') {
-  const pod = Cgroup.make(`${node}/kubepods/besteffort/pod00000000-0000-4000-8000-${String(++pods).padStart(12, '0')}`);
+export function makePod(node = '', tier = 'besteffort') {
+  const pod = Cgroup.make(`${node}/kubepods/${tier}/pod00000000-0000-4000-8000-${String(++pods).padStart(12, '0')}`);
   pod.container = Cgroup.make(`${pod.path}/${'c'.repeat(64)}`);
   return pod;
 }
@@ -147,7 +175,9 @@ export function makeContainer(yarnPath = '/hadoop-yarn') {
   return Cgroup.make(`${yarnPath}/container_1700000000000_0001_01_${String(++containers).padStart(6, '0')}`);
 }
 
-/** Removes every cgroup but the one that the test runs in. */
+const KEPT = ['/system.slice', '/servers'];
+
+/** Removes every cgroup but the one that the test runs in, and the one for servers that outlive a test. */
 export async function clearNode() {
-  for (const cgroup of new Cgroup('/').children) if (cgroup.path !== '/system.slice') await cgroup.remove();
+  for (const cgroup of new Cgroup('/').children) if (!KEPT.includes(cgroup.path)) await cgroup.remove();
 }

@@ -32,11 +32,16 @@ export function dataFile(folder, name, mib) {
 }
 
 /** By default one thread of small reads, each after the last: a load that only the disk holds back. */
-export function useDisk(cgroup, file, { writes = false, blockBytes = 4096, threads = 1, pauseMs = 0 } = {}) {
+export function diskCommand(file, { writes = false, blockBytes = 4096, threads = 1, pauseMs = 0 } = {}) {
   const countFile = join(SCRATCH, `count-${++loads}`);
   writeFileSync(countFile, Buffer.alloc(8));
   const argv = [LOAD, countFile, file, writes ? 'write' : 'read', blockBytes, threads, pauseMs * 1e3];
-  return { ...startIn(cgroup, argv), requests: () => Number(readFileSync(countFile).readBigUInt64LE()) };
+  return { argv, requests: () => Number(readFileSync(countFile).readBigUInt64LE()) };
+}
+
+export function useDisk(cgroup, file, how) {
+  const { argv, requests } = diskCommand(file, how);
+  return { ...startIn(cgroup, argv), requests };
 }
 
 /** The limits that are set for a disk, by io.max's names. */

@@ -1,5 +1,5 @@
 // Real Spark and MapReduce jobs. Each may fail nothing: one failure that is counted against it ends it.
-import { mkdirSync, readdirSync, readFileSync, writeFileSync } from 'node:fs';
+import { mkdirSync, readdirSync, readFileSync, statSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { installedHadoop } from '../../scripts/setup/hadoop.js';
 import { installedSpark } from '../../scripts/setup/spark.js';
@@ -48,10 +48,10 @@ class Sums {
 }
 
 /** A driver and two executors. */
-export function submitSpark(yarn, executorHeap = '512m') {
+function sparkSubmit(yarn, dir, [mainClass, ...args], more) {
   const { jars, jobJar } = installedSpark();
   const flags = containerFlags(yarn.confDir).join(' ');
-  const settings = (dir) => ({
+  const settings = {
     'yarn.jars': `local:${jars}`,
     'yarn.stagingDir': `file://${dir}`,
     'yarn.maxAppAttempts': 1,
@@ -60,21 +60,39 @@ export function submitSpark(yarn, executorHeap = '512m') {
     'task.maxFailures': 1,
     'executor.maxNumFailures': 1,
     'executor.instances': 2,
-    'executor.memory': executorHeap,
+    'executor.memory': '512m',
     'executor.extraJavaOptions': flags,
     'driver.memory': '512m',
     'driver.extraJavaOptions': flags,
     'ui.enabled': false,
-  });
-  return new Sums(yarn, 2, (dir) => ({
+    ...more,
+  };
+  return {
     mainClass: 'org.apache.spark.deploy.SparkSubmit',
     classpath: [jars],
     args: [
-      ...['--master', 'yarn', '--deploy-mode', 'cluster', '--class', 'SparkSums'],
-      ...Object.entries(settings(dir)).flatMap(([key, value]) => ['--conf', `spark.${key}=${value}`]),
-      ...[jobJar, dir, BOUND],
+      ...['--master', 'yarn', '--deploy-mode', 'cluster', '--class', mainClass],
+      ...Object.entries(settings).flatMap(([key, value]) => ['--conf', `spark.${key}=${value}`]),
+      ...[jobJar, dir, ...args],
     ],
-  }));
+  };
+}
+
+export function submitSpark(yarn, executorHeap = '512m') {
+  return new Sums(yarn, 2, (dir) => sparkSubmit(yarn, dir, ['SparkSums', BOUND], { 'executor.memory': executorHeap }));
+}
+
+/** For benchmarks: a job without end, which replaces the executors that it loses. */
+export function submitSparkChurn(yarn) {
+  const dir = yarn.newJobDir();
+  const settings = {
+    'task.maxFailures': 100,
+    'executor.maxNumFailures': 100,
+    'yarn.report.interval': '1h',
+    'yarn.scheduler.heartbeat.interval-ms': 3000,
+  };
+  const client = new Jvm({ dir, confDir: yarn.confDir, ...sparkSubmit(yarn, dir, ['SparkChurn'], settings) });
+  return { client, tasks: () => statSync(join(dir, 'tasks')).size };
 }
 
 /** A master, three maps and a reduce. */

@@ -5,6 +5,7 @@ import { mkdtempSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { createInterface } from 'node:readline';
+import { text } from 'node:stream/consumers';
 import { fileURLToPath } from 'node:url';
 
 /** Builds a C file of this folder, and returns the program's path. */
@@ -15,7 +16,7 @@ export function compile(source) {
 }
 
 export const LOAD = compile('load.c');
-let loopsPerMs;
+let service;
 
 export function startIn(cgroup, argv) {
   const [command, ...args] = [...cgroup.enter, ...argv.map(String)];
@@ -37,11 +38,18 @@ export function serve(cgroup, { onMs, everyMs, threads = 1 }) {
   return startIn(cgroup, [LOAD, 'duty', threads, onMs * 1e3, everyMs * 1e3]);
 }
 
+/** Requests of 1 ms each, in an open loop. Resolves with their response times. */
+export async function serveRequests(cgroup, { perSecond, seconds, swing = 0 }) {
+  service ??= compile('service-load.c');
+  const { stdout } = startIn(cgroup, [service, perSecond, seconds, swing]);
+  const [meanMs, p50Ms, p99Ms] = (await text(stdout)).split(' ').map(Number);
+  return { meanMs, p50Ms, p99Ms };
+}
+
 /** Two threads in lock step, 10 ms a step. `bursts` fills with `{ startMs, lengthMs }` on the monotonic clock. */
 export function train(cgroup, { burstMs = 400, everyMs = 1000, jitterMs = 0 } = {}) {
-  loopsPerMs ??= Number(execFileSync(LOAD, ['calibrate']));
   const steps = burstMs / 10;
-  const trainer = startIn(cgroup, [LOAD, 'train', 2, loopsPerMs * 10, steps, everyMs, jitterMs]);
+  const trainer = startIn(cgroup, [LOAD, 'train', 2, 10, steps, everyMs, jitterMs]);
   const bursts = [];
   const lines = createInterface({ input: trainer.stdout }).on('line', (line) => {
     const [startMs, lengthMs] = line.split(' ').map(Number);

@@ -1,15 +1,15 @@
 // From the request that binds a training pod to a lower quota, and to a smaller node at the RM.
-import { Cgroup, clearNode, makeContainer } from '../rigs/cgroups.js';
-import { clearState } from '../rigs/daemon.js';
-import { startYarn } from '../rigs/hadoop.js';
-import { batch, KubeScene, PODS } from '../rigs/kube-scene.js';
-import { spin } from '../rigs/loads.js';
-import { forecastErrors, USE_TRACES } from '../rigs/use-traces.js';
-import { until } from '../rigs/wait.js';
-import { mean, nowMs, percentile } from './statistics.js';
+import { Cgroup, clearNode, makeContainer } from '../../rigs/cgroups.js';
+import { clearState } from '../../rigs/daemon.js';
+import { startYarn } from '../../rigs/hadoop.js';
+import { batch, KubeScene, PODS } from '../../rigs/kube-scene.js';
+import { spin } from '../../rigs/loads.js';
+import { forecastErrors, USE_TRACES } from '../../rigs/use-traces.js';
+import { until } from '../../rigs/wait.js';
+import { mean, nowMs, percentile } from '../statistics.js';
+import { ms } from '../text.js';
 
 const TRIALS = 20;
-const ms = (value) => `${value.toFixed(0)} ms`;
 
 export async function binding(judge) {
   const [scene, cluster] = await Promise.all([new KubeScene().setUp(), startYarn()]);
@@ -37,10 +37,11 @@ export async function binding(judge) {
   const worstMs = Math.max(...column(0));
   judge('Binding a training pod to a lower CPU limit, worst', '≤ 1 s', ms(worstMs), worstMs <= 1000);
   const names = ['bound, to the quota', 'bound, to the RM', 'deleted, to the quota', 'deleted, to the RM'];
-  return [
+  const table = [
     [`A training pod (the daemon held ${residentMib.toFixed(0)} MiB)`, 'Trials', 'p50', 'Worst'],
     ...names.map((name, index) => [name, TRIALS, ms(percentile(column(index), 0.5)), ms(Math.max(...column(index)))]),
   ];
+  return { table };
 }
 
 export function forecast() {
@@ -49,5 +50,5 @@ export function forecast() {
     const [ours, plain] = ['forecast', 'sameAsNow'].map((key) => mean(runs.map((run) => run[key])));
     return [name, ours.toFixed(2), plain.toFixed(2), (ours / plain).toFixed(2)];
   });
-  return [['Generated use, mean error in cores', 'Forecast', 'Same as now', 'Ratio'], ...rows];
+  return { table: [['Generated use, mean error in cores', 'Forecast', 'Same as now', 'Ratio'], ...rows] };
 }

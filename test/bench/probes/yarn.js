@@ -1,13 +1,14 @@
 // How soon the daemon acts on a real NodeManager and ResourceManager.
 import { readFileSync } from 'node:fs';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { Cgroup, clearNode, makePod } from '../rigs/cgroups.js';
-import { startDaemon } from '../rigs/daemon.js';
-import { startYarn } from '../rigs/hadoop.js';
-import { spin, train } from '../rigs/loads.js';
-import { until } from '../rigs/wait.js';
-import { nowMs } from './statistics.js';
-import { RHYTHM } from './trainer.js';
+import { Cgroup, clearNode, makePod } from '../../rigs/cgroups.js';
+import { startDaemon } from '../../rigs/daemon.js';
+import { startYarn } from '../../rigs/hadoop.js';
+import { spin, train } from '../../rigs/loads.js';
+import { until } from '../../rigs/wait.js';
+import { RHYTHM } from '../scenarios/cpu.js';
+import { nowMs, percentile } from '../statistics.js';
+import { ms } from '../text.js';
 
 const TICKS_PER_S = 100;
 
@@ -39,7 +40,7 @@ async function shrinkMs(yarn, pod, settings) {
   return tookMs;
 }
 
-export async function runYarn() {
+async function runYarn() {
   const yarn = await startYarn();
   const pod = makePod();
   const settings = { 'yarn.resourceManagers': [yarn.rmUrl] };
@@ -57,4 +58,18 @@ export async function runYarn() {
   await yarn.stop();
   await clearNode();
   return result;
+}
+
+export async function yarn(judge) {
+  const { adoptions, shrinks, resizes } = await runYarn();
+  const [adoptedMs, shrunkMs] = [adoptions, shrinks].map((times) => Math.max(...times));
+  judge('Container launch to adoption, worst', '≤ 1 s', ms(adoptedMs), adoptedMs <= 1000);
+  judge('Lasting load to a smaller node at the RM, worst', '≤ 5 s', ms(shrunkMs), shrunkMs <= 5000);
+  judge('Resizes in a minute beside the bursty trainer', '≤ 3', String(resizes), resizes <= 3);
+  const table = [
+    ['Real YARN', 'Trials', 'p50', 'Worst'],
+    ['launch to adoption', adoptions.length, ms(percentile(adoptions, 0.5)), ms(adoptedMs)],
+    ['load to smaller node', shrinks.length, ms(percentile(shrinks, 0.5)), ms(shrunkMs)],
+  ];
+  return { table };
 }

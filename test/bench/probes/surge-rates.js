@@ -1,10 +1,10 @@
 // A pod claims 60% of a node that YARN has filled up to the headroom, and whose CPUs it keeps busy.
-import { Cgroup, clearNode } from '../rigs/cgroups.js';
-import { startDaemon } from '../rigs/daemon.js';
-import { spin } from '../rigs/loads.js';
-import { fill, heapOf, hold, MIB, smallNode, warmUp } from '../rigs/memory.js';
-import { until } from '../rigs/wait.js';
-import { mean } from './statistics.js';
+import { Cgroup, clearNode } from '../../rigs/cgroups.js';
+import { startDaemon } from '../../rigs/daemon.js';
+import { spin } from '../../rigs/loads.js';
+import { fill, heapOf, hold, MIB, smallNode, warmUp } from '../../rigs/memory.js';
+import { until } from '../../rigs/wait.js';
+import { mean } from '../statistics.js';
 
 const NODE_MIB = 2048;
 const CLAIM_MIB = Math.round(0.6 * NODE_MIB);
@@ -39,7 +39,7 @@ async function run(name, isManaged, trials, how) {
   return [name, `${survived.length} of ${trials}`, reached, orNone(mean(survived.map(({ left }) => left)))];
 }
 
-export async function surge(judge) {
+export async function surgeRates(judge) {
   const rows = [
     await run('unmanaged, 1 GiB/s', false, 10, { perSecond: 1024 }),
     await run('1 GiB/s', true, 50, { perSecond: 1024 }),
@@ -48,5 +48,5 @@ export async function surge(judge) {
     rows.push(await run(`${rate} GiB/s, huge pages`, true, 10, { perSecond: rate * 1024, huge: true }));
   }
   judge('A pod that claims 60% of a full node at 1 GiB/s survives', '50 of 50', rows[1][1], rows[1][1] === '50 of 50');
-  return [['Memory surge', 'Pod survives', 'GiB/s reached', 'Containers left (2 fit)'], ...rows];
+  return { table: [['Memory surge', 'Pod survives', 'GiB/s reached', 'Containers left (2 fit)'], ...rows] };
 }

@@ -1,0 +1,68 @@
+import { monotonicMs } from '../model/units.js';
+import { type Asks, fallRate, isEmergency, isFall, restMs, startDelayMs } from '../policy/call-pace.js';
+import { newsIn } from '../policy/memory-plan.js';
+import { takeTurn } from '../policy/pacing.js';
+import type { NodeSync } from '../yarn/node-sync.js';
+import { Repeater } from './repeater.js';
+
+// What the control thread asks for this soon after a start, or after a change for the whole fleet, follows from that.
+const AFTERMATH_MS = 10_000;
+
+/** Decides when the RM is called, so that a fleet of daemons does not call together. */
+export class SyncRounds {
+  private readonly repeater = new Repeater(() => this.round());
+  private asks: Asks = { cpuShare: null, memory: null };
+  private commonAtMs = monotonicMs();
+  private restedAtMs = 0;
+
+  /** `reconcile` returns the time that it would like until the next round. */
+  constructor(
+    private readonly sync: NodeSync,
+    private readonly reconcile: () => Promise<number>,
+  ) {}
+
+  start(): void {
+    this.commonAtMs = monotonicMs();
+    if (this.sync.status.state !== 'off') this.repeater.pokeWithin(startDelayMs(this.sync.turnMs, Math.random()));
+  }
+
+  /** For each report of the control thread. */
+  notice(asks: Asks): void {
+    const before = this.asks;
+    this.asks = asks;
+    if (asks.cpuShare === before.cpuShare && newsIn(asks.memory) === newsIn(before.memory)) return;
+    if (isEmergency(asks) && this.sync.status.state !== 'off') this.repeater.poke();
+    else this.ask(isFall(before, asks));
+  }
+
+  /** Something has changed that may have changed on every node. */
+  noticeCommon(): void {
+    this.commonAtMs = monotonicMs();
+    this.ask(false);
+  }
+
+  /** `isOwnFall` may go out of turn. */
+  ask(isOwnFall: boolean): void {
+    const [{ turnMs, status }, nowMs] = [this.sync, monotonicMs()];
+    if (status.state === 'off') return;
+    const mayHurry = isOwnFall && nowMs - this.commonAtMs >= AFTERMATH_MS && status.reported !== null;
+    const next = mayHurry ? takeTurn(this.restedAtMs, fallRate(turnMs), nowMs) : null;
+    this.restedAtMs = next ?? this.restedAtMs;
+    if (next !== null) this.repeater.poke();
+    // Where turns are long, the next one is as soon as can be afforded.
+    else if (turnMs < AFTERMATH_MS) this.repeater.pokeWithin(restMs(0, turnMs, false, Math.random()));
+  }
+
+  stop(): Promise<void> {
+    return this.repeater.stop();
+  }
+
+  private async round(): Promise<number> {
+    const wantedMs = await this.reconcile();
+    const { turnMs, status } = this.sync;
+    if (isEmergency(this.asks)) return restMs(wantedMs, 0, false, Math.random());
+    // The first round only found out how large the cluster is.
+    if (wantedMs === 0) return startDelayMs(turnMs, Math.random());
+    return restMs(wantedMs, turnMs, status.state === 'failing', Math.random());
+  }
+}

@@ -1,0 +1,45 @@
+import type { MemoryPlan } from '../model/memory.js';
+import type { Rate } from './pacing.js';
+
+// All nodes share one budget of calls to the RM. A node's turn is the time in which it may make this many: a read and
+// a resize as a matter of routine, and the rest for what is urgent, and for the ripple that chance leaves.
+const CALLS_A_TURN = 4;
+// A start reads the RM's settings too, and a failure looks for the active one again.
+const TURNS = { start: 5, failure: 2 };
+// After a failover the RM counts its nodes from zero.
+const MOST_SHRINKING = 0.9;
+
+/** What a node wants the RM to know. */
+export interface Asks {
+  cpuShare: number | null;
+  memory: Pick<MemoryPlan, 'offerShare' | 'admission' | 'preempt' | 'killed'> | null;
+}
+
+export const turnMsOf = (nodes: number, callsPerSecond: number): number =>
+  (CALLS_A_TURN * nodes * 1e3) / callsPerSecond;
+
+export const followNodeCount = (before: number, counted: number): number =>
+  Math.max(1, counted, Math.floor(MOST_SHRINKING * before));
+
+/** `random` is from 0 to 1, here and below. */
+export const startDelayMs = (turnMs: number, random: number): number => TURNS.start * turnMs * random;
+
+export function restMs(wantedMs: number, turnMs: number, hasFailed: boolean, random: number): number {
+  return Math.max(wantedMs * (0.8 + 0.4 * random), turnMs * (hasFailed ? TURNS.failure : 1) * (0.5 + random));
+}
+
+/** How often a node may call out of turn for a fall of its own. */
+export const fallRate = (turnMs: number): Rate => ({ burst: 3, periodMs: 2 * turnMs });
+
+/** A pod is waiting for containers to go. */
+export const isEmergency = ({ memory }: Asks): boolean =>
+  (memory?.preempt.length ?? 0) + (memory?.killed.length ?? 0) > 0;
+
+export function isFall(before: Asks, now: Asks): boolean {
+  const isOpen = ({ memory }: Asks): boolean => (memory?.admission ?? 'open') === 'open';
+  return (
+    (now.cpuShare ?? 1) < (before.cpuShare ?? 1) ||
+    (now.memory?.offerShare ?? 1) < (before.memory?.offerShare ?? 1) ||
+    (isOpen(before) && !isOpen(now))
+  );
+}

@@ -1,0 +1,3 @@
+import * as v from 'valibot';
+
+export const StoredClusterSize = v.object({ nodes: v.pipe(v.number(), v.safeInteger(), v.minValue(1)) });

@@ -1,0 +1,109 @@
+// Runs one scenario for every contender, interleaved, and judges the outcome.
+import { clearNode } from '../../rigs/cgroups.js';
+import { randomFrom } from '../../rigs/simulation.js';
+import { isClearlyOver, mean, percentile, spreadOf } from '../statistics.js';
+import { ms, percent } from '../text.js';
+import { CONTENDERS } from './contenders.js';
+import { Trial } from './trial.js';
+
+/** In a new order each round, so that neither drift nor a predecessor favours one of them. */
+function shuffled(names, random) {
+  const keyed = names.map((name) => [random(), name]);
+  return keyed.sort(([a], [b]) => a - b).map(([, name]) => name);
+}
+
+async function runTrials(stage, scenario, names, rounds) {
+  const runs = Object.fromEntries(names.map((name) => [name, []]));
+  const random = randomFrom(7919);
+  const props = await scenario.setUp?.(stage);
+  const runOnce = async (name) => {
+    const trial = new Trial(stage, scenario, CONTENDERS[name], name === 'alone');
+    const outcome = { ...(await scenario.run(trial, props)), ...(await trial.tally()) };
+    await trial.end(scenario.tearDown !== undefined);
+    return outcome;
+  };
+  if (!stage.isWarm) {
+    // The servers' first requests and launches are far slower than later ones.
+    stage.isWarm = true;
+    await runOnce('ebpf');
+  }
+  for (let round = 1; round <= rounds; round++) {
+    console.log(`round ${round} of ${rounds}`);
+    for (const name of shuffled(names, random)) runs[name].push(await runOnce(name));
+  }
+  await scenario.tearDown?.(props);
+  await clearNode();
+  return runs;
+}
+
+/** A cost is a time for each unit of the pod's work, and is infinite if the pod was killed. */
+function summarize(scenario, runs, alone) {
+  const all = (key) => runs.map((run) => run[key]);
+  const ratiosOf = (cost) => {
+    const base = mean(alone.map(({ costs }) => costs[cost]));
+    return spreadOf(runs.map(({ costs }) => costs[cost] / base));
+  };
+  const ratios = Object.fromEntries(Object.keys(alone[0].costs).map((cost) => [cost, ratiosOf(cost)]));
+  const reactions = all('reactionMs').map((value) => value ?? Infinity);
+  return {
+    ratios,
+    slowdown: Object.values(ratios)[0],
+    killed: runs.filter(({ costs }) => Object.values(costs).includes(Infinity)).length,
+    work: spreadOf(runs.map((run) => (scenario.workOf ? scenario.workOf(run) : run.work))),
+    ...Object.fromEntries(['evictions', 'lostCpuSeconds', 'rmCalls', 'busy'].map((key) => [key, mean(all(key))])),
+    reactionMs: percentile(reactions, 0.5),
+    runs,
+  };
+}
+
+const ranged = ({ mean, least, most }, digits) =>
+  `${mean.toFixed(digits)} (${least.toFixed(digits)}–${most.toFixed(digits)})`;
+
+function tableOf({ unit, columns = {} }, results) {
+  const [first, ...others] = Object.keys(results.alone.ratios);
+  const digits = unit === 'cores' ? 2 : 1;
+  const rows = Object.entries(results).map(([name, one]) => [
+    CONTENDERS[name].title,
+    one.killed > 0 ? `killed, ${one.killed} of ${one.runs.length}` : ranged(one.slowdown, 2),
+    ...others.map((cost) => ranged(one.ratios[cost], 2)),
+    ...Object.values(columns).map((cell) => cell(one)),
+    name === 'alone' ? '' : ranged(one.work, digits),
+    one.evictions > 0 ? `${one.evictions.toFixed(1)}; ${one.lostCpuSeconds.toFixed(1)} s` : '',
+    Number.isFinite(one.reactionMs) ? ms(one.reactionMs) : '',
+    one.rmCalls > 0 ? one.rmCalls.toFixed(0) : '',
+  ]);
+  const rest = [`YARN’s work, ${unit}`, 'Evicted; CPU lost', 'First cut', 'RM calls'];
+  return [['', first, ...others, ...Object.keys(columns), ...rest], ...rows];
+}
+
+function judgeAgainstOthers({ title }, name, results, judge) {
+  const ours = results[name];
+  const rivals = Object.entries(results).filter(
+    ([other]) => other !== 'alone' && !CONTENDERS[other].isOurs && !CONTENDERS[other].isExtra,
+  );
+  const behind = rivals.filter(
+    ([, { slowdown, work }]) => ours.slowdown.mean > slowdown.mean && ours.work.mean < work.mean,
+  );
+  const clearly = ([, { slowdown, work }]) => isClearlyOver(ours.slowdown, slowdown) && isClearlyOver(work, ours.work);
+  const list = behind.map((one) => `${one[0]}${clearly(one) ? '' : ' (within noise)'}`).join(', ');
+  judge(`${title}, ${name}: worse on both counts than`, 'none', list || 'none', !behind.some(clearly));
+}
+
+export async function contest(stage, scenario, { judge, only, rounds = scenario.rounds }) {
+  const usual = Object.keys(CONTENDERS).filter((name) => !CONTENDERS[name].isExtra || scenario.extras?.includes(name));
+  const names = only ? [...new Set(['alone', ...only])] : usual;
+  const runs = await runTrials(stage, scenario, names, rounds);
+  const results = Object.fromEntries(names.map((name) => [name, summarize(scenario, runs[name], runs.alone)]));
+
+  for (const name of names.filter((one) => CONTENDERS[one].isOurs)) {
+    for (const [cost, most] of Object.entries(scenario.targets ?? {})) {
+      const ratio = results[name].ratios[cost];
+      const isNoise = scenario.allowsNoise && !isClearlyOver(ratio, results.alone.ratios[cost]);
+      const figure = `${percent(ratio.mean - 1)}${ratio.mean - 1 > most && isNoise ? ' (within noise)' : ''}`;
+      judge(`${scenario.title}, ${name}: ${cost}`, `≤ ${percent(most, 0)}`, figure, ratio.mean - 1 <= most || isNoise);
+    }
+    scenario.judge?.(results[name], (what, ...rest) => judge(`${scenario.title}, ${name}: ${what}`, ...rest));
+    judgeAgainstOthers(scenario, name, results, judge);
+  }
+  return { table: tableOf(scenario, results), title: scenario.title, unit: scenario.unit, results };
+}

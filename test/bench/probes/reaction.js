@@ -1,0 +1,103 @@
+// The time from when a burst is due to the write of a lower quota, as inotify reports it to another process.
+import { createInterface } from 'node:readline';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { Cgroup, clearNode, isV2, makeContainer, makePod } from '../../rigs/cgroups.js';
+import { clearState } from '../../rigs/daemon.js';
+import { KubeScene } from '../../rigs/kube-scene.js';
+import { LOAD, spin, startIn, train } from '../../rigs/loads.js';
+import { nowMs, percentile } from '../statistics.js';
+import { ms } from '../text.js';
+import { gather, TENFOLD, USUAL } from './crowd.js';
+import { startHindrances } from './hindrances.js';
+
+// A prime, so that bursts meet ticks, periods and the daemon's timers at every phase.
+const RHYTHM = { burstMs: 200, everyMs: 463 };
+const BURSTS = { ebpf: 200, psi: 50 };
+const CUT_CORES = 1.5;
+const LEAD_MS = 2;
+
+/** With the greatest weight, so that its own wait for a CPU adds little. */
+function watchQuota() {
+  const [own, writes] = [Cgroup.make('/observer'), []];
+  own.weight = isV2 ? 10_000 : 262_144;
+  const watcher = startIn(own, [LOAD, 'watch', new Cgroup('/hadoop-yarn').quotaFile]);
+  createInterface({ input: watcher.stdout }).on('line', (line) => {
+    const [atMs, quotaUs] = line.split(' ').map(Number);
+    writes.push({ atMs, isCut: quotaUs > 0 && quotaUs <= CUT_CORES * 100_000 });
+  });
+  return { writes, stop: watcher.stop };
+}
+
+/** A burst that finds the last one's limit still in force says nothing, and one that is never cut is Infinity. */
+function timesOf(bursts, writes) {
+  const fresh = bursts.filter(({ startMs }) => !writes.findLast(({ atMs }) => atMs < startMs)?.isCut);
+  const times = fresh.map(({ startMs, lengthMs }) => {
+    const endMs = startMs + lengthMs;
+    const cut = writes.find(({ atMs, isCut }) => isCut && atMs >= startMs && atMs < endMs);
+    const lifting = writes.find(({ atMs, isCut }) => !isCut && atMs >= endMs);
+    return [(cut?.atMs ?? Infinity) - startMs, (lifting?.atMs ?? Infinity) - endMs];
+  });
+  return { cuts: times.map(([cut]) => cut), liftings: times.map(([, lifting]) => lifting) };
+}
+
+async function measure(scene, pod, sensor, isHindered) {
+  let trainer;
+  const nextBurst = () => {
+    const lastMs = trainer?.bursts.at(-1)?.startMs;
+    return lastMs && sleep(RHYTHM.everyMs - ((nowMs() - lastMs + LEAD_MS) % RHYTHM.everyMs));
+  };
+  const hindrances = isHindered ? await startHindrances(scene, nextBurst) : undefined;
+  const settings = {
+    'cpu.prevent': false,
+    'log.level': 'debug',
+    'cpu.sensor': sensor === 'ebpf' ? 'auto' : sensor,
+    ...hindrances?.settings,
+  };
+  const daemon = await scene.start(settings, { prefix: Cgroup.make('/cotenant.slice').enter });
+  await sleep(5000);
+  const { writes, stop } = watchQuota();
+  trainer = train(pod.container, RHYTHM);
+  for (let count = 1; count <= BURSTS[sensor] + 1; count++) {
+    await trainer.reach(count);
+    await hindrances?.scrape();
+  }
+  await Promise.all([trainer.stop(), stop()]);
+  await daemon.stop();
+  hindrances?.stop();
+  clearState();
+  const isForBurst = (_, index, all) => index > 0 && all[index - 1].verdicts?.some((one) => one.pod === pod.path);
+  const cutsAndTimes = daemon.logs.filter(({ event }) => event === 'limit_changed' || event === 'reacted');
+  const afterLoss = cutsAndTimes.filter(isForBurst).flatMap(({ afterMs }) => afterMs ?? []);
+  const times = timesOf(trainer.bursts.slice(0, BURSTS[sensor]), writes);
+  return { sensor, ...times, afterLoss, hindrances: hindrances?.counts };
+}
+
+export async function reaction(judge) {
+  const [scene, pod, results] = [await new KubeScene().setUp(), makePod(), {}];
+  const run = async (name, isHindered) => {
+    const load = spin(makeContainer(), 4);
+    results[`eBPF${name}`] = await measure(scene, pod, 'ebpf', isHindered);
+    results[`PSI${name}`] = await measure(scene, pod, 'psi', isHindered);
+    await load.stop();
+  };
+  await gather(USUAL, scene);
+  await run('');
+  await run(', hindered', true);
+  await gather({ pods: TENFOLD.pods - USUAL.pods, containers: TENFOLD.containers - USUAL.containers });
+  await run(', ten times the cgroups');
+  await scene.kube.stop();
+  await clearNode();
+
+  const rows = Object.entries(results).map(([name, { sensor, cuts, liftings, afterLoss }]) => {
+    const [p50, p99] = [0.5, 0.99].map((fraction) => percentile(cuts, fraction));
+    const most = sensor === 'ebpf' ? 10 : 60;
+    judge(`Burst to quota, ${name}: p50`, `≤ ${most} ms`, ms(p50), p50 <= most);
+    if (sensor === 'ebpf') judge('… p99', '≤ 25 ms', ms(p99), p99 <= 25);
+    const times = [p50, percentile(cuts, 0.9), p99, percentile(afterLoss, 0.99), percentile(liftings, 0.5)];
+    return [name, cuts.length, ...times.map(ms)];
+  });
+  return {
+    table: [['Sensor', 'Bursts', 'Cut, p50', 'p90', 'p99', 'From first loss, p99', 'Lifted, p50'], ...rows],
+    results,
+  };
+}
