@@ -39,7 +39,8 @@ export async function checkHadoop(settings: SyncSettings, journal: JournalFile |
   // Without the journal, the RM's figure may be an echo.
   if (!journal || servers.some(({ name }) => name === 'resource-manager')) return servers;
 
-  const sync = new NodeSync(settings, journal, () => {});
+  // Told the cluster's size, it does not keep its first round for finding that out.
+  const sync = new NodeSync({ ...settings, nodes: 1 }, journal, () => {});
   if (sync.status.state !== 'off') await sync.reconcile(() => NO_WISHES, 'watch');
   const { floor, capacity } = sync.status;
   return [

@@ -1,5 +1,5 @@
 import { monotonicMs } from '../model/units.js';
-import { type Asks, fallRate, isEmergency, isFall, restMs, startDelayMs } from '../policy/call-pace.js';
+import { type Asks, fallDelayMs, fallRate, isEmergency, isFall, restMs, startDelayMs } from '../policy/call-pace.js';
 import { newsIn } from '../policy/memory-plan.js';
 import { takeTurn } from '../policy/pacing.js';
 import type { NodeSync } from '../yarn/node-sync.js';
@@ -45,10 +45,10 @@ export class SyncRounds {
   ask(isOwnFall: boolean): void {
     const [{ turnMs, status }, nowMs] = [this.sync, monotonicMs()];
     if (status.state === 'off') return;
-    const mayHurry = isOwnFall && nowMs - this.commonAtMs >= AFTERMATH_MS && status.reported !== null;
+    const mayHurry = isOwnFall && nowMs - this.commonAtMs >= AFTERMATH_MS && status.capacity !== null;
     const next = mayHurry ? takeTurn(this.restedAtMs, fallRate(turnMs), nowMs) : null;
     this.restedAtMs = next ?? this.restedAtMs;
-    if (next !== null) this.repeater.poke();
+    if (next !== null) this.repeater.pokeWithin(fallDelayMs(turnMs, Math.random()));
     // Where turns are long, the next one is as soon as can be afforded.
     else if (turnMs < AFTERMATH_MS) this.repeater.pokeWithin(restMs(0, turnMs, false, Math.random()));
   }

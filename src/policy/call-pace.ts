@@ -31,6 +31,9 @@ export function restMs(wantedMs: number, turnMs: number, hasFailed: boolean, ran
 /** How often a node may call out of turn for a fall of its own. */
 export const fallRate = (turnMs: number): Rate => ({ burst: 3, periodMs: 2 * turnMs });
 
+/** A leap in online load makes every node fall at once, and each takes the fall for its own. */
+export const fallDelayMs = (turnMs: number, random: number): number => 0.1 * turnMs * random;
+
 /** A pod is waiting for containers to go. */
 export const isEmergency = ({ memory }: Asks): boolean =>
   (memory?.preempt.length ?? 0) + (memory?.killed.length ?? 0) > 0;

@@ -95,14 +95,16 @@ function isDraining({ accused, changedAtMs, fullLoad }: Search, { atMs, spanMs, 
   return accused !== null && atMs - changedAtMs < MOST_DRAIN_MS && loadOf(rest, spanMs) > fullLoad / 2;
 }
 
+/** A trainer that has stopped reading still writes its log. */
+const isActive = (now: Tally, { baseline }: Ward): boolean =>
+  rateOf(now) >= rateOf(baseline) / 10 || waitingOf(now) >= LOSS.harmful;
+
 function activeWards(wards: Search['wards'], sample: DiskSample): Search['wards'] {
   const { pods } = extend(NO_WINDOW, sample);
   const active = new Map<string, Ward>();
   for (const [pod, ward] of wards) {
     const now = pods.get(pod);
-    // A trainer that has stopped reading still writes its log.
-    const isActive = now && (rateOf(now) >= rateOf(ward.baseline) / 10 || waitingOf(now) >= LOSS.harmful);
-    if (isActive) active.set(pod, { ...ward, activeAtMs: sample.atMs });
+    if (now && isActive(now, ward)) active.set(pod, { ...ward, activeAtMs: sample.atMs });
     else if (sample.atMs - ward.activeAtMs < POD_IDLE_MS) active.set(pod, ward);
   }
   return active;
@@ -115,6 +117,7 @@ function judgeAtFloor(search: Search, accused: Window, atMs: number, floor: numb
     const before = accused.pods.get(pod);
     if (!before || baseline.ios === 0) continue;
     const ward = wards.get(pod);
+    if (ward && !isActive(baseline, ward)) continue;
     const loss = ward ? lossUnderCap(before, baseline, yarnPartOf(search, accused)) : lossOf(before, baseline);
     if (!ward && loss < LOSS.harmful) continue;
     wards.set(pod, { activeAtMs: atMs, verdict: verdictOn(pod, before, baseline), ...ward, baseline });

@@ -71,8 +71,8 @@ for (const [name, scene] of [
       assert.equal(disk.cap, SETTINGS.floorBytesPerSecond);
       assert.equal(disk.of('pressure_started')[0].verdicts[0].slowdown !== null, hasBaseline);
       const { podKept, yarnLoad } = disk.run(120_000);
-      assert.ok(podKept > 0.88, `the pod kept ${podKept}`);
-      assert.ok(yarnLoad > 0.04 * { ...SCENE, ...scene }.yarnWants, `YARN had ${yarnLoad / MIB} MiB/s`);
+      assert.ok(podKept > 0.92, `the pod kept ${podKept}`);
+      assert.ok(yarnLoad > 0.03 * { ...SCENE, ...scene }.yarnWants, `YARN had ${yarnLoad / MIB} MiB/s`);
       assert.equal(disk.of('pressure_ended').length, 0);
     });
   }

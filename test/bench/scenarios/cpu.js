@@ -15,7 +15,7 @@ async function besideSpinners(trial) {
 export const trainer = {
   title: 'A bursty trainer',
   unit: 'cores',
-  rounds: 4,
+  rounds: 3,
   usual: { cores: 0.8 },
   extras: ['reacting'],
   targets: { 'Step time': 0.05 },

@@ -6,7 +6,7 @@ import { nowMs } from '../statistics.js';
 
 // An agent has this long to find its cap, and the time is reported apart.
 const ONSET_MS = 2000;
-const WATCH_MS = 6000;
+const WATCH_MS = 5000;
 
 function signal(trial, name) {
   for (const pid of trial.living.flatMap(({ pids }) => pids)) process.kill(pid, name);

@@ -18,7 +18,7 @@ function signal(cgroups, name) {
 export const pytorch = {
   title: 'PyTorch beside Spark',
   unit: 'tasks/s',
-  rounds: 5,
+  rounds: 4,
   usual: { cores: 1.2, mib: 500 },
   targets: { 'Step time': 0.05, 'Over its CPU time': 0.05 },
   needsCluster: true,

@@ -1,0 +1,69 @@
+import assert from 'node:assert/strict';
+import { test } from 'node:test';
+import { SyncRounds } from '../../dist/daemon/sync-rounds.js';
+import { followNodeCount, restMs, startDelayMs, turnMsOf } from '../../dist/policy/call-pace.js';
+import { readOptions } from '../bench/options.js';
+
+const CALM = { offerShare: 1, admission: 'open', preempt: [], killed: [] };
+
+/** Rounds for a node among 5,000, at a time that the test moves. */
+function largeCluster(t) {
+  let nowS = 1e6;
+  t.mock.method(process, 'hrtime', () => [nowS, 0]);
+  t.mock.timers.enable({ apis: ['setTimeout'] });
+  const sync = { turnMs: turnMsOf(5000, 100), status: { state: 'synced', capacity: {} } };
+  const reconcile = t.mock.fn(async () => 86_400_000);
+  const rounds = new SyncRounds(sync, reconcile);
+  const wait = (seconds) => {
+    nowS += seconds;
+    t.mock.timers.tick(seconds * 1e3);
+  };
+  /** Whether the RM is called within that time. */
+  const ask = async (cpuShare, memory = CALM, seconds = 20) => {
+    const before = reconcile.mock.callCount();
+    rounds.notice({ cpuShare, memory });
+    wait(seconds);
+    await new Promise(setImmediate);
+    return reconcile.mock.callCount() > before;
+  };
+  wait(60);
+  return { rounds, ask };
+}
+
+test('a small cluster keeps its own pace, and a large one shares the budget', () => {
+  assert.equal(restMs(2000, turnMsOf(10, 100), false, 0.5), 2000);
+  assert.equal(restMs(2000, turnMsOf(5000, 100), false, 0.5), 200_000);
+  assert.equal(restMs(1000, turnMsOf(5000, 100), true, 0.5), 400_000);
+  assert.ok(startDelayMs(turnMsOf(10, 100), 1) <= 2000);
+});
+
+test('an RM that has just taken over, and counts few nodes, does not speed the fleet up', () => {
+  assert.equal(followNodeCount(5000, 3), 4500);
+  assert.equal(followNodeCount(5000, 6000), 6000);
+  assert.equal(followNodeCount(1, 0), 1);
+});
+
+test('a node’s own fall goes out of turn, but not without end, and a rise waits', async (t) => {
+  const { ask } = largeCluster(t);
+  const calls = [await ask(0.8), await ask(0.9), await ask(0.6), await ask(0.4), await ask(0.2)];
+  assert.deepEqual(calls, [true, false, true, true, false]);
+});
+
+test('a fall that follows a change for the whole fleet waits for its turn', async (t) => {
+  const { rounds, ask } = largeCluster(t);
+  rounds.noticeCommon();
+  assert.equal(await ask(0.5), false);
+  assert.equal(await ask(0.3), true);
+});
+
+test('a preemption never waits', async (t) => {
+  const { rounds, ask } = largeCluster(t);
+  rounds.noticeCommon();
+  for (const id of ['a', 'b', 'c', 'd', 'e']) assert.equal(await ask(1, { ...CALM, preempt: [id] }, 0), true);
+});
+
+test('the benchmark refuses a name that it does not know, and lists those that it does', () => {
+  assert.throws(() => readOptions(['fleat']), /no benchmark "fleat".*fleet/);
+  assert.throws(() => readOptions(['--only', 'yarn']), /no contender "yarn".*koordlet/);
+  assert.throws(() => readOptions(['--rounds', '0']), /whole number/);
+});
