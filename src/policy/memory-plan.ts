@@ -6,7 +6,7 @@ import type { Asks } from './call-pace.js';
 import { type Eviction, followEviction, type Need, NO_EVICTION, type Powers, victimsOf } from './eviction.js';
 import { type Reserve, reserveOf } from './headroom.js';
 import { followSqueeze, NO_SQUEEZE, type Squeeze } from './memory-limit.js';
-import { followOffer, NO_OFFER, type Offer } from './offer.js';
+import { followOffer, NO_OFFER, type Offer, RISE_AFTER_MS } from './offer.js';
 import { amountsOf } from './planned.js';
 import { followShortage, type Shortage } from './shortage.js';
 import { isTight } from './thrash.js';
@@ -167,7 +167,9 @@ export function stepMemory(
   const podsBytes = sample.podsHeapBytes + Math.max(0, claimBytes - reserve.bytes);
   const share = podsBytes > 0 ? room.bytes / (room.bytes + podsBytes) : 1;
   const spanMs = atMs - (before.atMs ?? atMs);
-  const offer = followOffer(before.offer, { target: share, podsLeave: share }, atMs, spanMs, 0);
+  const offer = followOffer(before.offer, { target: share, podsLeave: share }, atMs, spanMs, {
+    riseAfterMs: RISE_AFTER_MS.memory,
+  });
   const excessBytes = Math.max(shortage.excessBytes, ...planned.map(({ bytes }) => yarnHeapBytes - bytes));
   const { hold, admission } = followAdmission(before.hold, {
     atMs,

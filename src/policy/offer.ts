@@ -3,7 +3,8 @@ const WINDOW_MS = 3000;
 const BUCKET_MS = 100;
 const DEAD_BAND = 0.1;
 const FALL_AFTER_MS = 2500;
-const RISE_AFTER_MS = 10_000;
+// A container that is placed too soon is only throttled for want of CPU, but evicted for want of memory.
+export const RISE_AFTER_MS = { cpu: 5000, memory: 10_000 };
 const MOST_RISE = 0.5;
 
 /** Fractions of YARN's full CPU capacity. */
@@ -49,8 +50,7 @@ export function followOffer(
   room: Room,
   atMs: number,
   spanMs: number,
-  floor: number,
-  forecast = 1,
+  { floor = 0, forecast = 1, riseAfterMs }: { floor?: number; forecast?: number; riseAfterMs: number },
 ): Offer {
   const history = record(before.history, room, spanMs);
   const total = (key: keyof Room | 'spanMs'): number => history.reduce((sum, bucket) => sum + bucket[key], 0);
@@ -72,7 +72,7 @@ export function followOffer(
     const sinceMs = before.spare?.sinceMs ?? atMs;
     // The mean is still climbing for the length of its window, which says nothing about the room to come.
     const least = atMs - sinceMs < WINDOW_MS ? fair : Math.min(fair, before.spare?.least ?? fair);
-    if (atMs - sinceMs < RISE_AFTER_MS) return { ...steady, spare: { sinceMs, least } };
+    if (atMs - sinceMs < riseAfterMs) return { ...steady, spare: { sinceMs, least } };
     return { ...steady, share: rounded(Math.min(least, before.share + MOST_RISE)) };
   }
   return steady;

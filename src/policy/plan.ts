@@ -3,7 +3,7 @@ import type { Ceiling, Plan, PolicySettings, Usage } from '../model/plan.js';
 import type { Sample } from '../model/sample.js';
 import { formatCores } from '../model/units.js';
 import { followLimit, type Limit } from './limit.js';
-import { followOffer, NO_OFFER, type Offer } from './offer.js';
+import { followOffer, NO_OFFER, type Offer, RISE_AFTER_MS } from './offer.js';
 import { amountsOf } from './planned.js';
 import { assess, pressureCeiling, type Suspects } from './pressure.js';
 import { MEAN_MS, smooth } from './smoothing.js';
@@ -111,7 +111,8 @@ export function step(before: PolicyState, sample: Sample, settings: PolicySettin
   const podsLeave = podsUs === undefined ? before.offer.mean.podsLeave : (nodeCores - podsUs / spanUs) / capacityCores;
   const willLeave = (nodeCores - (settings.steering?.forecastPodsCores ?? 0)) / capacityCores;
   const room = { target: measuredCores / capacityCores, podsLeave };
-  const offer = followOffer(before.offer, room, atMs, spanUs / 1e3, floorCores / capacityCores, willLeave);
+  const terms = { floor: floorCores / capacityCores, forecast: willLeave, riseAfterMs: RISE_AFTER_MS.cpu };
+  const offer = followOffer(before.offer, room, atMs, spanUs / 1e3, terms);
 
   const pressureSinceMs = verdicts.length > 0 ? (before.pressureSinceMs ?? atMs) : null;
   const ceilings = [...measured, ...plannedCeilings(settings, nodeCores, floorCores)];

@@ -79,7 +79,7 @@ test('a lasting load lowers the offer within 5 s, and the offer comes back more 
     const [first, fall, ...rest] = eventsOf(steps, 'offer_changed');
     assert.equal(first.toShare, 1);
     assert.ok(fall.atMs <= 10_000 && Math.abs(fall.toShare - Math.max(0.05, 1 - cores / 2)) < 0.1);
-    assert.ok(rest.at(-1).atMs >= 30_000);
+    assert.ok(rest[0].atMs >= 25_000);
     assert.equal(rest.at(-1).toShare, 1);
   }
 });

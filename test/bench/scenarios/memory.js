@@ -14,8 +14,9 @@ import { ms } from '../text.js';
 
 const { MIB, MEMORY_LOAD, heapOf, cacheOf } = memory;
 const WORK = `${LOAD} duty 1 10000 100000`;
-const DATA_MIB = 512;
-const THRASH_MS = 8000;
+const DATA_MIB = 400;
+const CONTAINER_MIB = 194;
+const THRASH_MS = 7000;
 const WINDOW_MS = 1000;
 // As kubelet sets it for a BestEffort pod.
 const BEST_EFFORT = ['choom', '-n', '1000', '--'];
@@ -30,30 +31,30 @@ function rateOver({ progress }, fromMs, toMs) {
   return within.length < 2 ? 0 : (within.at(-1).bytes - within[0].bytes) / (within.at(-1).atMs - within[0].atMs);
 }
 
-/** From the start to the first second, after the slowest one, at 90% of the earlier rate. */
+/** From the start to the first second, after the slowest one, at 75% of the earlier rate. A virtual CPU alone swings past 90%. */
 function recoveryMs(reader, startMs, earlierRate) {
   const starts = reader.progress
     .map(({ atMs }) => atMs)
     .filter((atMs) => atMs >= startMs && atMs + WINDOW_MS < nowMs());
   const rates = starts.map((atMs) => rateOver(reader, atMs, atMs + WINDOW_MS));
   const slowest = rates.indexOf(Math.min(...rates));
-  if (rates[slowest] >= 0.9 * earlierRate) return 0;
-  return (starts.find((_, index) => index > slowest && rates[index] >= 0.9 * earlierRate) ?? Infinity) - startMs;
+  if (rates[slowest] >= 0.75 * earlierRate) return 0;
+  return (starts.find((_, index) => index > slowest && rates[index] >= 0.75 * earlierRate) ?? Infinity) - startMs;
 }
 
 export const thrash = {
   title: 'Cache thrash',
   unit: 'cores',
   rounds: 3,
-  nodeMib: 2048,
+  nodeMib: 1280,
   usual: { cores: 1, mib: 0 },
   // Four containers of five, and nothing more, fit beside the data.
-  yarnFitsMib: 1480,
+  yarnFitsMib: 850,
   needsCluster: true,
   allowsNoise: true,
   targets: { 'Once recovered': 0.05 },
   columns: {
-    'Back at 90%': ({ runs }) =>
+    'Back at 75%': ({ runs }) =>
       ms(
         percentile(
           runs.map(({ backMs }) => backMs),
@@ -66,15 +67,20 @@ export const thrash = {
     const gate = join(tmpdir(), `gate-${Date.now()}`);
     memory.dropCache(file);
     const reader = memory.scan(trial.pod.container, [file]);
-    await trial.launch(5, together(`(until [ -e ${gate} ]; do sleep 0.2; done; exec ${holding(345)})`, WORK));
+    // Whichever makes the folder is the one that grows late.
+    const wait = `mkdir ${gate}.late 2>/dev/null && until [ -e ${gate} ]; do sleep 0.1; done`;
+    const isUp = () => heapOf(trial.yarn) >= 4 * CONTAINER_MIB * MIB;
+    await trial.launch(5, together(`(${wait}; exec ${holding(CONTAINER_MIB)})`, WORK), isUp);
     await until('a warm cache', () => cacheOf(trial.pod) >= DATA_MIB * MIB);
     await trial.startAgent();
     await sleep(WINDOW_MS);
-    const [startMs, earlier] = [nowMs(), rateOver(reader, nowMs() - WINDOW_MS, nowMs())];
+    const earlier = rateOver(reader, nowMs() - WINDOW_MS, nowMs());
+    await memory.warmUp(256);
+    const startMs = nowMs();
     writeFileSync(gate, '');
     trial.disturb();
     await trial.watch(() => sleep(THRASH_MS));
-    const costs = { 'Once recovered': 1 / rateOver(reader, nowMs() - 3000, nowMs()) };
+    const costs = { 'Once recovered': 1 / rateOver(reader, nowMs() - 2000, nowMs()) };
     return { costs, backMs: recoveryMs(reader, startMs, earlier) };
   },
 };
@@ -108,7 +114,7 @@ export const ownTrouble = {
   title: 'Pods in their own trouble',
   unit: 'cores',
   rounds: 3,
-  nodeMib: 2048,
+  nodeMib: 1280,
   usual: { cores: 0.8, mib: 0 },
   setUp: dataFile,
   judge: ({ evictions }, judge) => judge('evictions', 'none', String(evictions), evictions === 0),
@@ -117,7 +123,7 @@ export const ownTrouble = {
     capped.container.bandwidth = [50_000, 100_000];
     cramped.container.write(memory.HARD_LIMIT_FILE, 128 * MIB);
     memory.dropCache(file);
-    await fill(trial, 4, 380, `${LOAD} spin 1`);
+    await fill(trial, 4, 170, `${LOAD} spin 1`);
     await trial.startAgent();
     spin(capped.container, 2);
     const reader = memory.scan(cramped.container, [file]);

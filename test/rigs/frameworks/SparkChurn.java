@@ -27,7 +27,7 @@ public class SparkChurn {
     List<Integer> seeds = IntStream.range(0, 32).boxed().toList();
     while (true) {
       spark.parallelize(seeds, seeds.size())
-          .flatMap(seed -> new Random(seed).ints(300_000).sorted().iterator())
+          .flatMap(seed -> new Random(seed).ints(100_000).sorted().iterator())
           .mapToPair(key -> new Tuple2<>(key % 500, 1L))
           .reduceByKey(Long::sum, 2)
           .count();
