@@ -4,11 +4,14 @@
 #include <sys/epoll.h>
 #include <sys/eventfd.h>
 #include <sys/file.h>
+#include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
+#include <sys/un.h>
 #include <unistd.h>
 
 #include <cerrno>
+#include <cstddef>
 #include <cstdint>
 
 #include "background.h"
@@ -124,6 +127,20 @@ Value CachedFile(const CallbackInfo& info) {
 
 Value PageSize(const CallbackInfo& info) { return Number::New(info.Env(), sysconf(_SC_PAGESIZE)); }
 
+void SendDatagram(const CallbackInfo& info) {
+  std::string path = StringArg(info, 0), text = StringArg(info, 1);
+  sockaddr_un address{};
+  if (path.size() >= sizeof(address.sun_path)) throw SystemError(info.Env(), "sendto", ENAMETOOLONG);
+  address.sun_family = AF_UNIX;
+  path.copy(address.sun_path, path.size());
+  int fd = Checked(info.Env(), "socket", socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0));
+  socklen_t length = offsetof(sockaddr_un, sun_path) + path.size();
+  ssize_t sent = sendto(fd, text.data(), text.size(), MSG_NOSIGNAL, reinterpret_cast<sockaddr*>(&address), length);
+  int code = errno;
+  close(fd);
+  if (sent < 0) throw SystemError(info.Env(), "sendto", code);
+}
+
 Napi::Object Init(Napi::Env env, Napi::Object exports) {
   exports.Set("readText", Napi::Function::New(env, ReadText));
   exports.Set("eventFd", Napi::Function::New(env, EventFd));
@@ -140,6 +157,7 @@ Napi::Object Init(Napi::Env env, Napi::Object exports) {
   exports.Set("pidFdSignal", Napi::Function::New(env, PidFdSignal));
   exports.Set("cachedFile", Napi::Function::New(env, CachedFile));
   exports.Set("pageSize", Napi::Function::New(env, PageSize));
+  exports.Set("sendDatagram", Napi::Function::New(env, SendDatagram));
   exports.Set("startWrite", Napi::Function::New(env, StartWrite));
   exports.Set("startMemoryRelease", Napi::Function::New(env, StartMemoryRelease));
   return exports;

@@ -2,10 +2,12 @@
 import { installPrograms } from '../setup/apt.js';
 import { build } from '../setup/build.js';
 import { cacheDir } from '../setup/cache.js';
+import { setUpDebian } from '../setup/debian.js';
 import { setUpGuest } from '../setup/guest.js';
 import { hadoopVersion, oldHadoopVersion, setUpHadoop } from '../setup/hadoop.js';
 import { setUpKdc } from '../setup/kdc.js';
-import { setUpContainerRuntime, setUpKube } from '../setup/kube.js';
+import { setUpContainerRuntime, setUpHelm, setUpKube } from '../setup/kube.js';
+import { setUpMonitoring } from '../setup/monitoring.js';
 import { setUpPackages } from '../setup/packages.js';
 import { setUpSandbox } from '../setup/sandbox.js';
 import { setUpSpark } from '../setup/spark.js';
@@ -20,20 +22,32 @@ function once(key, setUp) {
   return attempt;
 }
 
+const TOOLS = {
+  browser: () => installPrograms({ chromium: 'chromium' }),
+  deb: () => installPrograms({ 'dpkg-shlibdeps': 'dpkg-dev' }),
+  debian: setUpDebian,
+  git: () => installPrograms({ git: 'git' }),
+  helm: setUpHelm,
+  monitoring: setUpMonitoring,
+  sandbox: setUpSandbox,
+  systemd: () => installPrograms({ systemctl: 'systemd' }).then(async () => void (await setUpGuest('v2'))),
+};
+/** @typedef {keyof typeof TOOLS} Tool */
+
 /**
  * Returns the environment for the suite's files.
  * @param {import('./suites.js').Suite} suite
  */
-export async function setUpFor({ dir, sandbox, guest, hadoop, kube }) {
+export async function setUpFor({ dir, sandbox, guest, hadoop, kube, tools = [] }) {
   await once('packages', setUpPackages);
   if (dir) await once('build', build);
   if (sandbox) await once(`sandbox ${sandbox.layout}`, () => setUpSandbox(sandbox));
   if (guest) await setUpGuest(guest);
+  for (const tool of tools) await once(tool, TOOLS[tool]);
   if (kube) await once('kube', setUpKube);
   if (kube && kube !== true) {
     await once('containerd', setUpContainerRuntime);
-    if (kube === 'v2') await installPrograms({ systemctl: 'systemd' });
-    await setUpGuest(kube);
+    await (kube === 'v2' ? once('systemd', TOOLS.systemd) : setUpGuest(kube));
   }
   if (!hadoop) return { COTENANT_CACHE: cacheDir };
   await once('kdc', setUpKdc);

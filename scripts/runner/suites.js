@@ -14,6 +14,7 @@ import { hasV1Controllers } from '../setup/sandbox.js';
  * @property {'v2' | 'v1'} [guest] runs each file's sandbox in an emulated machine with that cgroup layout
  * @property {boolean | 'old'} [hadoop] the files start Hadoop, or a release of it from before 3.3
  * @property {true | 'v2' | 'v1'} [kube] the files start an API server, and perhaps a kubelet in that guest
+ * @property {import('./needs.js').Tool[]} [tools] what else the files use
  * @property {boolean} [full] runs only with --full
  * @property {() => boolean} [applies] false where the suite has no meaning, which is not a skip
  */
@@ -52,6 +53,11 @@ const SUITES = [
   { name: 'kube-full', dir: 'test/kube/full', sandbox: {}, hadoop: true, kube: true, full: true },
   { name: 'kubelet-v1', dir: 'test/kubelet', only: /cgroupfs/, sandbox: {}, kube: 'v1' },
   { name: 'kubelet-v2', dir: 'test/kubelet', only: /systemd/, sandbox: {}, kube: 'v2', full: true },
+  { name: 'observability', dir: 'test/observability', sandbox: {}, hadoop: true, tools: ['monitoring', 'browser'] },
+  ...split({ name: 'npm', dir: 'test/npm', tools: ['git', 'sandbox'] }, 'git'),
+  { name: 'debian', dir: 'test/debian', sandbox: {}, tools: ['deb', 'debian', 'systemd'] },
+  { name: 'helm', dir: 'test/helm', sandbox: {}, kube: true, tools: ['helm'] },
+  { name: 'helm-full', dir: 'test/helm/full', sandbox: {}, kube: 'v2', tools: ['helm'], full: true },
 ];
 
 /** @param {Suite} suite */

@@ -6,10 +6,11 @@ import { cacheDir, cached } from './cache.js';
 import { hasProgram } from './command.js';
 import { installFromConda } from './conda.js';
 
-const PROGRAMS = ['etcd', 'kube-apiserver', 'kube-scheduler', 'kubelet', 'kubectl'];
+const PROGRAMS = ['etcd', 'kube-apiserver', 'kube-scheduler', 'kube-controller-manager', 'kubelet', 'kubectl'];
 // Debian 12's containerd is too old for a later kubelet.
 const VERSION = '1.34';
 const kubeDir = join(cacheDir, `kubernetes-${VERSION}`);
+const helmDir = join(cacheDir, 'helm-4');
 const runtimeDir = join(cacheDir, 'containerd-1');
 
 export async function setUpKube() {
@@ -17,6 +18,10 @@ export async function setUpKube() {
   if (PROGRAMS.every(hasProgram)) return;
   const packages = ['etcd', `kubernetes-server=${VERSION}`, `kubernetes-client=${VERSION}`];
   await installFromConda(kubeDir, packages, `${PROGRAMS.join(', ')} on PATH`);
+}
+
+export async function setUpHelm() {
+  if (!hasProgram('helm')) await installFromConda(helmDir, ['kubernetes-helm=4'], 'helm on PATH');
 }
 
 /** Unpacked, since installed it would be started as a service of the machine. */
@@ -27,7 +32,12 @@ export async function setUpContainerRuntime() {
 
 /** A PATH for the rigs, which have no network and install nothing. */
 export function kubePath() {
-  const folders = [join(kubeDir, 'env/bin'), join(runtimeDir, 'usr/bin'), join(runtimeDir, 'usr/sbin')];
+  const folders = [
+    join(kubeDir, 'env/bin'),
+    join(helmDir, 'env/bin'),
+    join(runtimeDir, 'usr/bin'),
+    join(runtimeDir, 'usr/sbin'),
+  ];
   if (!existsSync(kubeDir) && !PROGRAMS.every(hasProgram)) {
     throw new Error(`Kubernetes is not set up in ${cacheDir}. Run: npm test -- kube`);
   }

@@ -7,7 +7,7 @@ import { DiskFiles } from './disk-files.js';
 import { type Caps, KeptCaps } from './disk-kept.js';
 import { DiskShares } from './disk-shares.js';
 import { Followed } from './followed.js';
-import { childrenOf, fileOf } from './tree.js';
+import { childrenOf, fileOf, inodeOf } from './tree.js';
 
 const ROUTINE_MS = 950;
 const AUDITS_A_ROUTINE = 8;
@@ -114,9 +114,8 @@ export class DiskKeeper {
 
   /** Whether a routine can be left out. It still audits one cgroup. */
   private isCalm(acts: boolean, nowMs: number): boolean {
-    const folder = this.yarnPath === undefined ? undefined : fileOf(this.blkio, this.yarnPath);
-    const stat = folder === undefined ? undefined : statSync(folder, { throwIfNoEntry: false });
-    const listing = `${acts} ${stat?.ino} ${stat?.nlink}`;
+    const { blkio, yarnPath } = this;
+    const listing = [acts, ...(yarnPath ? [inodeOf(blkio, yarnPath), ...childrenOf(blkio, yarnPath)] : [])].join();
     const all = [...this.kept.values()];
     const kept = all[this.turn++ % all.length];
     kept?.audit(nowMs);

@@ -16,6 +16,8 @@ const POLL_MS = 40;
 const BUDGET = { troubled: 1024, calm: 4, watched: 256 };
 // A search is quick at first, and while trouble lasts gets round all pods in `refillMs`.
 const CREDIT = { filesEach: 3, least: 256, refillMs: 1500 };
+// A leap in the parents' stall, over its mean of about a second, fills the credit, but only this often.
+const LEAP = { factor: 2, meanMs: 1000, everyMs: 2000 };
 // Less stall or use than this, in one sample, is that of pods which only wake.
 const SLIGHT_US = 400;
 // Each trigger costs a kernel thread.
@@ -50,6 +52,8 @@ export class PollingSensor implements PodSensor {
   private queue: PolledPod[] = [];
   private byPath = new Map<string, PolledPod>();
   private credit = CREDIT.least;
+  private usualStall = 0;
+  private leapAtMs = Number.NEGATIVE_INFINITY;
   private readonly sources: { psi: boolean; schedstat: boolean };
 
   constructor(
@@ -110,6 +114,11 @@ export class PollingSensor implements PodSensor {
 
     const most = Math.max(CREDIT.least, CREDIT.filesEach * this.queue.length);
     this.credit = Math.min(most, this.credit + (most * spanUs) / 1e3 / CREDIT.refillMs);
+    const stall = stalls.reduce((sum, one) => sum + (one?.someUs ?? 0), 0) / Math.max(1, spanUs);
+    if (mayBeHarmed && stall > LEAP.factor * this.usualStall && atMs - this.leapAtMs >= LEAP.everyMs) {
+      [this.credit, this.leapAtMs] = [most, atMs];
+    }
+    this.usualStall += (stall - this.usualStall) * Math.min(1, spanUs / 1e3 / LEAP.meanMs);
     const budget = mayBeHarmed ? Math.min(BUDGET.troubled, Math.max(BUDGET.calm, this.credit)) : BUDGET.calm;
     const others = readWithin(this.queue, budget, atMs, watched);
     if (mayBeHarmed) this.credit = Math.max(0, this.credit - others.cost);

@@ -1,9 +1,14 @@
-import type { LoadedConfig } from '../config/load.js';
+import type { LoadedConfig, LoadOptions } from '../config/load.js';
 
 export interface Invocation extends LoadedConfig {
   flags: Partial<Record<'json' | 'watch' | 'dry-run' | 'throttle-only' | 'release', boolean>> &
-    Partial<Record<'cpu' | 'memory' | 'for', string>>;
+    Partial<Record<'cpu' | 'memory' | 'for' | 'node' | 'output', string>>;
   operands: string[];
+  /** As they were given. */
+  configFile: string | undefined;
+  settings: string[];
+  /** Reads the configuration again. */
+  load(options?: LoadOptions): LoadedConfig;
 }
 
 /** Returns the exit status. */

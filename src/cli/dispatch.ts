@@ -1,6 +1,6 @@
 import { parseArgs } from 'node:util';
 import { closest } from 'fastest-levenshtein';
-import { DEFAULT_FILE, loadConfig } from '../config/load.js';
+import { DEFAULT_FILE, type LoadedConfig, type LoadOptions, loadConfig, NO_FILE } from '../config/load.js';
 import { tuneEngine } from '../host/engine.js';
 import { VERSION } from '../host/version.js';
 import { messageOf, UsageError } from '../model/errors.js';
@@ -12,6 +12,8 @@ interface Entry {
   does: string;
   /** The others must work even while Hadoop's files are broken. */
   readsHadoop?: true;
+  /** It uses no key, and is needed most while the default file is broken. */
+  onlyAsks?: true;
   /** Each command loads only what it needs: `config` works without the addon. */
   load(): Promise<{ command: Command }>;
 }
@@ -47,13 +49,22 @@ const COMMANDS = new Map<string, Entry>([
       load: () => import('./config.js'),
     },
   ],
-  ['status', { flags: ['json', 'watch'], does: 'Show pressure, limit and offer', load: () => import('./status.js') }],
+  [
+    'status',
+    {
+      flags: ['json', 'watch'],
+      does: 'Show pressure, limit and offer',
+      onlyAsks: true,
+      load: () => import('./status.js'),
+    },
+  ],
   [
     'mode',
     {
       flags: ['json'],
       operand: 'MODE',
       does: 'Show the mode, or switch to observe, throttle or enforce',
+      onlyAsks: true,
       load: () => import('./mode.js'),
     },
   ],
@@ -62,12 +73,48 @@ const COMMANDS = new Map<string, Entry>([
     {
       flags: ['cpu', 'memory', 'for', 'release', 'json'],
       does: 'Hold YARN to a share for a time, as in --cpu 20% --for 2h',
+      onlyAsks: true,
       load: () => import('./hold.js'),
     },
   ],
   [
+    'reload',
+    {
+      flags: ['json'],
+      does: 'Make the daemon read its configuration again',
+      onlyAsks: true,
+      load: () => import('./reload.js'),
+    },
+  ],
+  [
     'restore',
-    { flags: ['json', 'throttle-only'], does: 'Put back what the journal lists', load: () => import('./restore.js') },
+    {
+      flags: ['json', 'throttle-only', 'node'],
+      does: 'Put back what the journal lists, or a node that has lost it',
+      load: () => import('./restore.js'),
+    },
+  ],
+  [
+    'retire',
+    {
+      flags: [],
+      operand: 'NAMESPACE/NAME',
+      does: 'Delete the DaemonSet, and wait until its nodes are put back',
+      load: () => import('./retire.js'),
+    },
+  ],
+  [
+    'replay',
+    {
+      flags: ['json'],
+      operand: 'TRACE',
+      does: 'Run a trace through the policy again, or through another configuration',
+      load: () => import('./replay.js'),
+    },
+  ],
+  [
+    'report',
+    { flags: ['output'], operand: 'TRACE', does: 'Draw a trace as one HTML page', load: () => import('./report.js') },
   ],
 ]);
 
@@ -82,11 +129,19 @@ const OPTIONS = {
   memory: { type: 'string' },
   for: { type: 'string' },
   release: { type: 'boolean' },
+  node: { type: 'string' },
+  output: { type: 'string', short: 'o' },
   help: { type: 'boolean', short: 'h' },
   version: { type: 'boolean' },
 } as const;
 
-const FLAG_VALUES: Record<string, string> = { cpu: ' SHARE', memory: ' SHARE', for: ' TIME' };
+const FLAG_VALUES: Record<string, string> = {
+  cpu: ' SHARE',
+  memory: ' SHARE',
+  for: ' TIME',
+  node: ' NAME',
+  output: ' FILE',
+};
 const COLUMN = 38;
 
 function usage(): string {
@@ -140,8 +195,14 @@ export async function dispatch(args: string[]): Promise<number> {
   if (files.length > 1) throw new UsageError('--config is given more than once; use one file, and --set on top of it');
   if (files[0] === '') throw new UsageError('--config: expected a file name');
 
-  const loaded = loadConfig(files[0], set, { readsHadoop: entry.readsHadoop ?? false });
-  if (flags['dry-run']) loaded.config.mode = 'observe';
+  const [configFile] = files;
+  const load = (options?: LoadOptions): LoadedConfig => {
+    const file = configFile ?? (entry.onlyAsks ? NO_FILE : undefined);
+    const loaded = loadConfig(file, set, { readsHadoop: entry.readsHadoop ?? false, ...options });
+    if (flags['dry-run']) loaded.config.mode = 'observe';
+    return loaded;
+  };
+  const loaded = load();
   const { command } = await entry.load();
-  return command({ ...loaded, flags, operands });
+  return command({ ...loaded, flags, operands, configFile, settings: set, load });
 }

@@ -1,20 +1,36 @@
 import { readHierarchies } from '../cgroup/mounts.js';
+import { restoreLostNode } from '../daemon/lost-node.js';
 import { Restore } from '../daemon/restore.js';
+import { UsageError } from '../model/errors.js';
 import { JournalFile } from '../state/journal-file.js';
 import { lockNode } from '../state/node-lock.js';
-import { type Command, printJson, requireRoot } from './command.js';
+import { type Command, type Invocation, printJson, requireRoot } from './command.js';
 
-export const command: Command = async ({ config, flags }) => {
+function print(outcome: { restored: string[]; failed: string[] }, ifNothing: string, asJson?: boolean): number {
+  const { restored, failed } = outcome;
+  if (asJson) printJson(outcome);
+  else if (restored.length + failed.length === 0) console.log(`nothing to restore ${ifNothing}`);
+  else for (const what of restored) console.log(`restored ${what}`);
+  for (const failure of failed) console.error(`cotenant: could not restore ${failure}`);
+  return failed.length === 0 ? 0 : 1;
+}
+
+async function byName(name: string, { flags, load }: Invocation): Promise<number> {
+  if (flags['throttle-only']) throw new UsageError('--throttle-only does not go with --node');
+  if (!/^[a-z\d][\w.-]*$/.test(name))
+    throw new UsageError(`--node: expected a node’s name, such as worker-1, got "${name}"`);
+  const outcome = await restoreLostNode(name, load({ readsHadoop: true }));
+  for (const what of outcome.skipped) console.error(`cotenant: not restoring ${what}`);
+  return outcome.skipped.length === 2 ? 2 : print(outcome, `for ${name}`, flags.json);
+}
+
+export const command: Command = async (invocation) => {
+  const { config, flags } = invocation;
+  if (flags.node !== undefined) return byName(flags.node.trim().toLowerCase(), invocation);
   requireRoot('restore');
   lockNode();
   const journal = new JournalFile(config.stateDir);
   const restore = new Restore(readHierarchies(), journal);
   await (flags['throttle-only'] ? restore.throttleOnly() : restore.everything());
-
-  const { restored, failed } = restore;
-  if (flags.json) printJson({ restored, failed });
-  else if (restored.length + failed.length === 0) console.log(`nothing to restore from ${journal.file}`);
-  else for (const what of restored) console.log(`restored ${what}`);
-  for (const failure of failed) console.error(`cotenant: could not restore ${failure}`);
-  return failed.length === 0 ? 0 : 1;
+  return print({ restored: restore.restored, failed: restore.failed }, `from ${journal.file}`, flags.json);
 };

@@ -11,6 +11,7 @@ import { type Config, knownKeys, RESERVED_KEYS, schema } from './schema.js';
 import { readYamlFile } from './yaml-file.js';
 
 export const DEFAULT_FILE = '/etc/cotenant/config.yaml';
+export const NO_FILE = '/dev/null';
 const MAX_DEPTH = 4;
 const MAX_PROBLEMS = 20;
 

@@ -22,6 +22,8 @@ function isBaseUrl(value: string): boolean {
   return !(username || password || search || hash);
 }
 
+export const isNamespacedName = (value: string): boolean => /^[a-z\d][a-z\d-]*\/[a-z\d][a-z\d.-]*$/.test(value);
+
 const absolutePath = text('an absolute path', (value) => value.startsWith('/') && !value.includes('\0'));
 // A bad value is quoted in the error, and this one may be the secret itself.
 const pathToSecret = v.pipe(
@@ -45,11 +47,11 @@ const amount = (leastMebibytes: number, leastPercent: number) =>
 
 const kubeName = text('a Kubernetes name, such as worker-1', (value) => /^[a-z\d][\w.-]*$/i.test(value));
 
-function count(what: string) {
-  const expected = `a whole number of ${what}, 1 or more`;
+function count(what: string, least = 1, most = INT32_MAX) {
+  const expected = `a whole number of ${what}, ${most < INT32_MAX ? `from ${least} to ${most}` : `${least} or more`}`;
   return v.pipe(
     v.number(expected),
-    v.check((n) => Number.isInteger(n) && n >= 1 && n <= INT32_MAX, expected),
+    v.check((n) => Number.isInteger(n) && n >= least && n <= most, expected),
   );
 }
 
@@ -67,6 +69,17 @@ export const schema = section({
   ),
   stateDir: v.optional(absolutePath, '/var/lib/cotenant'),
   log: v.optional(section({ level: v.optional(oneOf(['debug', 'info', 'warn', 'error']), 'info') }), {}),
+  metrics: v.optional(section({ harmedPods: v.optional(count('pods', 0, 100), 0) }), {}),
+  traces: v.optional(
+    section({
+      enabled: v.optional(flag),
+      maxSize: v.optional(
+        size('a size of 1Mi or more, such as 64Mi', (value) => parseBytes(value) >= MIB),
+        '64Mi',
+      ),
+    }),
+    {},
+  ),
   cgroups: v.optional(
     section({
       pods: v.optional(cgroupPath),
@@ -147,6 +160,7 @@ export const schema = section({
       kubeconfig: v.optional(absolutePath),
       nodeName: v.optional(kubeName),
       nodeManagerNamespace: v.optional(kubeName),
+      daemonSet: v.optional(text('NAMESPACE/NAME, such as cotenant/cotenant', isNamespacedName)),
       pressureLabelAfter: v.optional(duration),
     }),
   ),

@@ -1,4 +1,6 @@
-import { hostname } from 'node:os';
+import { existsSync } from 'node:fs';
+import { homedir, hostname } from 'node:os';
+import { delimiter, join } from 'node:path';
 import type { DiskSettings } from '../model/disk.js';
 import { messageOf } from '../model/errors.js';
 import type { KubeAccess } from '../model/kube.js';
@@ -23,6 +25,12 @@ export function kubeAccess({ kubernetes = {} }: Config, env = process.env): Kube
   return { nodeName: nodeName.trim().toLowerCase(), ...(kubeconfig ? { kubeconfig } : {}) };
 }
 
+/** For a command that an operator runs: the daemon's kubeconfig, or else the one that kubectl would use. */
+export function operatorsKubeconfig({ kubernetes }: Config, env = process.env): string | undefined {
+  const usual = env.KUBERNETES_SERVICE_HOST ? [] : [join(homedir(), '.kube/config')];
+  return kubernetes?.kubeconfig ?? (env.KUBECONFIG?.split(delimiter).find(Boolean) || usual.find(existsSync));
+}
+
 export function policySettings({ cpu }: Config): PolicySettings {
   return { prevent: cpu.prevent, floor: parsePercent(cpu.floor), tolerance: parsePercent(cpu.tolerance) };
 }
@@ -33,14 +41,16 @@ function evictionSettings({ localKills, patience, grace, rate, starved }: Config
 }
 
 /** Reads kubelet's file too. One that is bad is another program's, so it is no reason to leave pods unprotected. */
-export function memorySettings({ memory, eviction }: Config): { settings: MemorySettings; warning: string | null } {
+export function memorySettings(
+  { memory, eviction }: Config,
+  readKubelet = readKubeletThresholds,
+): { settings: MemorySettings; warning: string | null } {
   const amountOf = (text: string | number): Amount => parseAmount(text) ?? { bytes: 0 };
   const { kubeletThreshold, kubeletConfig, koordletThreshold } = memory;
   const thresholds: MemorySettings['thresholds'] = [];
   let warning: string | null = null;
   try {
-    const amounts =
-      kubeletThreshold === undefined ? readKubeletThresholds(kubeletConfig) : [amountOf(kubeletThreshold)];
+    const amounts = kubeletThreshold === undefined ? readKubelet(kubeletConfig) : [amountOf(kubeletThreshold)];
     for (const available of amounts) thresholds.push({ owner: 'kubelet', available });
   } catch (error) {
     warning = `kubelet’s eviction threshold is unknown: ${messageOf(error)}`;

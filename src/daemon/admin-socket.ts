@@ -2,8 +2,10 @@ import { once } from 'node:events';
 import { chmodSync, rmSync } from 'node:fs';
 import { createServer, type IncomingMessage, type Server } from 'node:http';
 import { json } from 'node:stream/consumers';
+import { setTimeout as sleep } from 'node:timers/promises';
 import * as v from 'valibot';
-import { send } from '../http/client.js';
+import { type Reply, type Request, send } from '../http/client.js';
+import type { Application } from '../model/containers.js';
 import { codeOf, messageOf } from '../model/errors.js';
 import { MODES, type Mode } from '../model/plan.js';
 import type { Status } from '../model/status.js';
@@ -14,29 +16,43 @@ import { StoredHold } from '../state/stored-hold.js';
 // Both ends of the root-only socket through which commands reach a running daemon.
 
 const SOCKET = `${RUN_DIR}/admin.sock`;
+// The old daemon may be waiting for the RM.
+const RELOAD_MS = 60_000;
+const RETRY = { times: 20, afterMs: 100 };
 
 export interface Administered {
-  status(): Status | undefined;
-  setMode(mode: Mode): void;
-  setHold(hold: Hold | null): Promise<void>;
+  /** Undefined in the middle of a reload. */
+  daemon():
+    | {
+        status(): Status | undefined;
+        setMode(mode: Mode): void;
+        setHold(hold: Hold | null): Promise<void>;
+        listApplications(): Promise<Application[]>;
+      }
+    | undefined;
+  reload(): Promise<boolean>;
 }
 
 export type Order = { path: `/mode/${Mode}`; body?: never } | { path: '/hold'; body: Hold | null };
 
-async function answer(daemon: Administered, request: IncomingMessage): Promise<[code: number, body?: unknown]> {
+async function answer(service: Administered, request: IncomingMessage): Promise<[code: number, body?: unknown]> {
   const route = `${request.method} ${request.url}`;
+  if (route === 'POST /reload') return [200, await service.reload()];
   const mode = MODES.find((name) => route === `POST /mode/${name}`);
-  if (!mode && route !== 'POST /hold' && route !== 'GET /status') return [404];
-  if (!daemon.status()) return [503];
+  if (!mode && !['POST /hold', 'GET /status', 'GET /applications'].includes(route)) return [404];
+  const hold = route === 'POST /hold' ? v.parse(v.nullable(StoredHold), await json(request)) : undefined;
+  const daemon = service.daemon();
+  if (!daemon?.status()) return [503];
+  if (route === 'GET /applications') return [200, await daemon.listApplications()];
   if (mode) daemon.setMode(mode);
-  if (route === 'POST /hold') await daemon.setHold(v.parse(v.nullable(StoredHold), await json(request)));
+  if (hold !== undefined) await daemon.setHold(hold);
   return [200, daemon.status()];
 }
 
 /** The caller holds the node's lock, so a socket that is already there is a dead daemon's. */
-export async function serveAdmin(daemon: Administered): Promise<Server> {
+export async function serveAdmin(service: Administered): Promise<Server> {
   const server = createServer(async (request, response) => {
-    const [code, body] = await answer(daemon, request).catch((error: unknown) => [500, messageOf(error)] as const);
+    const [code, body] = await answer(service, request).catch((error: unknown) => [500, messageOf(error)] as const);
     response.writeHead(code).end(JSON.stringify(body));
   });
   rmSync(SOCKET, { force: true });
@@ -46,14 +62,21 @@ export async function serveAdmin(daemon: Administered): Promise<Server> {
 }
 
 /** Asks for the status, after the order if there is one. */
-export async function askDaemon(order?: Order): Promise<Status> {
-  const url = new URL(order?.path ?? '/status', 'http://cotenant');
+export const askDaemon = (order?: Order): Promise<Status> =>
+  ask(order?.path ?? '/status', order && { method: 'POST', body: JSON.stringify(order.body) });
+
+export const askForApplications = (): Promise<Application[]> => ask('/applications');
+
+/** Resolves to whether the configuration was new. */
+export const askToReload = (): Promise<boolean> => ask('/reload', { method: 'POST', deadlineMs: RELOAD_MS });
+
+async function ask<Answer>(path: string, request?: Request): Promise<Answer> {
   try {
-    const reply = await send(url, {
-      socketPath: SOCKET,
-      method: order ? 'POST' : 'GET',
-      body: JSON.stringify(order?.body),
-    });
+    const call = (): Promise<Reply> => send(new URL(path, 'http://cotenant'), { ...request, socketPath: SOCKET });
+    let reply = await call();
+    // A reload is over in a moment.
+    for (let tries = 0; reply.status === 503 && tries < RETRY.times; tries++)
+      reply = await sleep(RETRY.afterMs).then(call);
     if (reply.status === 503) throw new Error('the daemon is still starting');
     if (reply.status === 500) throw new Error(`nothing was changed: ${JSON.parse(reply.body)}`);
     if (reply.status !== 200) throw new Error(`the daemon answered ${reply.status}`);

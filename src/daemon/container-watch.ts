@@ -29,6 +29,7 @@ export class ContainerWatch {
   /** The one that was counted longest ago comes first. */
   private readonly known = new Map<string, ContainerTraits & { looks: number; unchargedBytes: number }>();
   private isElastic = false;
+  private areRaised = false;
   private starvedAtMs = Number.NEGATIVE_INFINITY;
 
   constructor(
@@ -59,7 +60,7 @@ export class ContainerWatch {
   /** One round. `publish` is called as soon as there is anything to say, since the NodeManager may hang. */
   async round(yarnPath: string | undefined, raisesScores: boolean, publish: (roster: Roster) => void): Promise<void> {
     const atMs = monotonicMs();
-    const containers = this.countSome(yarnPath);
+    const containers = this.countSome(yarnPath, raisesScores && !this.areRaised);
     const unsettled = containers.filter(({ id }) => (this.known.get(id)?.looks ?? 0) < LOOKS);
     const { memory } = this.hierarchies;
     const chargedBytes = (memory && yarnPath && readMemory(memory, yarnPath)?.heapBytes) || 0;
@@ -68,21 +69,25 @@ export class ContainerWatch {
 
     await this.findMasters(unsettled);
     tell();
+    this.areRaised = false;
     if (raisesScores) await this.raiseScores(containers);
+    this.areRaised = raisesScores;
     if (unsettled.length === 0) return;
     // Without a NodeManager, the cgroups say enough.
     await this.askNodeManager().then(tell, () => {});
   }
 
   /** Every new container, and a few of the others in turn: counting a hundred takes tens of milliseconds. */
-  private countSome(yarnPath: string | undefined): Counted[] {
+  private countSome(yarnPath: string | undefined, isWhole: boolean): Counted[] {
     const paths = new Map(this.census.pathsIn(yarnPath).map((path) => [path.slice(path.lastIndexOf('/') + 1), path]));
     for (const id of this.known.keys()) if (!paths.has(id)) this.known.delete(id);
     // Their own cgroups keep the count of most containers' heaps, and only their OOM scores could have changed.
     const recounts = [...this.known.values()].some(({ unchargedBytes }) => unchargedBytes > UNCHARGED_BYTES)
       ? RECOUNTS.uncharged
       : RECOUNTS.usual;
-    const due = [...this.known].filter(([, { looks }], index) => index < recounts || looks < LOOKS).map(([id]) => id);
+    const due = [...this.known]
+      .filter(([, { looks }], index) => isWhole || index < recounts || looks < LOOKS)
+      .map(([id]) => id);
     const fresh = [...paths.keys()].filter((id) => !this.known.has(id));
     return [...due, ...fresh].flatMap((id) => {
       const container = this.census.count(paths.get(id) ?? '');

@@ -3,6 +3,7 @@ import { type MessagePort, receiveMessageOnPort } from 'node:worker_threads';
 import { system } from '../kernel/addon.js';
 import { type Cause, Waiter } from '../kernel/waiter.js';
 import type { Event } from '../model/events.js';
+import { isUnderPressure } from '../model/status.js';
 import type { Steering } from '../model/steering.js';
 import type { Topology } from '../model/topology.js';
 import { monotonicMs } from '../model/units.js';
@@ -12,6 +13,7 @@ import type { ControlSetup, FromControl, Originals, ToControl } from './control-
 import { CpuControl } from './cpu-control.js';
 import { DiskControl } from './disk-control.js';
 import { MemoryControl } from './memory-control.js';
+import { Recorder, type Taken } from './recorder.js';
 
 // The first wake-ups are answered at once. A stream of them must not make the daemon a load itself.
 const STREAM = { burst: 4, periodMs: 20 };
@@ -22,6 +24,7 @@ const CALM_AFTER_MS = 10_000;
 const REFOLLOW_MS = 2000;
 // A part that is this near to its time goes with another's, which saves a wake-up.
 const NEARLY = 0.8;
+const EPISODIC = new Set<Event['type']>(['pressure_started', 'pressure_ended', 'cache_reclaimed']);
 
 /** Paces the parts that sample, plan and write. It never touches the network, the disk or the log. */
 export class ControlLoop {
@@ -31,6 +34,7 @@ export class ControlLoop {
   private readonly memory: MemoryControl;
   private readonly disk: DiskControl;
   private readonly tickedAtMs = { cpu: 0, memory: 0, disk: 0 };
+  private readonly recorder: Recorder | undefined;
   private events: Event[] = [];
   private powers: Powers;
   private steering: Steering;
@@ -47,19 +51,23 @@ export class ControlLoop {
     const { hierarchies, doorbellFd } = setup;
     const emit = (event: Event): number => this.events.push(event);
     const journal = (originals: Originals): void => this.post({ type: 'journal', originals });
+    const record = (taken: Taken): void => this.recorder?.note(taken);
+    this.recorder = setup.records ? new Recorder() : undefined;
     this.powers = setup.powers;
     this.steering = setup.steering;
     this.cpu = new CpuControl(setup, this.waiter, {
       emit,
+      record,
       journal: (cgroups) => journal({ cgroups }),
       rescan: () => this.post({ type: 'rescan' }),
     });
     this.memory = new MemoryControl(hierarchies, setup.memory, this.waiter, {
       emit,
+      record,
       journal: (memory) => journal({ memory }),
       survey: (pod) => this.post({ type: 'survey', pod }),
     });
-    this.disk = new DiskControl(hierarchies, setup.disk, { emit, journal: (disks) => journal({ disks }) });
+    this.disk = new DiskControl(hierarchies, setup.disk, { emit, record, journal: (disks) => journal({ disks }) });
     this.waiter.add(doorbellFd, 'readable', () => system().eventFdRead(doorbellFd));
     this.follow(setup.topology);
   }
@@ -90,6 +98,8 @@ export class ControlLoop {
       if (napMs > 0) Atomics.wait(this.nap, 0, 0, napMs);
       this.readMessages();
     }
+    // So that a trace has its last steps.
+    this.report(monotonicMs());
     for (const part of [this.cpu, this.memory, this.disk, this.waiter]) part.close();
   }
 
@@ -119,7 +129,8 @@ export class ControlLoop {
     const cpu = this.cpu.status(atMs);
     if (!cpu) return;
     const status = { ...cpu, memory: this.memory.status, disk: this.disk.status };
-    this.post({ type: 'report', status, events: this.events });
+    if (isUnderPressure(status) || this.events.some(({ type }) => EPISODIC.has(type))) this.recorder?.trigger(atMs);
+    this.post({ type: 'report', status, events: this.events, recorded: this.recorder?.take(atMs) });
     this.events = [];
     this.reportedNews = this.memory.news;
   }

@@ -9,6 +9,7 @@ import type { CpuOriginals } from '../model/settings.js';
 import type { ControlStatus } from '../model/status.js';
 import type { Steering } from '../model/steering.js';
 import type { Hierarchies, Topology } from '../model/topology.js';
+import type { Recorded } from '../model/trace.js';
 import type { Powers } from '../policy/eviction.js';
 
 // All that passes between the main thread and the control thread.
@@ -20,6 +21,7 @@ export interface ControlSetup {
   memory: MemorySettings;
   disk: DiskSettings;
   sensor: SensorChoice;
+  records: boolean;
   powers: Powers;
   steering: Steering;
   inherited: CpuOriginals[];
@@ -39,7 +41,7 @@ export type ToControl =
   | { type: 'stop' };
 
 export type FromControl =
-  | { type: 'report'; status: ControlStatus; events: Event[] }
+  | { type: 'report'; status: ControlStatus; events: Event[]; recorded: Recorded | undefined }
   | { type: 'journal'; originals: Originals }
   | { type: 'survey'; pod: string }
   | { type: 'rescan' };

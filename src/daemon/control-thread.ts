@@ -1,3 +1,4 @@
+import { closeSync } from 'node:fs';
 import { Worker } from 'node:worker_threads';
 import { system } from '../kernel/addon.js';
 import type { ControlSetup, FromControl, ToControl } from './control-messages.js';
@@ -9,6 +10,7 @@ export class ControlThread {
   private readonly doorbellFd = system().eventFd();
   private readonly worker: Worker;
   private readonly exited: Promise<unknown>;
+  private isStopped = false;
 
   constructor(
     setup: Omit<ControlSetup, 'doorbellFd'>,
@@ -27,15 +29,19 @@ export class ControlThread {
   }
 
   send(message: ToControl): void {
+    if (this.isStopped) return;
     this.worker.postMessage(message);
     system().eventFdWrite(this.doorbellFd);
   }
 
   /** Resolves once it can write no more. */
   async stop(): Promise<void> {
+    if (this.isStopped) return;
     this.send({ type: 'stop' });
     const timer = setTimeout(() => void this.worker.terminate(), STOP_MS);
     await this.exited;
     clearTimeout(timer);
+    this.isStopped = true;
+    closeSync(this.doorbellFd);
   }
 }

@@ -8,10 +8,13 @@ import type { ControlStatus } from '../model/status.js';
 import type { Steering } from '../model/steering.js';
 import type { Topology } from '../model/topology.js';
 import { monotonicMs } from '../model/units.js';
+import { addToTotals, NO_CPU_TOTALS } from '../policy/cpu-totals.js';
+import { cpuDecision } from '../policy/decisions.js';
 import { INITIAL_STATE, step } from '../policy/plan.js';
 import { newHarmSinceMs } from '../policy/pressure.js';
 import { CLOSED_CORES, followCredit, PULSE_MS } from '../policy/pulse.js';
 import type { ControlSetup } from './control-messages.js';
+import type { RecordingHooks } from './recorder.js';
 
 const UNTHROTTLED = { limitCores: null, lowPriority: false };
 // After this long at the floor, a release that comes a moment later costs YARN next to nothing.
@@ -25,12 +28,12 @@ export class CpuControl {
   private latest: { plan: Plan; nodeCores: number } | undefined;
   private lowPriority = false;
   private pulse: { cores: number; creditUs: number } | undefined;
-  private readonly totals = { lostSeconds: 0, pressureSeconds: 0 };
+  private totals = NO_CPU_TOTALS;
 
   constructor(
     private readonly setup: ControlSetup,
     waiter: Waiter,
-    private readonly hooks: KeeperHooks,
+    private readonly hooks: KeeperHooks & RecordingHooks,
   ) {
     const { hierarchies, topology, sensor, inherited } = setup;
     this.sampler = new Sampler(hierarchies, openSensor(hierarchies, topology, waiter, sensor), monotonicMs());
@@ -84,7 +87,9 @@ export class CpuControl {
     sample.yarnQuotaCores = keeper.givenCores;
     sample.isLimitSplit = keeper.isSplit;
     const isInForce = acts && this.quotaCores !== null;
-    const { state, plan, events, lostUs } = step(this.state, sample, { ...this.setup.settings, steering }, isInForce);
+    const context = { settings: { ...this.setup.settings, steering } };
+    const taken = step(this.state, sample, context.settings, isInForce);
+    const { state, plan, events } = taken;
     for (const event of events) hooks.emit(event);
     const settings = this.pulsed(plan.cpu, sample, acts && steering.pulses);
     const fromCores = this.quotaCores ?? Number.POSITIVE_INFINITY;
@@ -93,8 +98,17 @@ export class CpuControl {
     const sinceMs =
       (this.quotaCores ?? fromCores) < fromCores ? newHarmSinceMs(this.state.suspects, state.suspects) : null;
     if (sinceMs !== null) hooks.emit({ type: 'reacted', resource: 'cpu', afterMs: monotonicMs() - sinceMs });
-    this.totals.lostSeconds += lostUs / 1e6;
-    if (this.state.pressureSinceMs !== null) this.totals.pressureSeconds += sample.spanUs / 1e6;
+    this.totals = addToTotals(this.totals, this.state, sample, taken, acts);
+    const states = { checkpoint: this.state, after: state };
+    hooks.record({
+      type: 'step',
+      resource: 'cpu',
+      sample,
+      isInForce,
+      context,
+      decision: cpuDecision(taken),
+      ...states,
+    });
     this.state = state;
     this.latest = { plan, nodeCores: sample.nodeCores };
     if (keeper.hasLowPriority !== this.lowPriority) {

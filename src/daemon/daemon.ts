@@ -1,8 +1,10 @@
+import { setTimeout as sleep } from 'node:timers/promises';
 import { layoutOf } from '../cgroup/mounts.js';
 import { TopologyWatcher } from '../cgroup/topology-watcher.js';
 import { cgroupHints, diskSettings, memorySettings, policySettings, syncSettings } from '../config/settings.js';
 import { readHostLoad } from '../host/load.js';
 import { VERSION } from '../host/version.js';
+import type { Application } from '../model/containers.js';
 import { messageOf } from '../model/errors.js';
 import type { Event } from '../model/events.js';
 import type { Mode, Stated } from '../model/plan.js';
@@ -12,9 +14,12 @@ import type { Topology } from '../model/topology.js';
 import { monotonicMs } from '../model/units.js';
 import type { JournalFile } from '../state/journal-file.js';
 import { StoredClusterSize } from '../state/stored-cluster-size.js';
+import { type Handover, StoredHandover } from '../state/stored-handover.js';
 import { NodeSync } from '../yarn/node-sync.js';
 import type { Wishes } from '../yarn/preemptor.js';
 import { Adoption } from './adoption.js';
+import { Applications } from './applications.js';
+import { Chronicle, type ChronicleParts } from './chronicle.js';
 import { ContainerWatch } from './container-watch.js';
 import type { FromControl, Originals } from './control-messages.js';
 import { ControlThread } from './control-thread.js';
@@ -22,34 +27,44 @@ import { journalOriginals } from './journal-originals.js';
 import { type Keepsake, Keepsakes } from './keepsakes.js';
 import { announce } from './notices.js';
 import { Pilot, type PilotParts } from './pilot.js';
-import { nameEvent, nameStatus } from './pod-names.js';
+import { nameStatus } from './pod-names.js';
 import { Repeater } from './repeater.js';
 import { Restore } from './restore.js';
 import { Surveyor } from './surveyor.js';
 import { SyncRounds } from './sync-rounds.js';
-import { liftEarlierLimits, takeOver } from './takeover.js';
+import { liftEarlierLimits, takeOver, undoEarlierRun } from './takeover.js';
 
 const STALLED_MS = 5000;
 const HOST_LOAD_MS = 15_000;
 const CONTAINERS_MS = 2000;
-const RECENT_EVENTS = 20;
+// In a larger cluster, traces would add more calls than the budget has room for.
+const NAMING_TURN_MS = 10_000;
+// A disk that hangs must not hold up a stop.
+const LAST_TRACE_MS = 1000;
 
-export interface DaemonParts extends PilotParts {
+export type StopReason = 'asked' | 'crashed' | 'replaced';
+
+export interface DaemonParts extends PilotParts, ChronicleParts {
   stated: Stated;
   journal: JournalFile;
-  onEvent(event: Event): void;
+  /** For each report of the control thread. */
+  onReport(status: Status): void;
   onCrash(error: unknown): void;
 }
 
 /** Wires the control thread to the slow work: discovery, the journal, adoption and the RM. */
 export class Daemon {
-  private mode: Mode;
-  /** A daemon that only ever observed must not undo what an earlier one left. */
+  mode: Mode;
+  reloadError: string | null = null;
+  /** A dry run must not undo what an earlier one left. */
   private hasActed = false;
   private readonly watcher: TopologyWatcher;
   private readonly sync: NodeSync;
   private readonly syncRounds: SyncRounds;
   private readonly clusterSize: Keepsake<{ nodes: number }>;
+  private readonly handover: Keepsake<Handover>;
+  private readonly chronicle: Chronicle;
+  private readonly applications: Applications;
   private readonly adoption: Adoption;
   private readonly containers: ContainerWatch;
   private readonly surveyor: Surveyor;
@@ -63,16 +78,23 @@ export class Daemon {
   private control: ControlThread | undefined;
   private report: { status: ControlStatus; atMs: number } | undefined;
   private hostLoad: HostLoad | null = null;
-  private events: Status['events'] = [];
+  private isStopping = false;
 
   /** Changes nothing on the node. */
   constructor(private readonly parts: DaemonParts) {
     const { config, hierarchies, journal } = parts;
-    const emit = (event: Event): void => this.emit(event);
+    const emit = (event: Event): void => this.chronicle.emit(event);
+    this.applications = new Applications(hierarchies);
+    this.chronicle = new Chronicle(
+      parts,
+      () => this.mode,
+      () => this.listApplications(this.sync.turnMs < NAMING_TURN_MS),
+    );
     this.mode = config.mode;
     this.watcher = new TopologyWatcher(hierarchies, cgroupHints(config));
     const keepsakes = new Keepsakes(config.stateDir, parts.isDryRun, parts.log);
     this.clusterSize = keepsakes.open('cluster', StoredClusterSize);
+    this.handover = keepsakes.open('handover', StoredHandover);
     const nodes = config.yarn.nodes ?? this.clusterSize.found?.nodes;
     this.sync = new NodeSync({ ...syncSettings(config, parts.stated), nodes }, journal, emit);
     this.syncRounds = new SyncRounds(this.sync, () => this.syncRound());
@@ -81,11 +103,12 @@ export class Daemon {
     this.surveyor = new Surveyor(hierarchies, (pod, survey) => this.control?.send({ type: 'survey', pod, survey }));
     this.pilot = new Pilot(parts, this.watcher, keepsakes, {
       send: (message) => this.control?.send(message),
-      setMode: (mode) => this.setMode(mode),
-      resync: (isCommon) => (isCommon ? this.syncRounds.noticeCommon() : this.syncRounds.ask(true)),
+      setMode: (mode) => this.switchTo(mode),
+      resync: (change) =>
+        change === 'common' ? this.syncRounds.noticeCommon() : this.syncRounds.ask(change === 'fall'),
       moveNodeManager: (to) => {
         this.adoption.nodeManagerUrl = to.url;
-        if (this.sync.moveTo(to)) this.syncRounds.ask(false);
+        if (this.sync.moveTo(to)) this.syncRounds.ask(true);
       },
       status: () => this.status(),
       hasActed: () => this.hasActed,
@@ -113,15 +136,20 @@ export class Daemon {
   async start(): Promise<void> {
     const { config, hierarchies, journal, log, onCrash } = this.parts;
     await this.pilot.prepare();
-    this.mode = this.pilot.mode;
+    const { found } = this.handover;
+    this.mode = found?.insteadOf === this.pilot.mode ? found.mode : this.pilot.mode;
     this.hasActed ||= this.acts;
     if (this.acts) await takeOver(this.parts, this.topology);
-    else if (!journal.isEmpty) {
+    else if (!journal.isEmpty && !this.parts.isDryRun) {
+      this.hasActed = true;
+      await undoEarlierRun(this.parts);
+    } else if (!journal.isEmpty) {
       log.error(
         {},
         'an earlier run’s changes, perhaps a throttle, are still in force; stop, and run "cotenant restore"',
       );
     }
+    if (found) await this.handover.keep(null);
     const { settings: memory, warning } = memorySettings(config);
     log.notify('kubelet', 'warn', warning);
     const settings = {
@@ -129,6 +157,7 @@ export class Daemon {
       memory,
       disk: diskSettings(config),
       sensor: config.cpu.sensor,
+      records: config.traces.enabled ?? !this.parts.isDryRun,
     };
     const powers = { mode: this.mode, canPreempt: this.mayPreempt };
     const { protectedTopology: topology, course } = this.pilot;
@@ -147,7 +176,13 @@ export class Daemon {
     for (const round of Object.values(this.rounds)) round.poke();
   }
 
+  /** For an operator, who should not wait for the node's turn. */
   setMode(mode: Mode): void {
+    this.switchTo(mode);
+    this.syncRounds.hurry();
+  }
+
+  private switchTo(mode: Mode): void {
     this.parts.log.info({ from: this.mode, mode }, `the mode is now ${mode}`);
     this.mode = mode;
     if (this.acts && !this.hasActed) this.tookOver = liftEarlierLimits(this.parts);
@@ -159,6 +194,11 @@ export class Daemon {
 
   setHold(hold: Hold | null): Promise<void> {
     return this.pilot.setHold(hold);
+  }
+
+  listApplications(mayAsk = true): Promise<Application[]> {
+    const manager = mayAsk ? this.sync.connection.manager : undefined;
+    return this.applications.list(this.topology.yarn?.path, this.report?.status, manager);
   }
 
   /** Undefined until the control loop has run. */
@@ -179,15 +219,17 @@ export class Daemon {
         adoption: this.adoption.status,
         ...this.pilot.status,
         host: this.hostLoad,
-        events: this.events,
+        reloadError: this.reloadError,
+        ...this.chronicle.status,
       }
     );
   }
 
-  /** Stops every writer, then undoes all that they did or, after a crash, only the throttle. */
-  async stop(reason: 'asked' | 'crashed'): Promise<Restore> {
+  /** Stops every writer, then undoes all that they did or, for a crash or a successor, only the throttle. */
+  async stop(reason: StopReason): Promise<Restore> {
     const { hierarchies, journal } = this.parts;
     const restore = new Restore(hierarchies, journal);
+    this.isStopping = true;
     this.watcher.stop();
     this.sync.abort();
     const roundsStopped = Promise.all(
@@ -196,8 +238,13 @@ export class Daemon {
     await this.control?.stop();
     // At once: a round may be waiting for the RM.
     if (this.hasActed) await restore.throttleOnly();
+    await Promise.race([this.chronicle.close(), sleep(LAST_TRACE_MS, undefined, { ref: false })]);
     if (reason === 'crashed') return restore;
     await roundsStopped;
+    if (reason === 'replaced') {
+      if (this.mode !== this.pilot.mode) await this.handover.keep({ mode: this.mode, insteadOf: this.pilot.mode });
+      return restore;
+    }
     // The size is yarn-operator's to set.
     if (this.hasActed && this.sync.status.state === 'yielding') await restore.forgetNode();
     await Promise.all([this.hasActed && restore.everything(), this.pilot.sayStopped()]);
@@ -216,12 +263,14 @@ export class Daemon {
     else {
       const { roster } = this.pilot.course;
       this.report = { status: nameStatus(message.status, roster), atMs: monotonicMs() };
-      for (const event of message.events) this.emit(nameEvent(event, roster));
+      this.chronicle.receive(message.events, message.recorded, roster);
+      if (this.isStopping) return;
       this.syncRounds.notice({ cpuShare: message.status.offerShare, memory: message.status.memory });
       const status = this.status();
       if (!status) return;
       announce(status, this.parts.log);
       this.pilot.notice(status);
+      this.parts.onReport(status);
     }
   }
 
@@ -232,14 +281,6 @@ export class Daemon {
     } catch {
       // The status carries the journal's error, and the control thread will ask again.
     }
-  }
-
-  private emit(event: Event): void {
-    // It only times the change of limit that it follows.
-    if (event.type !== 'reacted')
-      this.events = [...this.events.slice(1 - RECENT_EVENTS), { time: new Date().toISOString(), ...event }];
-    this.parts.log.event(event, this.mode);
-    this.parts.onEvent(event);
   }
 
   private wishes(): Wishes {
@@ -279,7 +320,8 @@ export class Daemon {
     const delayMs = await this.sync.reconcile(() => this.wishes(), action);
     const { nodes } = this.sync.status;
     if (mayPreempt !== this.mayPreempt) void this.sendPowers();
-    if (nodes !== null && nodes !== before.nodes) await this.clusterSize.keep({ nodes });
+    // One is also the guess where the RM did not say.
+    if (nodes !== null && nodes > 1 && nodes !== before.nodes) await this.clusterSize.keep({ nodes });
     return delayMs;
   }
 

@@ -6,6 +6,7 @@ import { messageOf } from '../model/errors.js';
 import type { Steering } from '../model/steering.js';
 import type { Hierarchies, Topology } from '../model/topology.js';
 import { monotonicMs } from '../model/units.js';
+import { diskDecision } from '../policy/decisions.js';
 import { yarnShareOf } from '../policy/disk-harm.js';
 import {
   abandonDisk,
@@ -15,6 +16,7 @@ import {
   stepDisk,
   verdictsOf,
 } from '../policy/disk-plan.js';
+import type { RecordingHooks } from './recorder.js';
 
 const PACE_MS = { rest: 500, alert: 200 };
 // The topology follows the cpu hierarchy, and says nothing when a cgroup gets its io controller.
@@ -40,7 +42,7 @@ export class DiskControl {
   constructor(
     private readonly hierarchies: Hierarchies,
     private settings: DiskSettings,
-    private readonly hooks: DiskHooks,
+    private readonly hooks: DiskHooks & RecordingHooks,
   ) {
     const { blkio } = hierarchies;
     if (!settings.protect) this.obstacle = 'disk.protect is false';
@@ -120,9 +122,15 @@ export class DiskControl {
     for (const [id, sample] of samples) {
       const before = this.disks.get(id);
       const isInForce = this.parts?.keeper.isCapped(id) ?? false;
-      const { state, events } = stepDisk(before?.state ?? INITIAL_DISK_STATE, sample, this.settings, isInForce);
+      const [checkpoint, { settings }] = [before?.state ?? INITIAL_DISK_STATE, this];
+      const { state, events } = stepDisk(checkpoint, sample, settings, isInForce);
       const isUsed = sample.yarn.ios > 0 || sample.pods.length > 0;
-      disks.set(id, { state, sample, usedAtMs: isUsed ? atMs : (before?.usedAtMs ?? Number.NEGATIVE_INFINITY) });
+      const usedAtMs = isUsed ? atMs : (before?.usedAtMs ?? Number.NEGATIVE_INFINITY);
+      disks.set(id, { state, sample, usedAtMs });
+      if (atMs - usedAtMs < SHOWN_FOR_MS) {
+        const taken = { sample, isInForce, context: { settings }, decision: diskDecision(state, settings) };
+        this.hooks.record({ type: 'step', resource: 'disk', ...taken, checkpoint, after: state });
+      }
       if (before?.state.episode) pressureMs = sample.spanMs;
       for (const event of events) this.hooks.emit(event);
     }

@@ -19,17 +19,19 @@ import {
 import type { Steering } from '../model/steering.js';
 import type { Hierarchies, Topology } from '../model/topology.js';
 import { monotonicMs } from '../model/units.js';
+import { memoryDecision } from '../policy/decisions.js';
 import { type Powers, victimsOf } from '../policy/eviction.js';
 import { reserveOf } from '../policy/headroom.js';
 import { INITIAL_MEMORY_STATE, type MemoryStep, newsIn, stepMemory } from '../policy/memory-plan.js';
 import { isTight } from '../policy/thrash.js';
+import type { RecordingHooks } from './recorder.js';
 
 const PACE_MS = { blind: 100, writing: 15 };
 const SURVEY_MS = 300;
 const REPEAT_FAILURE_MS = 60_000;
 const NO_LEVERS = { limit: 'none', canReclaim: false } as const;
 
-export interface MemoryControlHooks extends MemoryHooks {
+export interface MemoryControlHooks extends MemoryHooks, RecordingHooks {
   /** Asks what the pod's processes show; `addSurvey` is the answer. */
   survey(pod: string): void;
 }
@@ -163,13 +165,21 @@ export class MemoryControl {
     let reading = this.sampler.sample(atMs, isFull, watched);
     this.events.report(atMs);
     if (!reading) throw new Error('the node’s memory cannot be read');
-    const decide = (from: Reading): MemoryStep =>
-      stepMemory(this.state, { ...from, levers: keeper?.levers ?? NO_LEVERS }, settings, powers);
+    const levers = keeper?.levers ?? NO_LEVERS;
+    const decide = (from: Reading): MemoryStep => stepMemory(this.state, { ...from, levers }, settings, powers);
     let step = decide(reading);
     if (step.needsContainers) {
       reading = this.sampler.withContainers(reading, victimsOf(eviction));
       step = decide(reading);
     }
+    const containers = reading.containers?.map(({ processes: _, unchargedBytes: __, ...container }) => container);
+    const given = {
+      sample: { ...reading, containers, levers },
+      context: { settings, powers },
+      isInForce: powers.mode !== 'observe',
+    };
+    const states = { checkpoint: this.state, after: step.state };
+    this.hooks.record({ type: 'step', resource: 'memory', ...given, decision: memoryDecision(step), ...states });
     this.state = step.state;
     this.latest = { step, reading };
     for (const event of step.events) this.hooks.emit(event);

@@ -7,6 +7,7 @@ import type { Mode } from '../model/plan.js';
 import type { Status } from '../model/status.js';
 import type { Hold, PlannedCeiling } from '../model/steering.js';
 import type { Hierarchies, Topology } from '../model/topology.js';
+import { hasLowerCeiling } from '../policy/call-pace.js';
 import { POINT_MS } from '../policy/forecast.js';
 import { lowestPlanned } from '../policy/plan.js';
 import type { Log } from '../telemetry/log.js';
@@ -34,8 +35,8 @@ export interface PilotParts {
 export interface PilotHooks {
   send(message: ToControl): void;
   setMode(mode: Mode): void;
-  /** `isCommon` if the same may just have happened on every node. */
-  resync(isCommon: boolean): void;
+  /** A `common` change may just have happened on every node. */
+  resync(change: 'common' | 'fall' | 'rise'): void;
   moveNodeManager(to: Whereabouts): void;
   status(): Status | undefined;
   hasActed(): boolean;
@@ -122,7 +123,13 @@ export class Pilot {
     // Only on a change, so that an operator's `cotenant mode` stands until then.
     if (differs((one) => this.modeOf(one))) hooks.setMode(this.mode);
     if (differs(({ steering, pool }) => [steering.ceilings, pool?.isStale])) {
-      hooks.resync(differs(({ steering, rules, pool }) => [steering.ceilings.filter(isCommon), rules, pool?.isStale]));
+      const isShared = differs(({ steering, rules, pool }) => [
+        steering.ceilings.filter(isCommon),
+        rules,
+        pool?.isStale,
+      ]);
+      const own = hasLowerCeiling(before.steering.ceilings, course.steering.ceilings) ? 'fall' : 'rise';
+      hooks.resync(isShared ? 'common' : own);
     }
   }
 

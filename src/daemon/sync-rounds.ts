@@ -1,5 +1,14 @@
 import { monotonicMs } from '../model/units.js';
-import { type Asks, fallDelayMs, fallRate, isEmergency, isFall, restMs, startDelayMs } from '../policy/call-pace.js';
+import {
+  type Asks,
+  fallDelayMs,
+  fallRate,
+  isEmergency,
+  isFall,
+  isShort,
+  restMs,
+  startDelayMs,
+} from '../policy/call-pace.js';
 import { newsIn } from '../policy/memory-plan.js';
 import { takeTurn } from '../policy/pacing.js';
 import type { NodeSync } from '../yarn/node-sync.js';
@@ -7,6 +16,8 @@ import { Repeater } from './repeater.js';
 
 // What the control thread asks for this soon after a start, or after a change for the whole fleet, follows from that.
 const AFTERMATH_MS = 10_000;
+// The longest turn while a pod of this node waits for a planned shrink.
+const AWAITED_TURN_MS = 30_000;
 
 /** Decides when the RM is called, so that a fleet of daemons does not call together. */
 export class SyncRounds {
@@ -31,8 +42,17 @@ export class SyncRounds {
     const before = this.asks;
     this.asks = asks;
     if (asks.cpuShare === before.cpuShare && newsIn(asks.memory) === newsIn(before.memory)) return;
-    if (isEmergency(asks) && this.sync.status.state !== 'off') this.repeater.poke();
+    const isNewlyShort = isShort(asks) && !isShort(before);
+    if (isEmergency(asks) || (isNewlyShort && this.isUrgent)) this.hurry();
+    else if (isNewlyShort) this.hurry(fallDelayMs(this.sync.turnMs, Math.random()));
     else this.ask(isFall(before, asks));
+  }
+
+  /** Outside the budget, for what concerns this node alone. */
+  hurry(delayMs = 0): void {
+    if (this.sync.status.state === 'off') return;
+    if (delayMs === 0) this.repeater.poke();
+    else this.repeater.pokeWithin(delayMs);
   }
 
   /** Something has changed that may have changed on every node. */
@@ -45,7 +65,7 @@ export class SyncRounds {
   ask(isOwnFall: boolean): void {
     const [{ turnMs, status }, nowMs] = [this.sync, monotonicMs()];
     if (status.state === 'off') return;
-    const mayHurry = isOwnFall && nowMs - this.commonAtMs >= AFTERMATH_MS && status.capacity !== null;
+    const mayHurry = isOwnFall && nowMs - this.commonAtMs >= AFTERMATH_MS;
     const next = mayHurry ? takeTurn(this.restedAtMs, fallRate(turnMs), nowMs) : null;
     this.restedAtMs = next ?? this.restedAtMs;
     if (next !== null) this.repeater.pokeWithin(fallDelayMs(turnMs, Math.random()));
@@ -57,10 +77,17 @@ export class SyncRounds {
     return this.repeater.stop();
   }
 
+  /** While calls fail, the control thread asks for no preemption, and would kill instead. */
+  private get isUrgent(): boolean {
+    const { status, isArmed } = this.sync;
+    return isEmergency(this.asks) || isArmed || (isShort(this.asks) && status.state === 'failing');
+  }
+
   private async round(): Promise<number> {
     const wantedMs = await this.reconcile();
-    const { turnMs, status } = this.sync;
-    if (isEmergency(this.asks)) return restMs(wantedMs, 0, false, Math.random());
+    const { status, isAwaited } = this.sync;
+    const turnMs = isAwaited ? Math.min(AWAITED_TURN_MS, this.sync.turnMs) : this.sync.turnMs;
+    if (this.isUrgent) return restMs(wantedMs, 0, false, Math.random());
     // The first round only found out how large the cluster is.
     if (wantedMs === 0) return startDelayMs(turnMs, Math.random());
     return restMs(wantedMs, turnMs, status.state === 'failing', Math.random());

@@ -28,3 +28,11 @@ export async function takeOver(parts: Parts, { yarn }: Topology): Promise<void> 
   await restore.cgroups(journal.contents.cgroups.filter(({ inode }) => !present.includes(inode)));
   await liftEarlierLimits(parts, restore);
 }
+
+/** For a daemon that only observes, and follows one that acted. */
+export async function undoEarlierRun({ hierarchies, journal, log }: Parts): Promise<void> {
+  const restore = new Restore(hierarchies, journal);
+  await restore.everything();
+  log.info({ restored: restore.restored }, 'the mode is observe, so what the last run left in force is put back');
+  for (const failure of restore.failed) log.error({}, `could not restore ${failure}`);
+}

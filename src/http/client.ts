@@ -7,7 +7,7 @@ const DEADLINE_MS = 3000;
 const MAX_REPLY_BYTES = 4 * MIB;
 
 export interface Request {
-  method?: 'GET' | 'POST' | 'PATCH';
+  method?: 'GET' | 'POST' | 'PATCH' | 'DELETE';
   headers?: Record<string, string>;
   body?: string;
   signal?: AbortSignal;

@@ -34,6 +34,8 @@ interface SystemAddon {
   /** Undefined unless it is a regular file. It never asks a file server, which may hang. */
   cachedFile(path: string): { inode: number; bytes: number } | undefined;
   pageSize(): number;
+  /** To a Unix socket, without blocking. Node has no such sockets. */
+  sendDatagram(address: string, text: string): void;
   startWrite(fd: number, text: string): BackgroundCall;
   /** Frees the memory of a process that is dying, on this process's CPU time. */
   startMemoryRelease(pidFd: number): BackgroundCall;

@@ -44,6 +44,10 @@ export class KubeApi {
     return this.call(path, query, { method: how === 'create' ? 'POST' : 'PATCH', headers, body: JSON.stringify(body) });
   }
 
+  delete(path: string, query: Query): Promise<unknown> {
+    return this.call(path, query, { method: 'DELETE' });
+  }
+
   /** Resolves once the server has accepted it. */
   async watch(path: string, query: Query): Promise<AsyncIterable<string>> {
     const { url, ...request } = await this.prepare(path, { ...query, watch: 'true' });

@@ -36,3 +36,21 @@ export function isFirstOfAttempt(id: string): boolean {
 export interface OomOriginals extends Cgroup {
   processes: { pid: number; startTime: number; score: number }[];
 }
+
+/** A YARN application, by what its containers use on this node. */
+export interface Application {
+  id: string;
+  /** These three are the ResourceManager's, where it could be asked. */
+  name?: string | undefined;
+  user?: string | undefined;
+  queue?: string | undefined;
+  containers: number;
+  cores: number;
+  heapBytes: number;
+  diskBytesPerSecond: number;
+}
+
+export function applicationOf(containerId: string): string | undefined {
+  const [, started, number] = /^container_(?:e\d+_)?(\d+)_(\d+)_\d+_\d+$/.exec(containerId) ?? [];
+  return started && `application_${started}_${number}`;
+}

@@ -15,6 +15,18 @@ export interface SensorStatus {
   hooks?: { events: number; seconds: number };
 }
 
+/** Since the start. */
+export interface CpuTotals {
+  lostSeconds: number;
+  pressureSeconds: number;
+  /** The part of that in which a pod went on losing time, though YARN had been limited for it. */
+  unrelievedSeconds: number;
+  podsSeconds: number;
+  yarnSeconds: number;
+  /** YARN's CPU time above a limit that was only planned. */
+  overLimitSeconds: number;
+}
+
 /** The control thread's view. It doubles as its heartbeat. */
 export interface ControlStatus {
   sensor: SensorStatus;
@@ -25,14 +37,15 @@ export interface ControlStatus {
     quotaCores: number | null;
     /** Another program keeps overwriting a setting. */
     contested: boolean;
-    lostSeconds: number;
-    pressureSeconds: number;
-  };
+  } & CpuTotals;
   offerShare: number | null;
   /** Null while the node's memory cannot be read. */
   memory: MemoryStatus | null;
   disk: DiskStatus;
 }
+
+export const isUnderPressure = ({ cpu, memory, disk }: ControlStatus): boolean =>
+  cpu.verdicts.length > 0 || Boolean(memory?.pressure) || disk.devices.some(({ verdicts }) => verdicts.length > 0);
 
 export interface SyncStatus {
   state: 'off' | 'waiting' | 'observing' | 'syncing' | 'synced' | 'failing' | 'yielding';
@@ -82,5 +95,9 @@ export interface Status extends ControlStatus {
   hold: (Shares & { until: string }) | null;
   forecast: Forecasts;
   host: HostLoad | null;
+  /** The newest that this run has recorded. */
+  trace: string | null;
+  /** Why the last reload was refused. */
+  reloadError: string | null;
   events: (Event & { time: string })[];
 }

@@ -46,7 +46,8 @@ export function formatBytes(bytes: number): string {
 }
 
 export function formatCores(cores: number): string {
-  return `${Number(cores.toFixed(2))} ${cores === 1 ? 'core' : 'cores'}`;
+  const rounded = Number(cores.toFixed(2));
+  return `${rounded} ${rounded === 1 ? 'core' : 'cores'}`;
 }
 
 export function formatPercent(fraction: number): string {

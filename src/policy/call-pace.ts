@@ -1,4 +1,5 @@
 import type { MemoryPlan } from '../model/memory.js';
+import type { PlannedCeiling } from '../model/steering.js';
 import type { Rate } from './pacing.js';
 
 // All nodes share one budget of calls to the RM. A node's turn is the time in which it may make this many: a read and
@@ -12,7 +13,7 @@ const MOST_SHRINKING = 0.9;
 /** What a node wants the RM to know. */
 export interface Asks {
   cpuShare: number | null;
-  memory: Pick<MemoryPlan, 'offerShare' | 'admission' | 'preempt' | 'killed'> | null;
+  memory: Pick<MemoryPlan, 'offerShare' | 'admission' | 'preempt' | 'killed' | 'pressure'> | null;
 }
 
 export const turnMsOf = (nodes: number, callsPerSecond: number): number =>
@@ -34,6 +35,8 @@ export const fallRate = (turnMs: number): Rate => ({ burst: 3, periodMs: 2 * tur
 /** A leap in online load makes every node fall at once, and each takes the fall for its own. */
 export const fallDelayMs = (turnMs: number, random: number): number => 0.1 * turnMs * random;
 
+export const isShort = ({ memory }: Asks): boolean => Boolean(memory?.pressure);
+
 /** A pod is waiting for containers to go. */
 export const isEmergency = ({ memory }: Asks): boolean =>
   (memory?.preempt.length ?? 0) + (memory?.killed.length ?? 0) > 0;
@@ -45,4 +48,12 @@ export function isFall(before: Asks, now: Asks): boolean {
     (now.memory?.offerShare ?? 1) < (before.memory?.offerShare ?? 1) ||
     (isOpen(before) && !isOpen(now))
   );
+}
+
+export function hasLowerCeiling(before: PlannedCeiling[], now: PlannedCeiling[]): boolean {
+  const figureOf = ({ size }: PlannedCeiling): number => ('fraction' in size ? size.fraction : size.amount);
+  return now.some((one) => {
+    const old = before.find(({ name, resource }) => name === one.name && resource === one.resource);
+    return !old || figureOf(one) < figureOf(old);
+  });
 }

@@ -3,7 +3,7 @@ import type { PodSample } from '../model/sample.js';
 // Short enough to notice a burst at once, long enough that one stray time slice is not harm to a busy pod.
 const MEMORY_MS = 100;
 const SLIGHT = 0.01;
-// A loss of about this much wakes the daemon, so it may all be from the sample's last moments.
+// Of a loss that woke the daemon, this much may be from the sample's last moments.
 const SUDDEN_US = 8000;
 
 /** A pod's recent past, as sums that fade. */
@@ -53,10 +53,11 @@ export function blame(before: Harm, pod: PodSample, { nodeCores, yarnCores, syst
   const kept = Math.exp(-pod.spanUs / 1e3 / MEMORY_MS);
   // A sample at rest is longer than the memory. Its run would hide a loss at its end, and its loss would pass for a burst's.
   const recent = Math.min(1, (2 * MEMORY_MS * 1e3) / pod.spanUs);
+  const suddenUs = pod.lostSinceMs === undefined ? 0 : Math.min(lostUs, SUDDEN_US);
   const harm = {
     runUs: before.runUs * kept + pod.runUs * recent,
     waitUs: before.waitUs * kept + pod.waitUs * recent,
-    lostUs: before.lostUs * kept + Math.max(lostUs * recent, Math.min(lostUs, SUDDEN_US)),
+    lostUs: before.lostUs * kept + Math.max(lostUs * recent, suddenUs),
     suspected,
   };
   return { harm, lostUs };

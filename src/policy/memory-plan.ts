@@ -124,7 +124,7 @@ function paceOf({ atMs, node, yarn, levers }: MemorySample, { squeeze }: MemoryS
 
 /** Changes when the RM has something new to be told. */
 export function newsIn(plan: Asks['memory'] | undefined): string {
-  return plan ? [plan.offerShare, plan.admission, plan.preempt, plan.killed].join(' ') : '';
+  return plan ? [plan.offerShare, plan.admission, plan.preempt, plan.killed, plan.pressure !== null].join(' ') : '';
 }
 
 /** The whole memory policy: one sample in, one plan out. */

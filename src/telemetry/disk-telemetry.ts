@@ -18,9 +18,9 @@ const RELEASES: Record<DiskRelease, string> = {
   unwatched: 'the disk can no longer be watched',
 };
 
-const formatRate = (bytesPerSecond: number): string => `${Number((bytesPerSecond / MIB).toFixed(1))} MiB/s`;
+export const formatRate = (bytesPerSecond: number): string => `${Number((bytesPerSecond / MIB).toFixed(1))} MiB/s`;
 
-function describeVerdict({ slowdown, waiting, ...pod }: DiskVerdict): string {
+export function describeDiskVerdict({ slowdown, waiting, ...pod }: DiskVerdict): string {
   const harm =
     slowdown === null ? `waits ${formatPercent(waiting)} of the time` : `${slowdown.toFixed(1)} times slower`;
   return `${nameOf(pod)} (${harm})`;
@@ -30,7 +30,7 @@ export function describeDiskEvent(event: DiskEvent): string {
   const { device } = event;
   switch (event.type) {
     case 'pressure_started':
-      return `YARN has ${formatPercent(event.yarnShare)} of ${device}, beside ${event.verdicts.map(describeVerdict).join(', ')}`;
+      return `YARN has ${formatPercent(event.yarnShare)} of ${device}, beside ${event.verdicts.map(describeDiskVerdict).join(', ')}`;
     case 'pressure_ended':
       return `pressure on ${device} ended after ${Math.round(event.durationMs)} ms: ${RELEASES[event.reason]}`;
     case 'limit_changed':
@@ -61,7 +61,7 @@ function describeDevice(status: DeviceStatus): string {
   const use = `${device}: YARN ${formatRate(yarnBytesPerSecond)}, ${formatPercent(yarnShare)} of the work`;
   if (capBytesPerSecond === null) return `${use}; no cap`;
   const cap = `${formatRate(capBytesPerSecond)}${inForce ? '' : ' (planned only)'}`;
-  return `${use}; cap ${cap} for ${verdicts.map(describeVerdict).join(', ')}`;
+  return `${use}; cap ${cap} for ${verdicts.map(describeDiskVerdict).join(', ')}`;
 }
 
 export function diskRows({ idleReason, devices }: DiskStatus): [label: string, text: string][] {

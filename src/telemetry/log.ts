@@ -31,6 +31,10 @@ export class Log {
     this.stream.on('error', () => {});
   }
 
+  setLevel(level: Level): void {
+    this.logger.level = level;
+  }
+
   info(fields: object, message: string): void {
     this.logger.info(fields, message);
   }

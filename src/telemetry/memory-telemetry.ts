@@ -17,7 +17,7 @@ const REASONS: Record<EvictionReason, string> = {
   starved: 'it has been starved of CPU for the grace period',
 };
 
-function describeVerdict({ refaultBytesPerSecond, missingBytes, ...pod }: MemoryVerdict): string {
+export function describeMemoryVerdict({ refaultBytesPerSecond, missingBytes, ...pod }: MemoryVerdict): string {
   const lack = missingBytes === null ? '' : `, and lacks ${formatBytes(missingBytes)}`;
   return `${nameOf(pod)} rereads ${formatBytes(refaultBytesPerSecond)} a second${lack}`;
 }
@@ -26,7 +26,7 @@ export function describeMemoryEvent(event: MemoryEvent): string {
   switch (event.type) {
     case 'pressure_started': {
       const left = `${formatBytes(event.availableBytes)} is available`;
-      return `${REASONS[event.reason]}: ${[left, ...event.verdicts.map(describeVerdict)].join('; ')}`;
+      return `${REASONS[event.reason]}: ${[left, ...event.verdicts.map(describeMemoryVerdict)].join('; ')}`;
     }
     case 'pressure_ended':
       return `memory pressure ended after ${Math.round(event.durationMs)} ms`;
@@ -80,7 +80,7 @@ export function memoryRows(memory: MemoryStatus | null): [label: string, text: s
   const cache = usage.yarnCacheBytes === null ? '' : ` and ${formatBytes(usage.yarnCacheBytes)} of cache`;
   const lines = [
     `pods ${formatBytes(usage.podsHeapBytes)}, YARN ${formatBytes(usage.yarnHeapBytes)}${cache}; ${formatBytes(node.availableBytes)} of ${formatBytes(node.totalBytes)} available`,
-    `pressure: ${pressure ? [REASONS[pressure], ...memory.verdicts.map(describeVerdict)].join('; ') : 'none'}`,
+    `pressure: ${pressure ? [REASONS[pressure], ...memory.verdicts.map(describeMemoryVerdict)].join('; ') : 'none'}`,
     `limit: ${limitBytes === null ? 'none' : formatBytes(limitBytes)}${limitObstacle ? `; ${limitObstacle}` : ''}`,
     ...memory.ceilings.map(
       ({ name, bytes, reason }) =>

@@ -6,23 +6,23 @@ import type { Cluster } from './cluster.js';
 import type { ResourceManager } from './resource-manager.js';
 
 // What seldom changes is read again only once in this many turns.
-const TURNS = { allocation: 100, nodes: 20 };
-const LEAST_RECOUNT_MS = 600_000;
+const REREAD_TURNS = 20;
+const REREAD_MS = { least: 600_000, afterFailure: 30_000 };
 // A larger figure is a fault, and would silence the node for days.
 const MOST_NODES = 50_000;
 
 /** The active RM, and what is known of the cluster as a whole. */
 export class Connection {
   nodes: number | undefined;
-  private manager: ResourceManager | undefined;
-  private allocation: { bounds: Allocation; atMs: number; from: ResourceManager } | undefined;
-  private countedAtMs = Number.NEGATIVE_INFINITY;
+  manager: ResourceManager | undefined;
+  private allocation: { bounds: Allocation; atMs: number } | undefined;
+  private countAtMs = Number.NEGATIVE_INFINITY;
 
   constructor(
     private readonly cluster: Cluster,
     private readonly settings: SyncSettings,
   ) {
-    this.nodes = settings.nodes;
+    this.nodes = settings.nodes && Math.min(MOST_NODES, settings.nodes);
   }
 
   get turnMs(): number {
@@ -33,29 +33,31 @@ export class Connection {
     return this.cluster.resourceManagers.reduce((sum, { calls }) => sum + calls, 0);
   }
 
+  private get rereadMs(): number {
+    return Math.max(REREAD_MS.least, REREAD_TURNS * this.turnMs);
+  }
+
   /** It may have failed over, or restarted with other settings. */
   drop(): void {
-    this.manager = undefined;
+    [this.manager, this.allocation] = [undefined, undefined];
   }
 
   async open(): Promise<ResourceManager> {
     this.manager ??= await this.cluster.findActive();
     const { manager } = this;
-    if (monotonicMs() - this.countedAtMs >= Math.max(LEAST_RECOUNT_MS, TURNS.nodes * this.turnMs)) {
-      this.countedAtMs = monotonicMs();
+    if (monotonicMs() >= this.countAtMs) {
       // Only the pace depends on it.
-      const counted = await manager.countNodes().catch(() => this.nodes ?? 1);
-      this.nodes = Math.min(MOST_NODES, followNodeCount(this.nodes ?? 1, counted));
+      const counted = await manager.countNodes().catch(() => undefined);
+      this.nodes = Math.min(MOST_NODES, followNodeCount(this.nodes ?? 1, counted ?? this.nodes ?? 1));
+      this.countAtMs = monotonicMs() + (counted === undefined ? REREAD_MS.afterFailure : this.rereadMs);
     }
     return manager;
   }
 
   async readAllocation(manager: ResourceManager): Promise<Allocation> {
-    const { allocation: known } = this;
-    if (known && (known.from === manager || monotonicMs() - known.atMs < TURNS.allocation * this.turnMs)) {
-      return known.bounds;
+    if (!this.allocation || monotonicMs() - this.allocation.atMs >= this.rereadMs) {
+      this.allocation = { bounds: await manager.readAllocation(), atMs: monotonicMs() };
     }
-    this.allocation = { bounds: await manager.readAllocation(), atMs: monotonicMs(), from: manager };
     return this.allocation.bounds;
   }
 }

@@ -33,7 +33,7 @@ const ASSUMED =
 /** Keeps the RM's figure for this node at the offer. */
 export class NodeSync {
   private seen: Omit<SyncStatus, 'nodes' | 'calls'>;
-  private readonly connection: Connection;
+  readonly connection: Connection;
   private calmRounds = 0;
   private memory = NO_RESIZE_MEMORY;
   private failures = 0;
@@ -76,6 +76,15 @@ export class NodeSync {
 
   get turnMs(): number {
     return this.connection.turnMs;
+  }
+
+  /** The RM still holds the expired deadline of a preemption. */
+  get isArmed(): boolean {
+    return this.memory.isArmed && this.seen.state === 'failing';
+  }
+
+  get isAwaited(): boolean {
+    return this.preemptor.isAwaited;
   }
 
   /** One round. `release` gives the node its size back. Returns the time until the next round. */

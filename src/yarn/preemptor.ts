@@ -65,6 +65,8 @@ interface Sent {
 
 /** Works out the size at which the RM takes the containers that are to go, and no others. */
 export class Preemptor {
+  /** A pod is waiting for a planned shrink. */
+  isAwaited = false;
   private planned = NO_PLANNED_SHRINK;
   private sent: Sent | undefined;
 
@@ -83,6 +85,7 @@ export class Preemptor {
     const { excess, reason } = this.excessOf(node, sizes, early);
     const { state, isDue } = followPlannedShrink(this.planned, excess, this.settings);
     this.planned = state;
+    this.isAwaited = excess.isUrgent && excess.bookedMb > 0;
     const hasVictims = (early.memory?.preempt.length ?? 0) + (early.memory?.killed.length ?? 0) > 0;
     if (!early.mayEvict || !(isDue || hasVictims)) return { keptMb: usedMb };
 

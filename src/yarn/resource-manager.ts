@@ -2,6 +2,7 @@ import { isDeepStrictEqual } from 'node:util';
 import * as v from 'valibot';
 import { codeOf, fault, messageOf } from '../model/errors.js';
 import type { Resources } from '../model/plan.js';
+import { MIB } from '../model/units.js';
 import type { Allocation } from '../policy/floor.js';
 import { splitAddress } from './host-names.js';
 import { NodeReply, type NodeReport } from './node-report.js';
@@ -22,6 +23,18 @@ const Property = v.object({
 });
 
 const Metrics = v.object({ clusterMetrics: v.object({ activeNodes: v.pipe(v.number(), v.safeInteger()) }) });
+
+// A job chooses its own name.
+const short = v.optional(
+  v.pipe(
+    v.string(),
+    v.transform((text) => text.slice(0, 200)),
+  ),
+);
+const App = v.object({ app: v.object({ name: short, user: short, queue: short }) });
+const Nodes = v.object({
+  nodes: v.nullish(v.object({ node: v.nullish(v.array(v.object({ id: v.string(), nodeHTTPAddress: v.string() }))) })),
+});
 
 interface Surroundings {
   /** Every configured RM. */
@@ -47,6 +60,16 @@ export class ResourceManager {
 
   async countNodes(): Promise<number> {
     return (await this.get('/ws/v1/cluster/metrics', Metrics)).clusterMetrics.activeNodes;
+  }
+
+  async readApplication(id: string): Promise<v.InferOutput<typeof App>['app']> {
+    return (await this.get(`/ws/v1/cluster/apps/${id}`, App)).app;
+  }
+
+  /** For a command, and never for the daemon: in a large cluster the reply is tens of megabytes. */
+  async listNodes(): Promise<{ id: string; nodeHTTPAddress: string }[]> {
+    const limits = { maxBytes: 256 * MIB, deadlineMs: 60_000 };
+    return (await this.rest.get('/ws/v1/cluster/nodes?states=RUNNING,UNHEALTHY', Nodes, limits)).nodes?.node ?? [];
   }
 
   async readAllocation(): Promise<Allocation> {

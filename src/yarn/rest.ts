@@ -41,8 +41,12 @@ export class HadoopRest {
     this.spnego = new Spnego(options.login);
   }
 
-  async get<Shape extends v.GenericSchema>(path: string, shape: Shape): Promise<v.InferOutput<Shape>> {
-    const result = v.safeParse(shape, await this.call(path, { method: 'GET', signal: this.options.signal }));
+  async get<Shape extends v.GenericSchema>(
+    path: string,
+    shape: Shape,
+    limits?: Pick<Request, 'maxBytes' | 'deadlineMs'>,
+  ): Promise<v.InferOutput<Shape>> {
+    const result = v.safeParse(shape, await this.call(path, { method: 'GET', signal: this.options.signal, ...limits }));
     if (result.success) return result.output;
     const what = v.getDotPath(result.issues[0]) ?? 'not JSON';
     throw fault('UNEXPECTED_REPLY', `${this.baseUrl}${path}: unexpected reply (${what})`);

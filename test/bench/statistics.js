@@ -14,7 +14,7 @@ export function spreadOf(values) {
   return { mean: middle, least: Math.min(...values), most: Math.max(...values), error };
 }
 
-/** By more than two standard errors of the difference. */
-export const isClearlyOver = (a, b) => a.mean - b.mean > 2 * Math.hypot(a.error, b.error);
+/** By more than two standard errors of the difference. The steadier side's error counts, or one bad round would excuse itself. */
+export const isClearlyOver = (a, b) => a.mean - b.mean > 2 * Math.SQRT2 * Math.min(a.error, b.error);
 
 export const nowMs = () => Number(process.hrtime.bigint()) / 1e6;

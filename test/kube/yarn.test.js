@@ -2,9 +2,19 @@
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
 import { Cgroup } from '../rigs/cgroups.js';
-import { cotenant } from '../rigs/cli.js';
+import { cotenant, setArgs } from '../rigs/cli.js';
 import { ClusterScene, FULL } from '../rigs/cluster-scene.js';
-import { ALLOCATIONS, batch, KubeScene, NODE, PODS, untilQuota } from '../rigs/kube-scene.js';
+import { clearState } from '../rigs/daemon.js';
+import {
+  ALLOCATIONS,
+  batch,
+  KubeScene,
+  NODE,
+  NODE_MANAGER_LABEL,
+  NODE_NAME,
+  PODS,
+  untilQuota,
+} from '../rigs/kube-scene.js';
 import { until } from '../rigs/wait.js';
 
 const PREEMPTED = -102;
@@ -158,4 +168,37 @@ test('a size that yarn-operator left before the start is not taken for the full 
   await hadoop.untilSize('6 vcores, 6144 MB');
   assert.equal(await daemon.stop(), 0);
   await hadoop.untilSize(FULL);
+});
+
+test('restore --node clears the marks and the size of a node whose journal is lost', async () => {
+  await scene.setPool('2k', '8Gi');
+  await scene.annotate({ [ALLOCATIONS]: { allocations: [OTHER_PARTY] } });
+  await hadoop.runContainers(1);
+  const daemon = await start({ ...FITTING, 'batch.report': 'allocation' });
+  await until('the entry', async () => (await scene.allocations()).length === 2);
+  await hadoop.untilSize('8 vcores, 4096 MB');
+  const named = RegExp(`YARN jobs .* ${hadoop.job.id} "shell-job" \\(\\w+, in \\S*default\\)`);
+  await until('the application to be named', async () => named.test((await cotenant(['status'])).stdout));
+  await daemon.stop('SIGKILL');
+  clearState();
+  await kube.patch(NODE, { metadata: { labels: { 'cotenant.dev/pressure': 'true' } } });
+
+  const settings = { 'yarn.resourceManagers': hadoop.yarn.rmUrls, 'kubernetes.kubeconfig': kube.adminConfig };
+  const restore = (name) => cotenant(['restore', '--node', name, ...setArgs(settings)]);
+  const stranger = await restore('worker-2');
+  assert.match(
+    `${stranger.status} ${stranger.stderr}`,
+    /^1 .*Kubernetes has no such node\n.*no running node of that name/,
+  );
+  // In the RM the node has another name, which its NodeManager's pod tells.
+  const annotations = { 'yarn.hadoop.apache.org/node-id': hadoop.yarn.nodeId };
+  await scene.bind('node-manager', { labels: NODE_MANAGER_LABEL, annotations });
+  assert.match((await restore(NODE_NAME)).stdout, /restored the marks on the node worker-1\nrestored the size of /);
+  await hadoop.untilSize(FULL);
+  assert.deepEqual(
+    [await scene.allocations(), (await kube.get(NODE)).metadata.labels],
+    [[OTHER_PARTY], { pool: 'mixed' }],
+  );
+  assert.match((await restore(NODE_NAME)).stdout, /nothing to restore for worker-1/);
+  await yarn.remove();
 });

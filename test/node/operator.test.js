@@ -92,7 +92,10 @@ test('built without eBPF, the daemon says so and protects by the next best senso
     cpSync(part, join(copy, part), { recursive: true });
   symlinkSync(join(process.cwd(), 'node_modules'), join(copy, 'node_modules'));
   const { pod, yarn } = busyNode();
-  const daemon = await startDaemon({ 'cpu.prevent': false }, { main: join(copy, 'dist/main.js') });
+  const daemon = await startDaemon(
+    { 'cpu.prevent': false },
+    { command: [process.execPath, join(copy, 'dist/main.js')] },
+  );
   const sensor = hasPsi ? 'psi' : 'schedstat';
   await until('the notice', () => daemon.said(new RegExp(`sensor is ${sensor} .*built without libbpf`)).length === 1);
   assert.equal(await daemon.metric(`cotenant_cpu_sensor{sensor="${sensor}"}`), 1);

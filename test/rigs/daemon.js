@@ -23,8 +23,8 @@ export async function fetchText(path) {
   return { status: reply.statusCode, body: await text(reply) };
 }
 
-export async function startDaemon(settings = {}, { args = [], prefix = [], main = MAIN } = {}) {
-  const argv = [...prefix, process.execPath, main, 'run', ...setArgs({ stateDir: STATE_DIR, ...settings }), ...args];
+export async function startDaemon(settings = {}, { args = [], prefix = [], command = [process.execPath, MAIN] } = {}) {
+  const argv = [...prefix, ...command, 'run', ...setArgs({ stateDir: STATE_DIR, ...settings }), ...args];
   const child = spawn(argv[0], argv.slice(1), { stdio: ['ignore', 'pipe', 'inherit'] });
   const closed = once(child, 'close');
   const daemon = {
@@ -38,6 +38,7 @@ export async function startDaemon(settings = {}, { args = [], prefix = [], main 
       const line = (await fetchText('/metrics')).body.split('\n').find((one) => one.startsWith(`${series} `));
       return line && Number(line.slice(series.length));
     },
+    signal: (name) => child.kill(name),
     /** Resolves to the exit status. */
     async stop(signal = 'SIGTERM') {
       child.kill(signal);

@@ -30,6 +30,11 @@ export class Kube {
   adminToken = randomUUID();
   #servers = new Map();
 
+  /** `forHelm` leaves out the project's manifests, and runs the controllers that a chart needs. */
+  constructor({ forHelm = false } = {}) {
+    this.forHelm = forHelm;
+  }
+
   async start() {
     if (!existsSync('/run/cotenant-disposable-node')) throw new Error('this must run inside test/rigs/sandbox.js');
     const { privateKey } = generateKeyPairSync('ec', { namedCurve: 'P-256' });
@@ -48,6 +53,7 @@ export class Kube {
       'initial-cluster': `default=${peers}`,
     });
     await this.startApiServer();
+    if (this.forHelm) return this.#startControllers();
     await this.kubectl('apply', '--filename', MANIFESTS);
     await until('the resources', () => this.get('/apis/cotenant.dev/v1alpha1/colocationpolicies'));
     await this.create('/api/v1/namespaces', { metadata: { name: 'koordinator-system' } });
@@ -67,8 +73,9 @@ export class Kube {
       'client-ca-file': this.authority.ca,
       'token-auth-file': file('tokens'),
       'authorization-mode': 'RBAC',
-      // Each waits for a controller, and none runs.
-      'disable-admission-plugins': 'ServiceAccount,TaintNodesByCondition',
+      'allow-privileged': true,
+      // Each waits for a controller that does not run.
+      'disable-admission-plugins': `${this.forHelm ? '' : 'ServiceAccount,'}TaintNodesByCondition`,
       'service-account-issuer': 'https://rig.invalid',
       'service-account-key-file': file('accounts.key'),
       'service-account-signing-key-file': file('accounts.key'),
@@ -136,6 +143,11 @@ export class Kube {
     return (await promisify(execFile)('kubectl', [...options, ...args], { env: { PATH: kubePath() } })).stdout;
   }
 
+  async helm(...args) {
+    const env = { PATH: kubePath(), HOME: this.dir, KUBECONFIG: this.adminConfig };
+    return (await promisify(execFile)('helm', args, { env })).stdout;
+  }
+
   get = (path) => this.call('GET', path);
   create = (path, body) => this.call('POST', path, body);
   patch = (path, body, token) => this.call('PATCH', path, body, token);
@@ -154,6 +166,18 @@ export class Kube {
     const answer = await text(reply);
     if (reply.statusCode >= 300) throw new Error(`${method} ${path} answered ${reply.statusCode}: ${answer}`);
     return answer.startsWith('{') ? JSON.parse(answer) : answer;
+  }
+
+  #startControllers() {
+    this.startScheduler();
+    this.#launch('kube-controller-manager', {
+      kubeconfig: this.adminConfig,
+      'secure-port': 0,
+      'leader-elect': false,
+      'root-ca-file': this.authority.ca,
+      controllers: 'daemonset,job,garbagecollector,serviceaccount,root-ca-cert-publisher',
+    });
+    return this;
   }
 
   #launch(program, flags) {

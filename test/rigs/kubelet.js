@@ -1,8 +1,8 @@
 // Starts containerd and kubelet. It takes over the machine, so it runs only in the guest.
 import { execFileSync, spawn } from 'node:child_process';
-import { createHash } from 'node:crypto';
-import { copyFileSync, existsSync, mkdirSync, openSync, readFileSync, writeFileSync } from 'node:fs';
+import { copyFileSync, existsSync, mkdirSync, openSync, writeFileSync } from 'node:fs';
 import { kubePath } from '../../scripts/setup/kube.js';
+import { packImage } from './image.js';
 import { until } from './wait.js';
 
 if (!existsSync('/run/rig/guest-run.sh')) throw new Error('this must run inside test/rigs/guest.js');
@@ -27,17 +27,7 @@ function launch(logDir, program, ...args) {
 function buildImage() {
   mkdirSync('/run/image/root', { recursive: true });
   copyFileSync('/run/busybox', '/run/image/root/busybox');
-  run('tar', '-cf', '/run/image/layer.tar', '-C', '/run/image/root', 'busybox');
-  const digest = createHash('sha256').update(readFileSync('/run/image/layer.tar')).digest('hex');
-  writeJson('/run/image/config.json', {
-    architecture: 'amd64',
-    os: 'linux',
-    config: { Entrypoint: ['/busybox', 'sleep', '86400'] },
-    rootfs: { type: 'layers', diff_ids: [`sha256:${digest}`] },
-  });
-  writeJson('/run/image/manifest.json', [{ Config: 'config.json', RepoTags: [IMAGE], Layers: ['layer.tar'] }]);
-  run('tar', '-cf', '/run/image.tar', '-C', '/run/image', 'manifest.json', 'config.json', 'layer.tar');
-  return '/run/image.tar';
+  return packImage('/run/image', IMAGE, { Entrypoint: ['/busybox', 'sleep', '86400'] });
 }
 
 async function startContainerd(driver, logDir) {

@@ -1,10 +1,10 @@
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
 import { SyncRounds } from '../../dist/daemon/sync-rounds.js';
-import { followNodeCount, restMs, startDelayMs, turnMsOf } from '../../dist/policy/call-pace.js';
+import { followNodeCount, hasLowerCeiling, restMs, startDelayMs, turnMsOf } from '../../dist/policy/call-pace.js';
 import { readOptions } from '../bench/options.js';
 
-const CALM = { offerShare: 1, admission: 'open', preempt: [], killed: [] };
+const CALM = { offerShare: 1, admission: 'open', preempt: [], killed: [], pressure: null };
 
 /** Rounds for a node among 5,000, at a time that the test moves. */
 function largeCluster(t) {
@@ -27,7 +27,7 @@ function largeCluster(t) {
     return reconcile.mock.callCount() > before;
   };
   wait(60);
-  return { rounds, ask };
+  return { rounds, ask, sync };
 }
 
 test('a small cluster keeps its own pace, and a large one shares the budget', () => {
@@ -60,6 +60,21 @@ test('a preemption never waits', async (t) => {
   const { rounds, ask } = largeCluster(t);
   rounds.noticeCommon();
   for (const id of ['a', 'b', 'c', 'd', 'e']) assert.equal(await ask(1, { ...CALM, preempt: [id] }, 0), true);
+});
+
+test('a shortage of memory goes out of turn when falls no longer may, and at once if the last call failed', async (t) => {
+  const { rounds, ask, sync } = largeCluster(t);
+  const short = { ...CALM, pressure: 'headroom' };
+  rounds.noticeCommon();
+  assert.deepEqual([await ask(1, short), await ask(1)], [true, false]);
+  sync.status.state = 'failing';
+  assert.equal(await ask(1, short, 0), true);
+});
+
+test('only a ceiling that is new or lower is a fall', () => {
+  const batch = (amount) => [{ name: 'batch', resource: 'cpu', size: { amount } }];
+  const changes = [batch(1), batch(3), []].map((now) => hasLowerCeiling(batch(2), now));
+  assert.deepEqual([...changes, hasLowerCeiling([], batch(2))], [true, false, false, true]);
 });
 
 test('the benchmark refuses a name that it does not know, and lists those that it does', () => {

@@ -81,12 +81,14 @@ function judgeAgainstOthers({ title }, name, results, judge) {
   const rivals = Object.entries(results).filter(
     ([other]) => other !== 'alone' && !CONTENDERS[other].isOurs && !CONTENDERS[other].isExtra,
   );
-  const behind = rivals.filter(
-    ([, { slowdown, work }]) => ours.slowdown.mean > slowdown.mean && ours.work.mean < work.mean,
-  );
-  const clearly = ([, { slowdown, work }]) => isClearlyOver(ours.slowdown, slowdown) && isClearlyOver(work, ours.work);
-  const list = behind.map((one) => `${one[0]}${clearly(one) ? '' : ' (within noise)'}`).join(', ');
-  judge(`${title}, ${name}: worse on both counts than`, 'none', list || 'none', !behind.some(clearly));
+  const behind = rivals.flatMap(([other, { ratios, work }]) => {
+    const costs = Object.keys(ratios).filter((cost) => ours.ratios[cost].mean > ratios[cost].mean);
+    const isClear =
+      isClearlyOver(work, ours.work) && costs.some((cost) => isClearlyOver(ours.ratios[cost], ratios[cost]));
+    return costs.length > 0 && ours.work.mean < work.mean ? { other, isClear } : [];
+  });
+  const list = behind.map(({ other, isClear }) => `${other}${isClear ? '' : ' (within noise)'}`).join(', ');
+  judge(`${title}, ${name}: worse on both counts than`, 'none', list || 'none', !behind.some(({ isClear }) => isClear));
 }
 
 export async function contest(stage, scenario, { judge, only, rounds = scenario.rounds }) {
@@ -98,11 +100,11 @@ export async function contest(stage, scenario, { judge, only, rounds = scenario.
   for (const name of names.filter((one) => CONTENDERS[one].isOurs)) {
     for (const [cost, most] of Object.entries(scenario.targets ?? {})) {
       const ratio = results[name].ratios[cost];
-      const isNoise = scenario.allowsNoise && !isClearlyOver(ratio, results.alone.ratios[cost]);
+      const isNoise = scenario.allowsNoise && ratio.mean <= results.alone.ratios[cost].most;
       const figure = `${percent(ratio.mean - 1)}${ratio.mean - 1 > most && isNoise ? ' (within noise)' : ''}`;
       judge(`${scenario.title}, ${name}: ${cost}`, `≤ ${percent(most, 0)}`, figure, ratio.mean - 1 <= most || isNoise);
     }
-    scenario.judge?.(results[name], (what, ...rest) => judge(`${scenario.title}, ${name}: ${what}`, ...rest));
+    scenario.judge?.(results[name], (what, ...rest) => judge(`${scenario.title}, ${name}: ${what}`, ...rest), results);
     judgeAgainstOthers(scenario, name, results, judge);
   }
   return { table: tableOf(scenario, results), title: scenario.title, unit: scenario.unit, results };

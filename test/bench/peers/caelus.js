@@ -6,6 +6,7 @@ const MARGIN = 1.08;
 
 /** With a half-life of a day, a run changes nothing in its forecast, so it is told the pod's usual load. */
 export const DEFAULTS = {
+  shares: 102,
   sampleMs: 15_000,
   checkMs: 10_000,
   keptSamples: 5760,

@@ -6,7 +6,7 @@ const PERIOD_US = 100_000;
 const LEAST_QUOTA_US = 2000;
 
 /** The `cfsQuota` policy, since the default `cpuset` one does nothing on two CPUs. YARN is never its victim. */
-export const DEFAULTS = { everyMs: 1000, cpuPercent: 65, mostRise: 0.1, memoryPercent: null, coolMs: 4000 };
+export const DEFAULTS = { shares: 2, everyMs: 1000, cpuPercent: 65, mostRise: 0.1, memoryPercent: null, coolMs: 4000 };
 
 export const tunedFor = ({ yarnFitsMib, nodeMib }) => ({
   isIdle: true,

@@ -1,4 +1,4 @@
-// What both re-implementations read and do. They see the sandbox as the node, and log as the daemon does.
+// What both re-implementations read and do. They see the pods and YARN as the node, and log as the daemon does.
 import { dirname, join } from 'node:path';
 import { Cgroup, isV2 } from '../../rigs/cgroups.js';
 import { nowMs } from '../statistics.js';
@@ -25,14 +25,14 @@ export function every(periodMs, action) {
 export class PeerNode {
   #last;
 
-  constructor({ yarnPath, nodeMib, isIdle }) {
+  constructor({ yarnPath, nodeMib, isIdle, shares }) {
     this.yarn = new Cgroup(yarnPath);
     this.pods = new Cgroup(join(dirname(yarnPath), 'kubepods'));
     this.bytes = nodeMib * MIB;
     this.#last = this.#readTotals();
     // kubelet gives the BestEffort tier the least weight, and both agents have a setting that goes further.
     if (isIdle) this.yarn.write('cpu.idle', 1);
-    else this.yarn.weight = isV2 ? 1 : 2;
+    else this.yarn.weight = isV2 ? Math.ceil(shares / 26) : shares;
   }
 
   /** Mean cores since the last call. */
@@ -69,6 +69,8 @@ export class PeerNode {
   }
 
   #readTotals() {
-    return [nowMs(), new Cgroup('/').usageMs, this.yarn.usageMs];
+    // The RM and the benchmark itself are no online load.
+    const yarnMs = this.yarn.usageMs;
+    return [nowMs(), this.pods.usageMs + yarnMs, yarnMs];
   }
 }

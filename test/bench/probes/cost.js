@@ -23,11 +23,14 @@ async function measure(scene, settings) {
   await sleep(WARM_MS);
   const [startMs, usedMs, before] = [nowMs(), own.usageMs, await daemon.status()];
   for (let count = 0; count < SCRAPES; count++) await Promise.all([fetchText('/metrics'), sleep(SCRAPE_MS)]);
-  const [spanMs, cpuMs, { cpu }] = [nowMs() - startMs, own.usageMs - usedMs, await daemon.status()];
+  const [spanMs, cpuMs, { cpu, sensor }] = [nowMs() - startMs, own.usageMs - usedMs, await daemon.status()];
   const residentMib = /^VmRSS:\s*(\d+)/m.exec(readFileSync(`/proc/${daemon.pid}/status`, 'utf8'))[1] / 1024;
   await daemon.stop();
   clearState();
   const pressed = ((cpu.pressureSeconds - before.cpu.pressureSeconds) * 1e3) / spanMs;
+  if (sensor.name !== (settings['cpu.sensor'] ?? 'ebpf')) throw new Error(`the sensor is ${sensor.name}`);
+  if (settings['cpu.prevent'] === false && pressed < 0.9)
+    throw new Error(`the pressure lasted only ${percent(pressed)}`);
   return { cores: cpuMs / spanMs, residentMib, pressed };
 }
 
@@ -38,7 +41,8 @@ export async function cost(judge) {
   spin(makeContainer(), 1);
   const results = { 'At rest, eBPF': await run(), 'At rest, PSI': await run(PSI) };
 
-  const [busy, more] = [spin(makePod().container, 2), spin(makeContainer(), 3)];
+  // Not both cores: at the floor the daemon has less to do.
+  const [busy, more] = [spin(makePod().container, 1), spin(makeContainer(), 3)];
   results['Constant pressure, eBPF'] = await run({ 'cpu.prevent': false });
   results['Constant pressure, PSI'] = await run({ 'cpu.prevent': false, ...PSI });
   await Promise.all([busy.stop(), more.stop()]);

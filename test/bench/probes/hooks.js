@@ -1,24 +1,24 @@
-// What the eBPF hooks add to a switch: two processes of a pod wake each other on one CPU, with and without the daemon.
+// What the eBPF hooks add to a switch: two processes of a pod wake each other on one CPU beside YARN, with and without the daemon.
 import { readFileSync } from 'node:fs';
 import { text } from 'node:stream/consumers';
 import { clearNode, makeContainer, makePod } from '../../rigs/cgroups.js';
 import { clearState, startDaemon } from '../../rigs/daemon.js';
-import { LOAD, startIn } from '../../rigs/loads.js';
+import { LOAD, spin, startIn } from '../../rigs/loads.js';
 import { percentile } from '../statistics.js';
 
 const ROUNDS = 15;
 // A wake-up and a switch.
 const EVENTS_A_TURN = 2;
+const cpus = /Cpus_allowed_list:\s*(.*)/.exec(readFileSync('/proc/self/status', 'utf8'))[1].split(/\D/);
 const ns = (value) => `${value.toFixed(0)} ns`;
 
 async function turnNs(pod) {
-  const [cpu] = /(?<=Cpus_allowed_list:\s*)\d+/.exec(readFileSync('/proc/self/status', 'utf8'));
-  return Number(await text(startIn(pod.container, ['taskset', '-c', cpu, LOAD, 'volley', 1]).stdout));
+  return Number(await text(startIn(pod.container, ['taskset', '-c', cpus[0], LOAD, 'volley', 1]).stdout));
 }
 
 export async function hooks(judge) {
   const [pod, rounds] = [makePod(), []];
-  makeContainer();
+  spin(makeContainer(), 1, cpus.at(-1));
   for (let round = 0; round < ROUNDS; round++) {
     const bare = await turnNs(pod);
     const daemon = await startDaemon();
@@ -27,6 +27,7 @@ export async function hooks(judge) {
       await daemon.metric('cotenant_ebpf_hook_seconds_total'),
       await daemon.metric('cotenant_ebpf_hook_events_total'),
     ];
+    if (!events) throw new Error('the eBPF hooks are not attached');
     rounds.push({ bare, hooked, exported: (seconds * 1e9) / events });
     await daemon.stop();
     clearState();
@@ -34,10 +35,9 @@ export async function hooks(judge) {
   await clearNode();
   const all = (key) => rounds.map((round) => round[key]);
   const row = (name, key) => [name, ...[1 / ROUNDS, 0.25, 0.5].map((fraction) => ns(percentile(all(key), fraction)))];
-  // A virtual CPU's speed swings by more than the hooks cost, so the fast rounds of each side are compared.
   const addedAt = (fraction) =>
     (percentile(all('hooked'), fraction) - percentile(all('bare'), fraction)) / EVENTS_A_TURN;
-  const addedNs = addedAt(0.25);
+  const addedNs = addedAt(0.5);
   judge('An eBPF hook, for each event', '≤ 300 ns', ns(addedNs), addedNs <= 300);
   const table = [
     ['', 'Fastest', 'Lower quartile', 'Median'],

@@ -40,7 +40,8 @@ function timesOf(bursts, writes) {
   return { cuts: times.map(([cut]) => cut), liftings: times.map(([, lifting]) => lifting) };
 }
 
-async function measure(scene, pod, sensor, isHindered) {
+/** The trainer moves on to the next of `pods` after each burst. */
+async function measure(scene, pods, sensor, isHindered) {
   let trainer;
   const nextBurst = () => {
     const lastMs = trainer?.bursts.at(-1)?.startMs;
@@ -54,18 +55,21 @@ async function measure(scene, pod, sensor, isHindered) {
     ...hindrances?.settings,
   };
   const daemon = await scene.start(settings, { prefix: Cgroup.make('/cotenant.slice').enter });
+  if ((await daemon.status()).sensor.name !== sensor) throw new Error(`the sensor is not ${sensor}`);
   await sleep(5000);
   const { writes, stop } = watchQuota();
-  trainer = train(pod.container, RHYTHM);
+  trainer = train(pods[0].container, RHYTHM);
   for (let count = 1; count <= BURSTS[sensor] + 1; count++) {
     await trainer.reach(count);
+    if (pods.length > 1) pods[count % pods.length].container.admit(trainer.pid);
     await hindrances?.scrape();
   }
   await Promise.all([trainer.stop(), stop()]);
   await daemon.stop();
   hindrances?.stop();
   clearState();
-  const isForBurst = (_, index, all) => index > 0 && all[index - 1].verdicts?.some((one) => one.pod === pod.path);
+  const isForBurst = (_, index, all) =>
+    index > 0 && all[index - 1].verdicts?.some((one) => pods.some(({ path }) => path === one.pod));
   const cutsAndTimes = daemon.logs.filter(({ event }) => event === 'limit_changed' || event === 'reacted');
   const afterLoss = cutsAndTimes.filter(isForBurst).flatMap(({ afterMs }) => afterMs ?? []);
   const times = timesOf(trainer.bursts.slice(0, BURSTS[sensor]), writes);
@@ -73,18 +77,21 @@ async function measure(scene, pod, sensor, isHindered) {
 }
 
 export async function reaction(judge) {
-  const [scene, pod, results] = [await new KubeScene().setUp(), makePod(), {}];
-  const run = async (name, isHindered) => {
+  const [scene, results] = [await new KubeScene().setUp(), {}];
+  // So many that each has been forgotten by its next burst, and has to be searched for.
+  const strangers = Array.from({ length: 30 }, () => makePod());
+  const run = async (name, pods, isHindered) => {
     const load = spin(makeContainer(), 4);
-    results[`eBPF${name}`] = await measure(scene, pod, 'ebpf', isHindered);
-    results[`PSI${name}`] = await measure(scene, pod, 'psi', isHindered);
+    results[`eBPF${name}`] = await measure(scene, pods, 'ebpf', isHindered);
+    results[`PSI${name}`] = await measure(scene, pods, 'psi', isHindered);
     await load.stop();
   };
   await gather(USUAL, scene);
-  await run('');
-  await run(', hindered', true);
+  await run('', [strangers[0]]);
+  await run(', hindered', [strangers[0]], true);
+  await run(', a new pod each time', strangers);
   await gather({ pods: TENFOLD.pods - USUAL.pods, containers: TENFOLD.containers - USUAL.containers });
-  await run(', ten times the cgroups');
+  await run(', that and ten times the cgroups', strangers);
   await scene.kube.stop();
   await clearNode();
 

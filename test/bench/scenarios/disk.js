@@ -6,7 +6,7 @@ import { nowMs } from '../statistics.js';
 
 // An agent has this long to find its cap, and the time is reported apart.
 const ONSET_MS = 2000;
-const WATCH_MS = 5000;
+const WATCH_MS = 12_000;
 
 function signal(trial, name) {
   for (const pid of trial.living.flatMap(({ pids }) => pids)) process.kill(pid, name);
@@ -21,7 +21,7 @@ async function costOver(reader, forMs) {
 const beside = (title, how) => ({
   title,
   unit: 'MiB/s',
-  rounds: 3,
+  rounds: 2,
   usual: { cores: 0.2 },
   targets: { 'Time for a read': 0.1 },
   setUp() {

@@ -10,7 +10,7 @@ import * as memory from '../../rigs/memory.js';
 import { until } from '../../rigs/wait.js';
 import { together } from '../contest/trial.js';
 import { nowMs, percentile } from '../statistics.js';
-import { ms } from '../text.js';
+import { ms, percent } from '../text.js';
 
 const { MIB, MEMORY_LOAD, heapOf, cacheOf } = memory;
 const WORK = `${LOAD} duty 1 10000 100000`;
@@ -51,7 +51,6 @@ export const thrash = {
   // Four containers of five, and nothing more, fit beside the data.
   yarnFitsMib: 850,
   needsCluster: true,
-  allowsNoise: true,
   targets: { 'Once recovered': 0.05 },
   columns: {
     'Back at 75%': ({ runs }) =>
@@ -117,7 +116,11 @@ export const ownTrouble = {
   nodeMib: 1280,
   usual: { cores: 0.8, mib: 0 },
   setUp: dataFile,
-  judge: ({ evictions }, judge) => judge('evictions', 'none', String(evictions), evictions === 0),
+  judge({ evictions, work }, judge, { priority }) {
+    judge('evictions', 'none', String(evictions), evictions === 0);
+    const kept = work.mean / priority?.work.mean;
+    if (priority) judge('YARN’s work, of that under priority alone', '≥ 95%', percent(kept), kept >= 0.95);
+  },
   async run(trial, file) {
     const [capped, cramped] = [trial.pod, makePod('/node')];
     capped.container.bandwidth = [50_000, 100_000];

@@ -1,0 +1,35 @@
+# After a change: systemctl reload cotenant. A bad file is reported, and the old one stays in force.
+# "cotenant config" prints every value with its origin, and "cotenant check" tries them.
+# Every key is in /usr/share/doc/cotenant/configuration.md. Those that are commented out show an example.
+
+# observe decides and reports, and changes nothing. throttle never evicts. enforce does it all.
+mode: observe
+
+# For /metrics, /healthz and /readyz. The default is loopback only.
+#listen: ":10190"
+
+# Name up to this many harmed pods in the metrics, for the dashboards.
+metrics:
+  harmedPods: 10
+
+#yarn:
+#  # Hadoop's folder gives the servers, the node's size and the login. /etc/hadoop/conf is found by itself.
+#  confDir: /opt/hadoop/etc/hadoop
+#  # The node never shrinks below this. Give at least some nodes room for the largest container.
+#  minimumOffer: { vcores: 4, memory: 16Gi }
+#  # About how many nodes there are, if thousands may start at once.
+#  nodes: 2000
+
+# Without this, all pods are protected alike, and are known only by their cgroups.
+#kubernetes:
+#  kubeconfig: /etc/cotenant/kubeconfig
+
+# What is kept available for pods, on top of kubelet's eviction threshold.
+#memory:
+#  headroom: 5%
+
+# The most that YARN may have, at any time and by the clock.
+#share: { cpu: 60%, memory: 60% }
+#schedules:
+#  - { name: day, start: "0 8 * * *", timeZone: Europe/Berlin, cpu: 20% }
+#  - { name: night, start: "0 23 * * *", timeZone: Europe/Berlin, cpu: 60% }

@@ -1,0 +1,1 @@
+../../../kubernetes/admission.yaml

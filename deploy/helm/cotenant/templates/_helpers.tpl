@@ -1,0 +1,37 @@
+{{- define "cotenant.name" -}}
+{{- contains "cotenant" .Release.Name | ternary .Release.Name (printf "%s-cotenant" .Release.Name) | trunc 50 | trimSuffix "-" -}}
+{{- end }}
+
+{{- define "cotenant.selector" -}}
+app.kubernetes.io/name: cotenant
+app.kubernetes.io/instance: {{ .Release.Name | quote }}
+app.kubernetes.io/component: daemon
+{{- end }}
+
+{{- define "cotenant.labels" -}}
+app.kubernetes.io/name: cotenant
+app.kubernetes.io/instance: {{ .Release.Name | quote }}
+app.kubernetes.io/version: {{ .Chart.AppVersion | quote }}
+app.kubernetes.io/managed-by: {{ .Release.Service }}
+{{- end }}
+
+{{- define "cotenant.image" -}}
+image: {{ printf "%s:%s" .Values.image.repository (.Values.image.tag | default .Chart.AppVersion) | quote }}
+imagePullPolicy: {{ .Values.image.pullPolicy }}
+{{- end }}
+
+{{- define "cotenant.config" -}}
+{{- $own := dict "mode" .Values.mode "listen" (printf ":%d" (int .Values.port)) "stateDir" "/var/lib/cotenant" -}}
+{{- $_ := set $own "kubernetes" (dict "daemonSet" (printf "%s/%s" .Release.Namespace (include "cotenant.name" .))) -}}
+{{- /* Through the host's first process, since a mount of a file that is not there would make a folder of that name. */ -}}
+{{- $_ = set $own "memory" (dict "kubeletConfig" "/proc/1/root/var/lib/kubelet/config.yaml") -}}
+{{- if or .Values.hadoopConf.hostPath .Values.hadoopConf.configMap -}}
+{{- $_ = set $own "yarn" (dict "confDir" (include "cotenant.hadoopConf" .)) -}}
+{{- end -}}
+{{- mustMergeOverwrite $own (deepCopy (.Values.config | default dict)) | toYaml -}}
+{{- end }}
+
+{{- /* At its own path, so that absolute includes within it still work. */ -}}
+{{- define "cotenant.hadoopConf" -}}
+{{- .Values.hadoopConf.hostPath | default "/etc/hadoop/conf" -}}
+{{- end }}

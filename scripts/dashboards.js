@@ -1,0 +1,8 @@
+// npm run dashboards: writes deploy/grafana from scripts/dashboards.
+import { writeFileSync } from 'node:fs';
+import { fleet } from './dashboards/fleet.js';
+import { node } from './dashboards/node.js';
+
+for (const [name, make] of Object.entries({ fleet, node })) {
+  writeFileSync(new URL(`../deploy/grafana/${name}.json`, import.meta.url), `${JSON.stringify(make(), null, 1)}\n`);
+}

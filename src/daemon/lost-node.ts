@@ -1,0 +1,96 @@
+import type { LoadedConfig } from '../config/load.js';
+import { kubeAccess, operatorsKubeconfig, syncSettings } from '../config/settings.js';
+import { KubeApi } from '../kube/api.js';
+import { listAll } from '../kube/informer.js';
+import { nodeNamed } from '../kube/node.js';
+import { clearMarks } from '../kube/node-marks.js';
+import { podsOn } from '../kube/pods.js';
+import { messageOf } from '../model/errors.js';
+import { Cluster } from '../yarn/cluster.js';
+import { splitAddress } from '../yarn/host-names.js';
+import { identifyNode, readConfiguredSize } from '../yarn/node-manager.js';
+import { restoreNode } from '../yarn/node-restore.js';
+
+export interface Outcome {
+  restored: string[];
+  failed: string[];
+  /** What there was no way to reach. */
+  skipped: string[];
+}
+
+/** Either may be the short name, but two full names must be the same. */
+const isSameHost = (a: string, b: string): boolean => a === b || a.startsWith(`${b}.`) || b.startsWith(`${a}.`);
+
+/** The ids that the node's NodeManager pods give. */
+async function nodeIdsOn(nodeName: string, api: KubeApi, namespace: string | undefined): Promise<string[]> {
+  const pods = [...(await listAll(api, podsOn(nodeName))).items.values()];
+  return pods.flatMap((pod) => (pod.namespace === (namespace ?? pod.namespace) && pod.nodeManager?.nodeId) || []);
+}
+
+async function findNodeManager(nodeName: string, cluster: Cluster, ids: string[]): Promise<string> {
+  const nodes = await (await cluster.findActive()).listNodes();
+  const byName = nodes.filter(({ id }) => isSameHost(splitAddress(id).host.toLowerCase(), nodeName));
+  const [node, other] = byName.length > 0 ? byName : nodes.filter(({ id }) => ids.includes(id));
+  if (node && !other) return `${new URL(cluster.nodeManager.baseUrl).protocol}//${node.nodeHTTPAddress}`;
+  const found = node ? 'several nodes' : 'no running node';
+  throw new Error(`the ResourceManager has ${found} of that name; add --set yarn.nodeManager=URL`);
+}
+
+async function restoreSize(
+  nodeName: string,
+  loaded: LoadedConfig,
+  api: KubeApi | undefined,
+): Promise<string | undefined> {
+  const { config, sources } = loaded;
+  const { access, capacity } = syncSettings(config);
+  const cluster = new Cluster(access);
+  const isThisNode =
+    nodeName === kubeAccess({ ...config, kubernetes: { ...config.kubernetes, enabled: true } })?.nodeName;
+  const answers = isThisNode && (await identifyNode(cluster.nodeManager).catch(() => false));
+  if (!answers && sources['yarn.nodeManager'] !== '--set') {
+    const ids = api ? await nodeIdsOn(nodeName, api, config.kubernetes?.nodeManagerNamespace).catch(() => []) : [];
+    cluster.nodeManager.baseUrl = await findNodeManager(nodeName, cluster, ids);
+  }
+  const { nodeId, startedAt } = await identifyNode(cluster.nodeManager);
+  // This machine's Hadoop folder says nothing of another node's size.
+  const given = (key: string): boolean => isThisNode || sources[`yarn.capacity.${key}`] === '--set';
+  const configured = await readConfiguredSize(cluster.nodeManager);
+  const vcores = configured.vcores ?? (given('vcores') ? capacity.vcores : undefined);
+  const memoryMb = configured.memoryMb ?? (given('memory') ? capacity.memoryMb : undefined);
+  if (!vcores || !memoryMb) {
+    throw new Error(
+      `${nodeId} does not show its full size; add --set yarn.capacity.vcores=N and .memory=SIZE, or restart it`,
+    );
+  }
+  const original = { ...access, nodeManager: cluster.nodeManager.baseUrl, nodeId, nodeManagerStartedAt: startedAt };
+  const isResized = await restoreNode({ ...original, size: { vcores, memoryMb } });
+  return isResized ? `the size of ${nodeId}: ${vcores} vcores, ${memoryMb} MB` : undefined;
+}
+
+async function restoreMarks(
+  nodeName: string,
+  api: KubeApi,
+  kubeconfig: string | undefined,
+): Promise<string | undefined> {
+  if ((await listAll(api, nodeNamed(nodeName))).items.size === 0) throw new Error('Kubernetes has no such node');
+  return (await clearMarks({ nodeName, kubeconfig })) ? `the marks on the node ${nodeName}` : undefined;
+}
+
+/** Undoes what the servers hold of a node, without its journal and from any machine. */
+export async function restoreLostNode(nodeName: string, loaded: LoadedConfig): Promise<Outcome> {
+  const { config } = loaded;
+  const outcome: Outcome = { restored: [], failed: [], skipped: [] };
+  const attempt = (what: string, action: Promise<string | undefined>): Promise<unknown> =>
+    action.then(
+      (done) => done && outcome.restored.push(done),
+      (error: unknown) => outcome.failed.push(`${what} ${nodeName}: ${messageOf(error)}`),
+    );
+  const kubeconfig = operatorsKubeconfig(config);
+  const hasApi = config.kubernetes?.enabled ?? Boolean(kubeconfig || process.env.KUBERNETES_SERVICE_HOST);
+  const api = hasApi ? new KubeApi(kubeconfig) : undefined;
+  if (api) await attempt('the marks on the node', restoreMarks(nodeName, api, kubeconfig));
+  else outcome.skipped.push('the Node’s marks: set KUBECONFIG or kubernetes.kubeconfig');
+  if (config.yarn.resourceManagers.length > 0) await attempt('the size of', restoreSize(nodeName, loaded, api));
+  else outcome.skipped.push('the node’s size: set yarn.confDir or yarn.resourceManagers');
+  return outcome;
+}

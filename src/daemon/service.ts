@@ -1,0 +1,177 @@
+import type { Server } from 'node:http';
+import { isDeepStrictEqual } from 'node:util';
+import { discover } from '../cgroup/discovery.js';
+import { readHierarchies } from '../cgroup/mounts.js';
+import type { LoadedConfig } from '../config/load.js';
+import { parseListen } from '../config/schema.js';
+import { cgroupHints, kubeAccess } from '../config/settings.js';
+import { Supervisor } from '../host/supervisor.js';
+import { messageOf, UsageError } from '../model/errors.js';
+import { JournalFile } from '../state/journal-file.js';
+import { lockNode } from '../state/node-lock.js';
+import { serveEndpoint } from '../telemetry/endpoint.js';
+import type { Log } from '../telemetry/log.js';
+import { Metrics } from '../telemetry/metrics.js';
+import { serveAdmin } from './admin-socket.js';
+import { Daemon, type StopReason } from './daemon.js';
+import type { Restore } from './restore.js';
+
+export interface ServiceParts {
+  isDryRun: boolean;
+  log: Log;
+  /** Reads the configuration again. */
+  load(): LoadedConfig;
+  onCrash(error: unknown): void;
+}
+
+const serversOf = ({ config }: LoadedConfig): boolean[] => [
+  config.yarn.resourceManagers.length > 0,
+  kubeAccess(config) !== undefined,
+];
+
+/** What outlives a reload: the lock, the ports and the counters. A reload replaces the daemon within it. */
+export class Service {
+  private readonly hierarchies = readHierarchies();
+  private readonly metrics = new Metrics();
+  private readonly supervisor = new Supervisor();
+  private readonly journal: JournalFile;
+  private daemon: Daemon;
+  /** It answers scrapes until its successor has reported. */
+  private previous: Daemon | undefined;
+  private endpoint: Server | undefined;
+  private admin: Server | undefined;
+  private queue: Promise<unknown> = Promise.resolve();
+  private isStopping = false;
+
+  /** Changes nothing on the node. */
+  constructor(
+    private loaded: LoadedConfig,
+    private readonly parts: ServiceParts,
+  ) {
+    lockNode();
+    this.journal = new JournalFile(loaded.config.stateDir);
+    this.checkYarnCgroup(loaded);
+    this.daemon = this.newDaemon();
+  }
+
+  /** Still changes nothing. */
+  async listen(): Promise<void> {
+    this.endpoint = await this.serve(this.loaded);
+    this.admin = await serveAdmin({
+      daemon: () => (this.previous ? undefined : this.daemon),
+      reload: () => this.reload(),
+    });
+  }
+
+  start(): Promise<void> {
+    return this.inTurn(() => this.startDaemon());
+  }
+
+  /** Rejects, and changes nothing, if the configuration is bad. Resolves to whether it was new. */
+  reload(): Promise<boolean> {
+    return this.inTurn(async () => {
+      if (this.isStopping) throw new Error('the daemon is stopping');
+      const loaded = await this.prepareReload().catch((error: unknown) => {
+        this.daemon.reloadError = messageOf(error);
+        this.parts.log.error({}, `the configuration is not reloaded, and the old one stays: ${messageOf(error)}`);
+        throw error;
+      });
+      this.daemon.reloadError = null;
+      this.parts.log.info({}, loaded ? 'reloading the configuration' : 'the configuration has not changed');
+      if (loaded) await this.supervisor.during(this.replaceDaemon(loaded)).catch(this.parts.onCrash);
+      return loaded !== undefined;
+    });
+  }
+
+  stop(reason: StopReason): Promise<Restore> {
+    this.isStopping = true;
+    this.supervisor.sayStopping();
+    for (const server of [this.endpoint, this.admin]) server?.close();
+    return this.inTurn(() => this.daemon.stop(reason));
+  }
+
+  private inTurn<Result>(action: () => Promise<Result>): Promise<Result> {
+    const done = this.queue.then(action);
+    this.queue = done.catch(() => {});
+    return done;
+  }
+
+  /** Does all that can fail. Undefined if nothing has changed. */
+  private async prepareReload(): Promise<LoadedConfig | undefined> {
+    const [before, loaded] = [this.loaded, this.parts.load()];
+    if (isDeepStrictEqual([loaded.config, loaded.stated], [before.config, before.stated])) return undefined;
+    if (loaded.config.stateDir !== before.config.stateDir) {
+      throw new UsageError(`${loaded.sources.stateDir}: stateDir: it changes only with a stop and a start`);
+    }
+    // Most often a file that is empty, or half written.
+    if (loaded.sources.mode === 'default' && loaded.config.mode !== before.config.mode) {
+      throw new UsageError(`the mode is no longer given; if ${loaded.config.mode} is meant, say so`);
+    }
+    this.checkYarnCgroup(loaded);
+    if (loaded.config.listen !== before.config.listen) await this.moveEndpoint(loaded);
+    return loaded;
+  }
+
+  /** The old one goes first, since the two may share a port. */
+  private async moveEndpoint(loaded: LoadedConfig): Promise<void> {
+    this.endpoint?.close();
+    try {
+      this.endpoint = await this.serve(loaded);
+    } catch (error) {
+      this.endpoint = await this.serve(this.loaded);
+      throw error;
+    }
+  }
+
+  private async replaceDaemon(loaded: LoadedConfig): Promise<void> {
+    const { daemon, parts } = this;
+    // The successor could not undo what was done at a server that it does not know.
+    const losesServer = serversOf(this.loaded).some((has, at) => has && !serversOf(loaded)[at]);
+    this.previous = daemon;
+    const { failed } = await daemon.stop(losesServer ? 'asked' : 'replaced');
+    for (const failure of failed) parts.log.error({}, `could not restore ${failure}`);
+    this.loaded = loaded;
+    this.daemon = this.newDaemon();
+    await this.startDaemon();
+  }
+
+  private startDaemon(): Promise<void> {
+    const [{ config, warnings }, { log }] = [this.loaded, this.parts];
+    log.setLevel(config.log.level);
+    this.metrics.harmedPods.most = config.metrics.harmedPods;
+    for (const warning of warnings) log.notify(warning, 'warn', warning);
+    return this.daemon.start();
+  }
+
+  private newDaemon(): Daemon {
+    const { hierarchies, journal, metrics, loaded } = this;
+    return new Daemon({
+      ...this.parts,
+      ...loaded,
+      hierarchies,
+      journal,
+      onEvent: (event) => metrics.count(event),
+      onReport: (status) => {
+        if (this.previous !== this.daemon) this.previous = undefined;
+        metrics.harmedPods.notice(status);
+        this.supervisor.sayAlive();
+      },
+    });
+  }
+
+  private checkYarnCgroup({ config, sources }: LoadedConfig): void {
+    if (!config.cgroups.yarn) return;
+    const { refusal, yarnPath } = discover(this.hierarchies, cgroupHints(config)).topology;
+    if (!refusal) return;
+    throw new UsageError(
+      `${sources['cgroups.yarn']}: cgroups.yarn: expected a cgroup for YARN alone, got ${yarnPath}: ${refusal}`,
+    );
+  }
+
+  private async serve({ config }: LoadedConfig): Promise<Server | undefined> {
+    const address = parseListen(config.listen);
+    return (
+      address && serveEndpoint(address, { status: () => this.daemon.status() ?? this.previous?.status() }, this.metrics)
+    );
+  }
+}

@@ -1,0 +1,39 @@
+import type { Sample } from '../model/sample.js';
+import type { CpuTotals } from '../model/status.js';
+import type { PolicyState, Step } from './plan.js';
+
+// By then a limit has had several periods in which to work.
+const RELIEF_MS = 1000;
+
+export const NO_CPU_TOTALS: CpuTotals = {
+  lostSeconds: 0,
+  pressureSeconds: 0,
+  unrelievedSeconds: 0,
+  podsSeconds: 0,
+  yarnSeconds: 0,
+  overLimitSeconds: 0,
+};
+
+/** Sums for counters, which a scrape sees however short an episode was. */
+export function addToTotals(
+  totals: CpuTotals,
+  before: PolicyState,
+  sample: Sample,
+  taken: Step,
+  acts: boolean,
+): CpuTotals {
+  const { atMs, spanUs, usage } = sample;
+  const { limitCores } = before.planned;
+  const isUnrelieved = [...taken.state.suspects.values()].some(
+    ({ claim, demand }) => claim && atMs - claim.sinceMs >= RELIEF_MS && demand.harmedAtMs === atMs,
+  );
+  const overUs = acts || limitCores === null ? 0 : Math.max(0, (usage.yarnUs ?? 0) - limitCores * spanUs);
+  return {
+    lostSeconds: totals.lostSeconds + taken.lostUs / 1e6,
+    pressureSeconds: totals.pressureSeconds + (before.pressureSinceMs === null ? 0 : spanUs / 1e6),
+    unrelievedSeconds: totals.unrelievedSeconds + (acts && isUnrelieved ? spanUs / 1e6 : 0),
+    podsSeconds: totals.podsSeconds + (usage.podsUs ?? 0) / 1e6,
+    yarnSeconds: totals.yarnSeconds + (usage.yarnUs ?? 0) / 1e6,
+    overLimitSeconds: totals.overLimitSeconds + overUs / 1e6,
+  };
+}

@@ -1,0 +1,50 @@
+import type { ControlStatus } from '../model/status.js';
+import { nameOf } from '../model/steering.js';
+import { monotonicMs } from '../model/units.js';
+import { plain } from './plain-text.js';
+import type { Series } from './series.js';
+
+const FORGET_MS = 600_000;
+
+interface Entry {
+  labels: { harmed_pod: string; resource: string };
+  seconds: number;
+  isHarmed: boolean;
+  harmedAtMs: number;
+}
+
+/** How long each pod has been under pressure, for a few pods at a time. */
+export class HarmedPods {
+  /** The most series at once. */
+  most = 0;
+  private readonly entries = new Map<string, Entry>();
+  private noticedAtMs = monotonicMs();
+
+  get series(): Series {
+    return [...this.entries.values()].slice(0, this.most).map(({ labels, seconds }) => [labels, seconds]);
+  }
+
+  /** For each report of the control thread. One comes at the start and the end of every episode. */
+  notice({ cpu, memory, disk }: ControlStatus, atMs = monotonicMs()): void {
+    for (const [key, entry] of this.entries) {
+      if (entry.isHarmed) [entry.seconds, entry.harmedAtMs] = [entry.seconds + (atMs - this.noticedAtMs) / 1e3, atMs];
+      entry.isHarmed = false;
+      if (atMs - entry.harmedAtMs >= FORGET_MS) this.entries.delete(key);
+    }
+    this.noticedAtMs = atMs;
+    const verdicts = {
+      memory: memory?.verdicts ?? [],
+      disk: disk.devices.flatMap((one) => one.verdicts),
+      cpu: cpu.verdicts,
+    };
+    for (const [resource, pods] of Object.entries(verdicts)) {
+      for (const name of pods.map(nameOf).map(plain)) {
+        const key = `${resource} ${name}`;
+        // A newcomer takes no one's place: series that came and went at each scrape would cost Prometheus the most.
+        if (!this.entries.has(key) && this.entries.size >= this.most) continue;
+        const seconds = this.entries.get(key)?.seconds ?? 0;
+        this.entries.set(key, { labels: { harmed_pod: name, resource }, seconds, isHarmed: true, harmedAtMs: atMs });
+      }
+    }
+  }
+}
