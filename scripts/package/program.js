@@ -5,7 +5,8 @@ import { projectDir } from '../setup/command.js';
 
 const ONLY_FOR_BUILDING = ['node-gyp', 'node-addon-api'];
 const BUILT = ['system.node', 'bpf.node', 'runqueue.bpf.o'].map((name) => `build/Release/${name}`);
-const NOT_RUN = /^(node_modules|tests?|docs?|examples?|benchmarks?|\..*|.*\.(d\.[cm]?ts|map)|(?!licen[cs]e).*\.md)$/i;
+const NOT_RUN =
+  /^(node_modules|tests?|docs?|examples?|benchmarks?|musl_\w+|\..*|.*\.(d\.[cm]?ts|map|html)|(?!licen[cs]e).*\.md)$/i;
 
 /** @type {(from: string, name: string) => string | undefined} */
 function resolve(from, name) {

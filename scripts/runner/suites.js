@@ -55,7 +55,10 @@ const SUITES = [
   { name: 'kubelet-v2', dir: 'test/kubelet', only: /systemd/, sandbox: {}, kube: 'v2', full: true },
   { name: 'observability', dir: 'test/observability', sandbox: {}, hadoop: true, tools: ['monitoring', 'browser'] },
   ...split({ name: 'npm', dir: 'test/npm', tools: ['git', 'sandbox'] }, 'git'),
-  { name: 'debian', dir: 'test/debian', sandbox: {}, tools: ['deb', 'debian', 'systemd'] },
+  ...split(
+    { name: 'debian', dir: 'test/debian', sandbox: {}, tools: ['deb', 'debian', 'systemd'] },
+    'lintian|systemd-faults',
+  ),
   { name: 'helm', dir: 'test/helm', sandbox: {}, kube: true, tools: ['helm'] },
   { name: 'helm-full', dir: 'test/helm/full', sandbox: {}, kube: 'v2', tools: ['helm'], full: true },
 ];

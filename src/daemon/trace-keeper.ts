@@ -49,6 +49,8 @@ export class TraceKeeper {
     }
     if (Object.keys(names).length > 0) this.add({ type: 'names', pods: names });
     for (const step of steps) this.add(step);
+    // `status` names the file from now on.
+    if (isFirst) this.flush();
     if (monotonicMs() < this.applicationsAtMs) return;
     this.applicationsAtMs = monotonicMs() + APPLICATIONS_MS;
     this.listApplications().then(

@@ -50,7 +50,7 @@ export function draw(timelines: Timeline[]): void {
       },
       axes: [
         { values: ticks, space: 100, size: 30 },
-        { label: unit, labelSize: 16, size: 45 },
+        { label: unit, labelSize: 16, size: 55 },
       ],
       series: [{ label: 'UTC', value: (_: Plot, seconds: number | null) => timeOf(seconds, 23) }, ...lines],
     };

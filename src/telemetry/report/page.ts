@@ -12,7 +12,7 @@ body { font: 14px/1.4 system-ui, sans-serif; color: #1f2937; background: #fff; m
 h1 { font-size: 20px; margin: 12px 0 4px } h2 { font-size: 15px; margin: 16px 0 4px } p { margin: 4px 0 }
 table.facts { border-collapse: collapse; width: 100% }
 .facts th, .facts td { text-align: left; vertical-align: top; padding: 2px 16px 2px 0; border-bottom: 1px solid #e5e7eb; overflow-wrap: anywhere }
-.facts td:first-child, .facts th { min-width: 7em } .u-legend { font-size: 12px }`;
+.facts td:first-child { min-width: 7em } .facts th { white-space: nowrap } .u-legend { font-size: 12px }`;
 
 const uPlotFile = (name: string): string =>
   readFileSync(createRequire(import.meta.url).resolve(`uplot/dist/${name}`), 'utf8');
