@@ -35,7 +35,7 @@ const split = (suite, slow) => [
 const SUITES = [
   { name: 'lint', script: 'lint' },
   { name: 'unit', dir: 'test/unit' },
-  { name: 'node', dir: 'test/node', sandbox: {} },
+  ...split({ name: 'node', dir: 'test/node', sandbox: {} }, 'cpu-settings|memory-cache|steering'),
   { name: 'node-v1', dir: 'test/node', sandbox: { layout: 'v1' }, applies: hasV1Controllers, full: true },
   { name: 'guest-v2', dir: 'test/node', only: /^kernel-events/, guest: 'v2' },
   {
@@ -46,10 +46,10 @@ const SUITES = [
     full: true,
   },
   { name: 'guest-v1', dir: 'test/node', only: new RegExp(`^(?!${NOT_EMULATED})`), guest: 'v1', full: true },
-  ...split({ name: 'yarn', dir: 'test/yarn', sandbox: {}, hadoop: true }, 'adoption|sync'),
+  ...split({ name: 'yarn', dir: 'test/yarn', sandbox: {}, hadoop: true }, 'adoption|eviction|sync'),
   { name: 'yarn-full', dir: 'test/yarn/full', sandbox: {}, hadoop: true, full: true },
   { name: 'yarn-old', dir: 'test/yarn/full/old', sandbox: {}, hadoop: 'old', full: true },
-  ...split({ name: 'kube', dir: 'test/kube', sandbox: {}, hadoop: true, kube: true }, 'pods'),
+  ...split({ name: 'kube', dir: 'test/kube', sandbox: {}, hadoop: true, kube: true }, 'pods|yarn'),
   { name: 'kube-full', dir: 'test/kube/full', sandbox: {}, hadoop: true, kube: true, full: true },
   { name: 'kubelet-v1', dir: 'test/kubelet', only: /cgroupfs/, sandbox: {}, kube: 'v1' },
   { name: 'kubelet-v2', dir: 'test/kubelet', only: /systemd/, sandbox: {}, kube: 'v2', full: true },

@@ -127,7 +127,7 @@ export class Service {
     const { daemon, parts } = this;
     // The successor could not undo what was done at a server that it does not know.
     const losesServer = serversOf(this.loaded).some((has, at) => has && !serversOf(loaded)[at]);
-    this.previous = daemon;
+    this.previous ??= daemon;
     const { failed } = await daemon.stop(losesServer ? 'asked' : 'replaced');
     for (const failure of failed) parts.log.error({}, `could not restore ${failure}`);
     this.loaded = loaded;

@@ -199,6 +199,6 @@ test('restore --node clears the marks and the size of a node whose journal is lo
     [await scene.allocations(), (await kube.get(NODE)).metadata.labels],
     [[OTHER_PARTY], { pool: 'mixed' }],
   );
-  assert.match((await restore(NODE_NAME)).stdout, /nothing to restore for worker-1/);
+  assert.match((await restore(NODE_NAME)).stdout, /^restored the size of \S+ 8 vcores, 8192 MB\n$/);
   await yarn.remove();
 });

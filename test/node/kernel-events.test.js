@@ -33,9 +33,9 @@ if (hasPsi) {
     const capabilities = BigInt(`0x${/CapEff:\s*(\w+)/.exec(readFileSync('/proc/self/status', 'utf8'))[1]}`);
     const isPrivileged = isEmulated || (capabilities & (1n << 24n)) !== 0n;
     assert.equal(trigger.windowMs < 1000, isPrivileged);
-    assert.equal(waiter.wait(0), false);
+    assert.equal(waiter.wait(0), undefined);
     spin(pod.container, 8);
-    assert.equal(waiter.wait(60_000), true);
+    assert.equal(waiter.wait(60_000), 'cpu');
     await pod.remove();
     await until('silence', () => !waiter.wait(0) && !waiter.wait(0));
     trigger.close();

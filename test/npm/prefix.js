@@ -25,9 +25,9 @@ export function cloneProject(t) {
 }
 
 /** The source is gone by the time that the program runs. */
-export async function assertInstalls({ dir, clone }, source, env) {
+export async function assertInstalls({ dir, clone }, args, env) {
   const prefix = join(dir, 'prefix');
-  run(dir, ['npm', 'install', '--global', '--prefix', prefix, '--prefer-offline', '--no-audit', source], env);
+  run(dir, ['npm', 'install', '--global', '--prefix', prefix, '--prefer-offline', '--no-audit', ...args], env);
   rmSync(clone, { recursive: true });
   assert.equal(await runInSandbox([process.execPath, 'test/npm/installed.js', join(prefix, 'bin/cotenant')]), 0);
 }

@@ -12,5 +12,5 @@ test('the tarball installs without clang, and protects a pod by eBPF', async (t)
   run(clone, ['npm', 'pack', '--pack-destination', dir]);
   const tarball = readdirSync(dir).find((name) => name.endsWith('.tgz'));
   assert.doesNotMatch(run(dir, ['tar', '-tf', tarball]), /^package\/(src|test|build)\//m);
-  await assertInstalls({ dir, clone }, `./${tarball}`, { CLANG: 'false' });
+  await assertInstalls({ dir, clone }, [`./${tarball}`], { CLANG: 'false' });
 });

@@ -79,7 +79,9 @@ test('a lasting load lowers the offer within 5 s, and the offer comes back more 
     const [first, fall, ...rest] = eventsOf(steps, 'offer_changed');
     assert.equal(first.toShare, 1);
     assert.ok(fall.atMs <= 10_000 && Math.abs(fall.toShare - Math.max(0.05, 1 - cores / 2)) < 0.1);
-    assert.ok(rest[0].atMs >= 25_000);
+    // A fall that began within the mean's window may need a second step to reach the floor.
+    const rises = rest.filter(({ fromShare, toShare }) => toShare > fromShare);
+    assert.ok(rises[0].atMs >= 25_000 && rest.length - rises.length <= 1);
     assert.equal(rest.at(-1).toShare, 1);
   }
 });
