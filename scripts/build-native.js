@@ -36,6 +36,8 @@ function fingerprint(settings) {
   return hash.update(readFileSync('binding.gyp')).digest('hex');
 }
 
+// npm's inner install from a git URL; see prepare.js.
+if (process.env._PACOTE_NO_PREPARE_) process.exit(0);
 process.chdir(fileURLToPath(new URL('..', import.meta.url)));
 const werror = process.env.CI === 'true';
 // Each asks for the newest thing that the sources use, so that a version too old counts as missing.

@@ -1,8 +1,7 @@
-// npm runs this after an install in a clone, before it packs, and when it installs from a git URL.
+// npm runs this after an install in a clone, before it packs, and twice when it installs from a git URL.
 import { execFileSync } from 'node:child_process';
-import { cpSync, existsSync, lstatSync, readdirSync, realpathSync, rmSync, unlinkSync } from 'node:fs';
+import { cpSync, existsSync, lstatSync, realpathSync, rmSync, unlinkSync } from 'node:fs';
 import { join, resolve } from 'node:path';
-import { setTimeout as sleep } from 'node:timers/promises';
 
 const OBJECT = 'build/Release/runqueue.bpf.o';
 const { env } = process;
@@ -13,36 +12,25 @@ function installPackages(dir, which) {
   execFileSync('npm', ['ci', ...flags], { cwd: dir, stdio: ['ignore', 2, 2] });
 }
 
-/** The outer install may still be unpacking into this clone, through a link. */
-async function untilQuiet() {
-  const count = () => (existsSync('node_modules') ? readdirSync('node_modules', { recursive: true }).length : 0);
-  for (let before = -1; before !== count(); await sleep(2000)) before = count();
-}
+// To install from a git URL, npm first runs an inner install in a temporary clone. That one need build nothing.
+if (env._PACOTE_NO_PREPARE_) process.exit(0);
 
-// For `install -g` from git, npm's inner install is global too, and so leaves out the development packages.
-if (!existsSync('node_modules/.bin/tsc')) {
-  await untilQuiet();
-  installPackages('.', '--include=dev');
+// For `install -g`, the inner install is global too. So it leaves out the development packages, and puts a link to this
+// temporary clone in the package's place, over what the outer one is unpacking there.
+const place = join(env.npm_config_global_prefix ?? '/', 'lib/node_modules/cotenant');
+const isLinked =
+  /git-clone\w+$/.test(process.cwd()) &&
+  lstatSync(place, { throwIfNoEntry: false })?.isSymbolicLink() &&
+  realpathSync(place) === realpathSync('.');
+if (isLinked) {
+  unlinkSync(place);
+  for (const file of ['package.json', 'package-lock.json']) cpSync(file, join(place, file));
 }
+if (!existsSync('node_modules/.bin/tsc')) installPackages('.', '--include=dev');
 await import('./build.js');
+if (isLinked) installPackages(place, '--omit=dev');
 
 // The object is the same for every kernel, so the tarball carries it, and its users need no clang.
 rmSync('prebuilt', { recursive: true, force: true });
 if (existsSync(OBJECT)) cpSync(OBJECT, 'prebuilt/runqueue.bpf.o');
 else if (['pack', 'publish'].includes(env.npm_command ?? '')) throw new Error('a tarball needs clang and libbpf-dev');
-
-// That inner install also leaves a link to this temporary clone where the package is to go, in place of the packages
-// that the outer one had put there.
-if (
-  env.npm_config_global === 'true' &&
-  env.npm_config_global_prefix &&
-  /git-clone\w+$/.test(process.cwd()) &&
-  !env._PACOTE_NO_PREPARE_
-) {
-  const place = join(env.npm_config_global_prefix, 'lib/node_modules/cotenant');
-  if (lstatSync(place, { throwIfNoEntry: false })?.isSymbolicLink() && realpathSync(place) === realpathSync('.')) {
-    unlinkSync(place);
-    for (const file of ['package.json', 'package-lock.json']) cpSync(file, join(place, file));
-    installPackages(place, '--omit=dev');
-  }
-}

@@ -1,7 +1,9 @@
 // The benchmarks by name. This loads none of them, so that bad usage is refused before anything is set up.
 import { parseArgs } from 'node:util';
 
-const CONTENDERS = 'alone unmanaged priority koordlet koordlet-tuned caelus caelus-tuned ebpf psi reacting'.split(' ');
+const CONTENDERS = 'alone unmanaged priority koordlet koordlet-tuned caelus caelus-tuned ebpf psi warm reacting'.split(
+  ' ',
+);
 const BENCHMARKS = {
   trainer: 'scenarios/cpu.js#trainer',
   service: 'scenarios/cpu.js#service',

@@ -58,7 +58,9 @@ export const CONTENDERS = {
   'caelus-tuned': { title: 'Caelus*, tuned', start: peer('caelus', true) },
   ebpf: { title: 'cotenant, eBPF', start: cotenant({}, 'ebpf'), isOurs: true },
   psi: { title: 'cotenant, PSI', start: cotenant({ 'cpu.sensor': 'psi' }, 'psi'), isOurs: true },
-  // For kernels without the idle class. It runs only where a scenario asks for it.
+  // These run only where a scenario asks for them. The first is past V8's early collections; the second is for
+  // kernels without the idle class.
+  warm: { title: 'cotenant, eBPF, 40 s old', start: cotenant({}, 'ebpf'), settleMs: 40_000, isExtra: true },
   reacting: { title: 'cotenant, no priority', start: cotenant({ 'cpu.prevent': false }, 'ebpf'), isExtra: true },
 };
 

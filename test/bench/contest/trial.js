@@ -43,7 +43,7 @@ export class Trial {
 
   async startAgent() {
     this.#agent = await this.#contender.start(this);
-    await sleep(SETTLE_MS);
+    await sleep(this.#contender.settleMs ?? SETTLE_MS);
   }
 
   /** Notes when the pod's need, or YARN's load, began. */

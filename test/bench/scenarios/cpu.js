@@ -35,6 +35,7 @@ export const service = {
   rounds: 4,
   usual: { cores: 0.4 },
   targets: { Mean: 0.05, p99: 0.05 },
+  extras: ['warm'],
   allowsNoise: true,
   async run(trial) {
     await besideSpinners(trial);
