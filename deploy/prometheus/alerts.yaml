@@ -27,10 +27,12 @@ groups:
           runbook_url: docs/runbooks.md#cotenantpodstillunderpressure
       - alert: CotenantYarnStarved
         expr: |
-          (cotenant_offer_ratio <= 0.1 or cotenant_memory_offer_ratio <= 0.1)
-          unless ignoring (ceiling) cotenant_cpu_binding_ceiling{ceiling="hold"} == 1
-          unless ignoring (ceiling) cotenant_cpu_binding_ceiling{ceiling="schedule"} == 1
-          unless ignoring (mode) cotenant_mode{mode="observe"} == 1
+          (
+            cotenant_offer_ratio <= 0.1
+            unless max without (ceiling) (cotenant_cpu_binding_ceiling{ceiling=~"hold|schedule"}) == 1
+            or cotenant_memory_offer_ratio <= 0.1
+            unless max without (ceiling) (cotenant_memory_binding_ceiling{ceiling=~"hold|schedule"}) == 1
+          ) unless ignoring (mode) cotenant_mode{mode="observe"} == 1
         for: 1h
         labels:
           severity: warning

@@ -39,6 +39,8 @@ const HOST_LOAD_MS = 15_000;
 const CONTAINERS_MS = 2000;
 // In a larger cluster, traces would add more calls than the budget has room for.
 const NAMING_TURN_MS = 10_000;
+// Time to pull an image. A successor that comes later is a new start.
+const HANDOVER_MS = 600_000;
 // A disk that hangs must not hold up a stop.
 const LAST_TRACE_MS = 1000;
 
@@ -137,7 +139,8 @@ export class Daemon {
     const { config, hierarchies, journal, log, onCrash } = this.parts;
     await this.pilot.prepare();
     const { found } = this.handover;
-    this.mode = found?.insteadOf === this.pilot.mode ? found.mode : this.pilot.mode;
+    const isHandedOver = !this.parts.isDryRun && found?.insteadOf === this.pilot.mode && Date.now() < found.untilMs;
+    this.mode = isHandedOver ? found.mode : this.pilot.mode;
     this.hasActed ||= this.acts;
     if (this.acts) await takeOver(this.parts, this.topology);
     else if (!journal.isEmpty && !this.parts.isDryRun) {
@@ -196,6 +199,11 @@ export class Daemon {
     return this.pilot.setHold(hold);
   }
 
+  async handOverMode(): Promise<void> {
+    const [{ mode }, insteadOf] = [this, this.pilot.mode];
+    if (mode !== insteadOf) await this.handover.keep({ mode, insteadOf, untilMs: Date.now() + HANDOVER_MS });
+  }
+
   listApplications(mayAsk = true): Promise<Application[]> {
     const manager = mayAsk ? this.sync.connection.manager : undefined;
     return this.applications.list(this.topology.yarn?.path, this.report?.status, manager);
@@ -242,7 +250,7 @@ export class Daemon {
     if (reason === 'crashed') return restore;
     await roundsStopped;
     if (reason === 'replaced') {
-      if (this.mode !== this.pilot.mode) await this.handover.keep({ mode: this.mode, insteadOf: this.pilot.mode });
+      await this.handOverMode();
       return restore;
     }
     // The size is yarn-operator's to set.

@@ -29,7 +29,7 @@ const serversOf = ({ config }: LoadedConfig): boolean[] => [
   kubeAccess(config) !== undefined,
 ];
 
-/** What outlives a reload: the lock, the ports and the counters. A reload replaces the daemon within it. */
+/** What outlives a reload: the lock, the ports and the counts of events. A reload replaces the daemon within it. */
 export class Service {
   private readonly hierarchies = readHierarchies();
   private readonly metrics = new Metrics();
@@ -129,6 +129,7 @@ export class Service {
     const losesServer = serversOf(this.loaded).some((has, at) => has && !serversOf(loaded)[at]);
     this.previous ??= daemon;
     const { failed } = await daemon.stop(losesServer ? 'asked' : 'replaced');
+    if (losesServer) await daemon.handOverMode();
     for (const failure of failed) parts.log.error({}, `could not restore ${failure}`);
     this.loaded = loaded;
     this.daemon = this.newDaemon();

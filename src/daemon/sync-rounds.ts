@@ -65,7 +65,7 @@ export class SyncRounds {
   ask(isOwnFall: boolean): void {
     const [{ turnMs, status }, nowMs] = [this.sync, monotonicMs()];
     if (status.state === 'off') return;
-    const mayHurry = isOwnFall && nowMs - this.commonAtMs >= AFTERMATH_MS;
+    const mayHurry = isOwnFall && nowMs - this.commonAtMs >= AFTERMATH_MS && status.capacity !== null;
     const next = mayHurry ? takeTurn(this.restedAtMs, fallRate(turnMs), nowMs) : null;
     this.restedAtMs = next ?? this.restedAtMs;
     if (next !== null) this.repeater.pokeWithin(fallDelayMs(turnMs, Math.random()));
@@ -79,8 +79,8 @@ export class SyncRounds {
 
   /** While calls fail, the control thread asks for no preemption, and would kill instead. */
   private get isUrgent(): boolean {
-    const { status, isArmed } = this.sync;
-    return isEmergency(this.asks) || isArmed || (isShort(this.asks) && status.state === 'failing');
+    const { isWorthRetrying, isArmed } = this.sync;
+    return isEmergency(this.asks) || (isWorthRetrying && (isArmed || isShort(this.asks)));
   }
 
   private async round(): Promise<number> {

@@ -6,7 +6,7 @@ import type { Cluster } from './cluster.js';
 import type { ResourceManager } from './resource-manager.js';
 
 // What seldom changes is read again only once in this many turns.
-const REREAD_TURNS = 20;
+const REREAD_TURNS = { usual: 20, afterFailure: 8 };
 const REREAD_MS = { least: 600_000, afterFailure: 30_000 };
 // A larger figure is a fault, and would silence the node for days.
 const MOST_NODES = 50_000;
@@ -16,6 +16,7 @@ export class Connection {
   nodes: number | undefined;
   manager: ResourceManager | undefined;
   private allocation: { bounds: Allocation; atMs: number } | undefined;
+  private isDoubted = false;
   private countAtMs = Number.NEGATIVE_INFINITY;
 
   constructor(
@@ -34,12 +35,12 @@ export class Connection {
   }
 
   private get rereadMs(): number {
-    return Math.max(REREAD_MS.least, REREAD_TURNS * this.turnMs);
+    return Math.max(REREAD_MS.least, REREAD_TURNS.usual * this.turnMs);
   }
 
   /** It may have failed over, or restarted with other settings. */
   drop(): void {
-    [this.manager, this.allocation] = [undefined, undefined];
+    [this.manager, this.isDoubted] = [undefined, true];
   }
 
   async open(): Promise<ResourceManager> {
@@ -55,8 +56,10 @@ export class Connection {
   }
 
   async readAllocation(manager: ResourceManager): Promise<Allocation> {
-    if (!this.allocation || monotonicMs() - this.allocation.atMs >= this.rereadMs) {
+    const mostAgeMs = this.isDoubted ? REREAD_TURNS.afterFailure * this.turnMs : this.rereadMs;
+    if (!this.allocation || monotonicMs() - this.allocation.atMs >= mostAgeMs) {
       this.allocation = { bounds: await manager.readAllocation(), atMs: monotonicMs() };
+      this.isDoubted = false;
     }
     return this.allocation.bounds;
   }

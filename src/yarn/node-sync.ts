@@ -27,6 +27,7 @@ const PERIOD_MS = { calm: 15_000, full: 5000, shrunk: 2000, readBack: 250, first
 const CALM_AFTER_ROUNDS = 3;
 // Resizes in a row that did not stick, after which they are spaced out and reported.
 const FREE_ATTEMPTS = 3;
+const QUICK_RETRIES = 5;
 const ASSUMED =
   'the RM does not show its minimum allocation, so 1 vcore and 1024 MB are assumed; if it is larger, set yarn.minimumOffer';
 
@@ -37,6 +38,7 @@ export class NodeSync {
   private calmRounds = 0;
   private memory = NO_RESIZE_MEMORY;
   private failures = 0;
+  private mayEvict = false;
   private hasYielded = false;
   private podsNodeId: string | null = null;
   private attempts = { size: HADOOP_MINIMUM, count: 0 };
@@ -80,11 +82,16 @@ export class NodeSync {
 
   /** The RM still holds the expired deadline of a preemption. */
   get isArmed(): boolean {
-    return this.memory.isArmed && this.seen.state === 'failing';
+    return this.memory.isArmed;
+  }
+
+  /** The last call failed, a preemption would be allowed, and the fault may yet be a passing one. */
+  get isWorthRetrying(): boolean {
+    return this.failures > 0 && this.failures <= QUICK_RETRIES && this.mayEvict;
   }
 
   get isAwaited(): boolean {
-    return this.preemptor.isAwaited;
+    return this.failures === 0 && this.preemptor.isAwaited;
   }
 
   /** One round. `release` gives the node its size back. Returns the time until the next round. */
@@ -100,6 +107,7 @@ export class NodeSync {
       return delayMs;
     } catch (error) {
       this.connection.drop();
+      this.mayEvict = wish().mayEvict;
       this.memory = { ...this.memory, farDeadlineAtMs: null };
       this.seen = { ...this.seen, state: 'failing', error: messageOf(error), reported: null, canPreempt: false };
       return Math.min(PERIOD_MS.lastRetry, PERIOD_MS.firstRetry * 2 ** this.failures++);

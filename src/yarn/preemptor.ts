@@ -85,7 +85,7 @@ export class Preemptor {
     const { excess, reason } = this.excessOf(node, sizes, early);
     const { state, isDue } = followPlannedShrink(this.planned, excess, this.settings);
     this.planned = state;
-    this.isAwaited = excess.isUrgent && excess.bookedMb > 0;
+    this.isAwaited = early.mayEvict && excess.isUrgent && excess.bookedMb > 0;
     const hasVictims = (early.memory?.preempt.length ?? 0) + (early.memory?.killed.length ?? 0) > 0;
     if (!early.mayEvict || !(isDue || hasVictims)) return { keptMb: usedMb };
 

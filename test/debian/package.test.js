@@ -30,7 +30,7 @@ test('it installs with no compiler and no Node, in the mode observe, with a manu
   assert.equal(inside('for one in cc c++ clang make python3 node; do command -v $one || true; done'), '');
   install();
   assert.match(inside('cotenant config'), /^mode: observe$/m);
-  assert.ok(existsSync(`${ROOT}/etc/systemd/system/multi-user.target.wants`));
+  inside('test -e /etc/systemd/system/multi-user.target.wants/cotenant.service');
   const page = spawnSync('man', ['--warnings', '-l', `${ROOT}/usr/share/man/man8/cotenant.8.gz`], { encoding: 'utf8' });
   assert.equal(page.stderr, '');
   const words = inside('cotenant --help').match(/(?<=^ {2})\w+|(?<=\[)--[\w-]+/gm);

@@ -87,3 +87,14 @@ test('SIGUSR2 hands over the settings and the mode, and a successor that observe
   await startDaemon({ mode: 'observe' });
   assert.deepEqual([yarn.isIdle, yarn.quotaCores, existsSync(`${STATE_DIR}/journal.json`)], [false, Infinity, false]);
 });
+
+test('an operator’s mode outlasts a reload that drops a server, and never reaches a dry run', async () => {
+  const { yarn } = busyNode();
+  const daemon = await startWith('{ mode: observe, yarn: { resourceManagers: ["http://127.0.0.1:1"] } }');
+  await cotenant(['mode', 'throttle']);
+  await reloadWith('mode: observe');
+  assert.equal((await cotenant(['mode'])).stdout, 'throttle\n');
+  await until('the idle class', () => yarn.isIdle);
+  await daemon.stop('SIGUSR2');
+  assert.equal((await (await startDaemon({}, { args: ['--dry-run'] })).status()).mode, 'observe');
+});

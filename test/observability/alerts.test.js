@@ -32,7 +32,7 @@ const CASES = {
   CotenantYarnStarved: {
     fires: [
       { cotenant_offer_ratio: '0.05x90', 'cotenant_cpu_binding_ceiling{ceiling="hold"}': NEVER, ...ACTING },
-      { cotenant_offer_ratio: ALWAYS, cotenant_memory_offer_ratio: NEVER },
+      { cotenant_memory_offer_ratio: NEVER, 'cotenant_cpu_binding_ceiling{ceiling="schedule"}': ALWAYS },
     ],
     quiet: [
       { cotenant_offer_ratio: '1x60 0.05x29' },

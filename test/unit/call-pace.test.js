@@ -1,7 +1,10 @@
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
+import { loadConfig } from '../../dist/config/load.js';
+import { syncSettings } from '../../dist/config/settings.js';
 import { SyncRounds } from '../../dist/daemon/sync-rounds.js';
 import { followNodeCount, hasLowerCeiling, restMs, startDelayMs, turnMsOf } from '../../dist/policy/call-pace.js';
+import { NodeSync } from '../../dist/yarn/node-sync.js';
 import { readOptions } from '../bench/options.js';
 
 const CALM = { offerShare: 1, admission: 'open', preempt: [], killed: [], pressure: null };
@@ -67,8 +70,25 @@ test('a shortage of memory goes out of turn when falls no longer may, and at onc
   const short = { ...CALM, pressure: 'headroom' };
   rounds.noticeCommon();
   assert.deepEqual([await ask(1, short), await ask(1)], [true, false]);
-  sync.status.state = 'failing';
+  sync.isWorthRetrying = true;
   assert.equal(await ask(1, short, 0), true);
+});
+
+test('an RM that keeps failing is soon left to the turns, and at once where nothing may be evicted', async (t) => {
+  const { config } = loadConfig('/dev/null', ['yarn.resourceManagers=[http://127.0.0.1:1]'], { env: {} });
+  for (const [mayEvict, quickRetries] of [
+    [true, 5],
+    [false, 0],
+  ]) {
+    const sync = new NodeSync(syncSettings(config), { contents: {} }, () => {});
+    t.mock.method(sync.nodeManager, 'get', () => Promise.reject(new Error('refused')));
+    let count = 0;
+    for (let round = 0; round < 9; round++) {
+      await sync.reconcile(() => ({ mayEvict }), 'resize');
+      count += sync.isWorthRetrying;
+    }
+    assert.equal(count, quickRetries);
+  }
 });
 
 test('only a ceiling that is new or lower is a fall', () => {

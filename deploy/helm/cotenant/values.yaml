@@ -33,6 +33,8 @@ affinity: {}
 # A tainted node still has pods to protect, and a daemon that is evicted gives YARN the whole node.
 tolerations:
   - operator: Exists
+# For the job that an uninstall runs. With the daemon's, it could land on a node that is down.
+uninstallTolerations: []
 priorityClassName: system-node-critical
 # No CPU limit: a throttled daemon reacts late.
 resources:

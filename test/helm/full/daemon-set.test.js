@@ -69,7 +69,9 @@ async function trial(kube, guest) {
 
   await installChart(kube, { ...VALUES, mode: 'throttle' });
   await guest.until(SETTINGS, /^1 /);
-  await guest.run(`setsid sh -c 'exec tail -F $(ls /var/log/pods/${NAMESPACE}_*/cotenant/*.log)' >/run/logs 2>&1 &`);
+  await guest.run(
+    `setsid sh -c 'exec tail -n0 -F $(ls /var/log/pods/${NAMESPACE}_*/cotenant/*.log)' >/run/logs 2>&1 &`,
+  );
   const config = { cpu: { prevent: false }, batch: { enabled: false }, kubernetes: { pressureLabelAfter: '1s' } };
   await installChart(kube, { ...VALUES, mode: 'enforce', config });
   await guest.until('cat /run/logs', /all but the throttle stays for the next start/);

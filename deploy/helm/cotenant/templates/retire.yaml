@@ -28,7 +28,7 @@ spec:
       hostNetwork: true
       imagePullSecrets: {{ toJson .Values.image.pullSecrets }}
       nodeSelector: { kubernetes.io/os: linux }
-      tolerations: {{ toJson .Values.tolerations }}
+      tolerations: {{ toJson .Values.uninstallTolerations }}
       containers:
         - name: retire
           {{- include "cotenant.image" . | nindent 10 }}
