@@ -15,6 +15,8 @@ const WARM_MS = 40_000;
 const SCRAPE_MS = 15_000;
 // With the warm-up, long enough to hold one scan of all cgroups.
 const SCRAPES = 2;
+// Either would end the pressure.
+const PRESSED = { 'cpu.prevent': false, 'batch.enabled': false };
 const PSI = { 'cpu.sensor': 'psi' };
 
 async function measure(scene, settings) {
@@ -41,10 +43,9 @@ export async function cost(judge) {
   spin(makeContainer(), 1);
   const results = { 'At rest, eBPF': await run(), 'At rest, PSI': await run(PSI) };
 
-  // Not both cores: at the floor the daemon has less to do.
-  const [busy, more] = [spin(makePod().container, 1), spin(makeContainer(), 3)];
-  results['Constant pressure, eBPF'] = await run({ 'cpu.prevent': false });
-  results['Constant pressure, PSI'] = await run({ 'cpu.prevent': false, ...PSI });
+  const [busy, more] = [spin(makePod().container, 2), spin(makeContainer(), 3)];
+  results['Constant pressure, eBPF'] = await run(PRESSED);
+  results['Constant pressure, PSI'] = await run({ ...PRESSED, ...PSI });
   await Promise.all([busy.stop(), more.stop()]);
 
   await gather({ pods: TENFOLD.pods - USUAL.pods, containers: TENFOLD.containers - USUAL.containers });

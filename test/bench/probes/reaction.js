@@ -12,7 +12,7 @@ import { startHindrances } from './hindrances.js';
 
 // A prime, so that bursts meet ticks, periods and the daemon's timers at every phase.
 const RHYTHM = { burstMs: 200, everyMs: 463 };
-const BURSTS = { ebpf: 200, psi: 50 };
+const BURSTS = { ebpf: 110, psi: 35 };
 const CUT_CORES = 1.5;
 const LEAD_MS = 2;
 
@@ -50,6 +50,8 @@ async function measure(scene, pods, sensor, isHindered) {
   const hindrances = isHindered ? await startHindrances(scene, nextBurst) : undefined;
   const settings = {
     'cpu.prevent': false,
+    // Its ceiling would stand between bursts.
+    'batch.enabled': false,
     'log.level': 'debug',
     'cpu.sensor': sensor === 'ebpf' ? 'auto' : sensor,
     ...hindrances?.settings,
@@ -73,6 +75,7 @@ async function measure(scene, pods, sensor, isHindered) {
   const cutsAndTimes = daemon.logs.filter(({ event }) => event === 'limit_changed' || event === 'reacted');
   const afterLoss = cutsAndTimes.filter(isForBurst).flatMap(({ afterMs }) => afterMs ?? []);
   const times = timesOf(trainer.bursts.slice(0, BURSTS[sensor]), writes);
+  if (times.cuts.length < BURSTS[sensor] / 4) console.log(`only ${times.cuts.length} bursts found the limit lifted`);
   return { sensor, ...times, afterLoss, hindrances: hindrances?.counts };
 }
 
