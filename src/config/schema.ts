@@ -3,6 +3,7 @@ import * as v from 'valibot';
 import { MODES } from '../model/plan.js';
 import { MIB, parseAmount, parseBytes } from '../model/units.js';
 import { cgroupPath, duration, flag, name, oneOf, percent, section, text } from './fields.js';
+import { NETWORK } from './network.js';
 import { RULES } from './rules.js';
 
 // Every message completes the sentence "expected …".
@@ -164,13 +165,13 @@ export const schema = section({
       pressureLabelAfter: v.optional(duration),
     }),
   ),
-  network: v.optional(section({ interface: v.optional(name), bandwidth: v.optional(name) })),
+  network: NETWORK,
 });
 
 export type Config = v.InferOutput<typeof schema>;
 
 /** Reserved names. They are checked, so that one file can serve a fleet of mixed releases, but do nothing. */
-export const RESERVED_KEYS = ['network'];
+export const RESERVED_KEYS: string[] = [];
 
 /** Every key in dotted form, sections included. */
 export function knownKeys(node: object = schema, prefix = ''): string[] {

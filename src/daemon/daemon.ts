@@ -1,6 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { layoutOf } from '../cgroup/mounts.js';
 import { TopologyWatcher } from '../cgroup/topology-watcher.js';
+import { networkSettings } from '../config/network.js';
 import { cgroupHints, diskSettings, memorySettings, policySettings, syncSettings } from '../config/settings.js';
 import { readHostLoad } from '../host/load.js';
 import { VERSION } from '../host/version.js';
@@ -12,6 +13,7 @@ import type { ControlStatus, HostLoad, Status } from '../model/status.js';
 import type { Hold } from '../model/steering.js';
 import type { Topology } from '../model/topology.js';
 import { monotonicMs } from '../model/units.js';
+import { Egress } from '../network/egress.js';
 import type { JournalFile } from '../state/journal-file.js';
 import { StoredClusterSize } from '../state/stored-cluster-size.js';
 import { type Handover, StoredHandover } from '../state/stored-handover.js';
@@ -69,11 +71,15 @@ export class Daemon {
   private readonly applications: Applications;
   private readonly adoption: Adoption;
   private readonly containers: ContainerWatch;
+  private readonly egress: Egress;
   private readonly surveyor: Surveyor;
   private readonly pilot: Pilot;
   private readonly rounds = {
     adoption: new Repeater(() => this.adoptionRound()),
     containers: new Repeater(() => this.containersRound()),
+    egress: new Repeater(() =>
+      this.egress.reconcile(this.topology, this.acts ? 'keep' : this.hasActed ? 'release' : 'watch'),
+    ),
     host: new Repeater(() => this.hostRound()),
   };
   private tookOver: Promise<void> | undefined;
@@ -102,6 +108,7 @@ export class Daemon {
     this.syncRounds = new SyncRounds(this.sync, () => this.syncRound());
     this.adoption = new Adoption(config, hierarchies, journal, emit);
     this.containers = new ContainerWatch(hierarchies, journal, this.sync.nodeManager);
+    this.egress = new Egress(networkSettings(config.network), hierarchies, journal);
     this.surveyor = new Surveyor(hierarchies, (pod, survey) => this.control?.send({ type: 'survey', pod, survey }));
     this.pilot = new Pilot(parts, this.watcher, keepsakes, {
       send: (message) => this.control?.send(message),
@@ -193,6 +200,7 @@ export class Daemon {
     void this.sendPowers();
     this.syncRounds.noticeCommon();
     this.rounds.containers.poke();
+    this.rounds.egress.poke();
   }
 
   setHold(hold: Hold | null): Promise<void> {
@@ -225,6 +233,7 @@ export class Daemon {
         journalError: journal.error,
         yarn: this.sync.status,
         adoption: this.adoption.status,
+        network: this.egress.status,
         ...this.pilot.status,
         host: this.hostLoad,
         reloadError: this.reloadError,

@@ -17,7 +17,10 @@ function announceKubernetes(status: KubeStatus, log: Log): void {
 }
 
 /** Logs each lasting condition once, when it begins or changes. */
-export function announce({ sensor, cgroups, yarn, adoption, journalError, kubernetes }: Status, log: Log): void {
+export function announce(
+  { sensor, cgroups, yarn, adoption, journalError, kubernetes, network }: Status,
+  log: Log,
+): void {
   const passedOver = sensor.passedOver.length > 0 ? ` (${sensor.passedOver.join('; ')})` : '';
   log.notify('sensor', passedOver ? 'warn' : 'info', `the CPU sensor is ${sensor.name}${passedOver}`);
 
@@ -34,6 +37,8 @@ export function announce({ sensor, cgroups, yarn, adoption, journalError, kubern
   else if (yarn.resourceManager) log.notify('sync', 'info', `the node is ${yarn.nodeId} at ${yarn.resourceManager}`);
 
   log.notify('minimum', 'warn', yarn.warning);
+
+  log.notify('network', 'warn', network?.idleReason ? `YARN’s egress is not shaped: ${network.idleReason}` : null);
 
   announceKubernetes(kubernetes, log);
 

@@ -22,6 +22,7 @@ import { type Finding, fail, type Outcome, ok, warn } from './finding.js';
 import { checkHadoop } from './preflight-hadoop.js';
 import { checkKubernetes } from './preflight-kube.js';
 import { checkHeadroom, checkMemoryLimit } from './preflight-memory.js';
+import { checkNetwork } from './preflight-network.js';
 import { proposedYarnIn, rosterFor, rulesFor } from './steerer.js';
 
 function isWritable(path: string): boolean {
@@ -151,6 +152,7 @@ export async function preflight(config: Config, stated: Stated): Promise<Finding
   );
   const opened = journal;
   if (opened) {
+    await check('network', () => checkNetwork(hierarchies, topology, config, opened));
     await check('adoption', () =>
       checkAdoption(new Adoption(located, hierarchies, opened, () => {}), topology, config),
     );

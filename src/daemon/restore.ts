@@ -8,6 +8,7 @@ import { messageOf } from '../model/errors.js';
 import type { Journal } from '../model/journal.js';
 import type { CpuOriginals } from '../model/settings.js';
 import type { Hierarchies } from '../model/topology.js';
+import { restoreEgress } from '../network/egress.js';
 import { restoreNode } from '../yarn/node-restore.js';
 
 /** Undoes what the journal lists. Whatever fails stays in the journal, for another try. */
@@ -27,6 +28,7 @@ export class Restore {
     await this.limits();
     await this.oomScores();
     await this.containers();
+    await this.egress();
     await Promise.all([this.node(), this.marks()]);
   }
 
@@ -80,6 +82,13 @@ export class Restore {
 
   forgetNode(): Promise<void> {
     return this.forget(() => ({ node: null }));
+  }
+
+  private async egress(): Promise<void> {
+    const { egress } = this.journal.contents;
+    const what = `the egress queues of ${egress?.interface}`;
+    const done = await this.each(egress ? [egress] : [], async (one) => (await restoreEgress(one)) && what, what);
+    if (done.length > 0) await this.forget(() => ({ egress: null }));
   }
 
   private async node(): Promise<void> {

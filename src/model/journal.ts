@@ -3,6 +3,7 @@ import type { OomOriginals } from './containers.js';
 import type { DiskOriginals } from './disk.js';
 import type { KubeAccess } from './kube.js';
 import type { MemoryOriginals } from './memory.js';
+import type { EgressOriginals } from './network.js';
 import type { Resources } from './plan.js';
 import type { CpuOriginals } from './settings.js';
 import type { Cgroup } from './topology.js';
@@ -41,6 +42,7 @@ export interface JournalContents {
   marked: KubeAccess | null;
   /** The planned ceiling on YARN's top cgroup, which stays when only the throttle is lifted. */
   plannedCores: number | null;
+  egress: EgressOriginals | null;
 }
 
 export interface Journal {

@@ -2,6 +2,7 @@ import type { DiskStatus } from './disk.js';
 import type { Event } from './events.js';
 import type { KubeStatus } from './kube.js';
 import type { MemoryStatus } from './memory.js';
+import type { NetworkStatus } from './network.js';
 import type { CpuPlan, Floor, Mode, Resources, Usage } from './plan.js';
 import type { SensorName } from './sample.js';
 import type { Forecasts, Shares } from './steering.js';
@@ -91,6 +92,8 @@ export interface Status extends ControlStatus {
   journalError: string | null;
   yarn: SyncStatus;
   adoption: AdoptionStatus;
+  /** Null while it is off. */
+  network: NetworkStatus | null;
   kubernetes: KubeStatus;
   hold: (Shares & { until: string }) | null;
   forecast: Forecasts;

@@ -5,9 +5,10 @@ import * as v from 'valibot';
 import { messageOf, unlessGone } from '../model/errors.js';
 import { ADOPTED_HIERARCHIES, type Journal, type JournalContents } from '../model/journal.js';
 import { StoredDiskOriginals } from './disk-originals.js';
+import { StoredEgressOriginals } from './egress-originals.js';
 import { replaceFile } from './replace-file.js';
 
-const VERSION = 3;
+const VERSION = 4;
 const EMPTY: JournalContents = {
   cgroups: [],
   memory: [],
@@ -18,6 +19,7 @@ const EMPTY: JournalContents = {
   node: null,
   marked: null,
   plannedCores: null,
+  egress: null,
 };
 
 const whole = v.pipe(v.number(), v.integer(), v.minValue(0));
@@ -29,7 +31,7 @@ const scored = v.object({ pid: whole, startTime: whole, score: v.pipe(v.number()
 const optionalText = v.optional(v.string());
 const hierarchy = v.picklist(ADOPTED_HIERARCHIES);
 const Stored = v.object({
-  version: v.picklist([1, 2, VERSION]),
+  version: v.picklist([1, 2, 3, VERSION]),
   bootId: v.string(),
   cgroups: v.array(
     v.object({
@@ -39,6 +41,8 @@ const Stored = v.object({
       priority: v.optional(v.union([v.literal('idle'), whole])),
     }),
   ),
+  // Formats 1 to 3 lack these.
+  egress: v.optional(v.nullable(StoredEgressOriginals), null),
   // Formats 1 and 2 lack these two.
   plannedCores: v.optional(v.nullable(v.pipe(v.number(), v.gtValue(0))), null),
   marked: v.optional(v.nullable(v.object({ nodeName: v.string(), kubeconfig: optionalText })), null),

@@ -5,6 +5,7 @@ import { MIB } from '../model/units.js';
 import { DISK_GAUGES } from './disk-telemetry.js';
 import { KUBE_GAUGES, STEERING_GAUGES } from './kube-telemetry.js';
 import { MEMORY_GAUGES } from './memory-telemetry.js';
+import { NETWORK_GAUGES } from './network-telemetry.js';
 import { chosen, type Gauges, one, type Series } from './series.js';
 
 const sizes = ({ yarn }: Status, measure: (size: Resources) => number): Series =>
@@ -86,6 +87,7 @@ export const FROM_STATUS: Gauges<Status> = [
   ],
   ...within(MEMORY_GAUGES, (s) => s.memory),
   ...within(DISK_GAUGES, (s) => s.disk),
+  ...within(NETWORK_GAUGES, (s) => s.network),
   ['offer_ratio', 'The fraction of its capacity that YARN is offered.', [], (s) => one(s.offerShare)],
   [
     'yarn_vcores',

@@ -7,6 +7,7 @@ import { describeDiskVerdict, diskRows, formatRate } from './disk-telemetry.js';
 import { problemsIn } from './fleet-summary.js';
 import { steeringRows } from './kube-telemetry.js';
 import { describeMemoryVerdict, memoryRows } from './memory-telemetry.js';
+import { networkRows } from './network-telemetry.js';
 import { columns, plain } from './plain-text.js';
 
 const SHOWN = 5;
@@ -125,7 +126,13 @@ export function viewOf(status: Status, applications: Application[]): (Line | nul
         .slice(-SHOWN)
         .map((event): Row => ['Events', `${event.time.slice(11, 23)}Z ${describeEvent(event)}`]),
     ],
-    [...cpuRows(status), ...memoryRows(status.memory), ...diskRows(status.disk), ...yarnRows(status)],
+    [
+      ...cpuRows(status),
+      ...memoryRows(status.memory),
+      ...diskRows(status.disk),
+      ...networkRows(status.network),
+      ...yarnRows(status),
+    ],
     [
       ...steeringRows(status),
       ['Cgroups', `${cgroups.layout}; ${cgroups.pods} pods; YARN ${cgroups.yarn ? `in ${cgroups.yarn}` : 'has none'}`],
