@@ -46,6 +46,8 @@ const SUITES = [
     full: true,
   },
   { name: 'guest-v1', dir: 'test/node', only: new RegExp(`^(?!${NOT_EMULATED})`), guest: 'v1', full: true },
+  { name: 'numa-v2', dir: 'test/numa', guest: 'v2', full: true },
+  { name: 'numa-v1', dir: 'test/numa', guest: 'v1', full: true },
   ...split({ name: 'yarn', dir: 'test/yarn', sandbox: {}, hadoop: true }, 'adoption|eviction|sync'),
   { name: 'yarn-full', dir: 'test/yarn/full', sandbox: {}, hadoop: true, full: true },
   { name: 'yarn-old', dir: 'test/yarn/full/old', sandbox: {}, hadoop: 'old', full: true },
@@ -53,6 +55,8 @@ const SUITES = [
   { name: 'kube-full', dir: 'test/kube/full', sandbox: {}, hadoop: true, kube: true, full: true },
   { name: 'kubelet-v1', dir: 'test/kubelet', only: /cgroupfs/, sandbox: {}, kube: 'v1' },
   { name: 'kubelet-v2', dir: 'test/kubelet', only: /systemd/, sandbox: {}, kube: 'v2', full: true },
+  { name: 'pinned-v1', dir: 'test/kubelet/pinned', only: /v1/, sandbox: {}, kube: 'v1', full: true },
+  { name: 'pinned-v2', dir: 'test/kubelet/pinned', only: /v2/, sandbox: {}, kube: 'v2', full: true },
   { name: 'observability', dir: 'test/observability', sandbox: {}, hadoop: true, tools: ['monitoring', 'browser'] },
   ...split({ name: 'npm', dir: 'test/npm', tools: ['git', 'sandbox'] }, 'git'),
   ...split(

@@ -1,9 +1,9 @@
 import { killIf, releaseMemory } from '../kernel/processes.js';
 import { unlessGone } from '../model/errors.js';
-import { type Hierarchy, isWithin } from '../model/topology.js';
+import type { Hierarchy } from '../model/topology.js';
 import { MIB } from '../model/units.js';
 import type { Counted } from './container-census.js';
-import { cgroupOf } from './membership.js';
+import { isMember } from './is-member.js';
 import { OpenCgroup } from './open-cgroup.js';
 import { processesIn } from './tree.js';
 
@@ -12,7 +12,7 @@ const RELEASE = { leastBytes: 4 * MIB, mostProcesses: 8 };
 
 /** Checked once the process is pinned, so neither a reused pid nor one that has left is hit. */
 export function killMember(cpu: Hierarchy, path: string, pid: number): void {
-  killIf(pid, () => isWithin(cgroupOf(pid, cpu) ?? '/', path));
+  killIf(pid, () => isMember(pid, cpu, path));
 }
 
 /** Ends containers, and frees their memory for them: a throttled process may wait seconds for the CPU to exit. */

@@ -2,9 +2,9 @@ import { closeSync, openSync, readFileSync, writeSync } from 'node:fs';
 import { readProc, readStat } from '../kernel/processes.js';
 import type { OomOriginals } from '../model/containers.js';
 import { unlessGone } from '../model/errors.js';
-import { type Cgroup, type Hierarchy, isWithin } from '../model/topology.js';
+import type { Cgroup, Hierarchy } from '../model/topology.js';
 import type { Counted } from './container-census.js';
-import { cgroupOf } from './membership.js';
+import { isMember } from './is-member.js';
 import { inodeOf, processesIn } from './tree.js';
 
 const FIRST_IN_LINE = 1000;
@@ -22,7 +22,7 @@ function changeScore(cpu: Hierarchy, path: string, pid: number, change: (score: 
     const changed = unlessGone(() => {
       const score = Number(readFileSync(fd, 'utf8'));
       const wanted = change(score);
-      return wanted !== score && isWithin(cgroupOf(pid, cpu) ?? '/', path) && writeSync(fd, String(wanted), 0) > 0;
+      return wanted !== score && isMember(pid, cpu, path) && writeSync(fd, String(wanted), 0) > 0;
     });
     return changed ?? false;
   } finally {

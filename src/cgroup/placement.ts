@@ -1,35 +1,15 @@
-import { constants } from 'node:fs';
-import { mkdir, rmdir, writeFile } from 'node:fs/promises';
+import { mkdir } from 'node:fs/promises';
 import { dirname } from 'node:path';
 import { isAlive, type ProcessStat } from '../kernel/processes.js';
-import { codeOf, isGone } from '../model/errors.js';
 import { ADOPTED_HIERARCHIES, type AdoptedContainer, type AdoptedHierarchy } from '../model/journal.js';
 import type { Hierarchies, Hierarchy } from '../model/topology.js';
 import { killMember } from './container-killer.js';
+import { isMember } from './is-member.js';
 import { cgroupOf } from './membership.js';
-import { fileOf, inodeOf, membersOf, processesIn, subtreeOf } from './tree.js';
+import { move, removeIfEmpty, removeTree } from './moves.js';
+import { fileOf, inodeOf, membersOf, processesIn } from './tree.js';
 
 const MAX_PASSES = 20;
-
-/** Asynchronous, because a move waits for an RCU grace period. */
-async function move(hierarchy: Hierarchy, path: string, pid: number): Promise<void> {
-  try {
-    await writeFile(fileOf(hierarchy, path, 'cgroup.procs'), String(pid), { flag: constants.O_WRONLY });
-  } catch (error) {
-    if (codeOf(error) !== 'ESRCH') throw error;
-  }
-}
-
-/** Returns false if the cgroup is still in use. */
-async function removeIfEmpty(hierarchy: Hierarchy, path: string): Promise<boolean> {
-  try {
-    await rmdir(fileOf(hierarchy, path));
-  } catch (error) {
-    if (codeOf(error) === 'EBUSY') return false;
-    if (!isGone(error)) throw error;
-  }
-  return true;
-}
 
 /** Makes and removes the cgroups of adopted containers, and moves processes in and out. */
 export class Placement {
@@ -73,9 +53,7 @@ export class Placement {
   async removeIfFinished(container: AdoptedContainer): Promise<boolean> {
     if (membersOf(this.hierarchies.cpu, container.path, 'processes').length > 0) return false;
     for (const { hierarchy } of this.treesOf(container).toReversed()) {
-      for (const path of subtreeOf(hierarchy, container.path).toReversed()) {
-        if (!(await removeIfEmpty(hierarchy, path))) return false;
-      }
+      if (!(await removeTree(hierarchy, container.path))) return false;
     }
     return true;
   }
@@ -100,7 +78,9 @@ export class Placement {
       for (const { name, hierarchy } of this.treesOf(container)) {
         const origin = container.origins[name] ?? '/';
         const home = inodeOf(hierarchy, origin) === undefined ? '/' : origin;
-        for (const pid of processesIn(hierarchy, container.path)) await move(hierarchy, home, pid);
+        for (const pid of processesIn(hierarchy, container.path)) {
+          if (isMember(pid, hierarchy, container.path)) await move(hierarchy, home, pid);
+        }
       }
       await new Promise((resolve) => setTimeout(resolve, 10 * pass));
     }

@@ -30,7 +30,7 @@ export function openSensor(
 }
 
 /** Undefined if there are cgroups and none could be read. */
-function takeUsageUs(cgroups: Followed<string, CpuCounters>): number | undefined {
+export function takeUsageUs(cgroups: Followed<string, CpuCounters>): number | undefined {
   const known = [...cgroups.values()].flatMap((counters) => counters.takeUsageUs() ?? []);
   return known.length === 0 && cgroups.size > 0 ? undefined : known.reduce((sum, us) => sum + us, 0);
 }

@@ -97,6 +97,16 @@ export const schema = section({
     }),
     {},
   ),
+  cpuset: v.optional(
+    section({
+      avoidPinned: v.optional(flag, false),
+      kubeletState: v.optional(absolutePath, '/var/lib/kubelet/cpu_manager_state'),
+      throttle: v.optional(flag, false),
+      bufferCores: v.optional(count('cores', 0, 1024), 1),
+      numa: v.optional(flag, false),
+    }),
+    {},
+  ),
   memory: v.optional(
     section({
       prevent: v.optional(flag, true),

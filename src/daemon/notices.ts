@@ -18,7 +18,7 @@ function announceKubernetes(status: KubeStatus, log: Log): void {
 
 /** Logs each lasting condition once, when it begins or changes. */
 export function announce(
-  { sensor, cgroups, yarn, adoption, journalError, kubernetes, network }: Status,
+  { sensor, cgroups, yarn, adoption, journalError, kubernetes, cpuset, network }: Status,
   log: Log,
 ): void {
   const passedOver = sensor.passedOver.length > 0 ? ` (${sensor.passedOver.join('; ')})` : '';
@@ -38,6 +38,11 @@ export function announce(
 
   log.notify('minimum', 'warn', yarn.warning);
 
+  log.notify(
+    'cpuset',
+    'warn',
+    cpuset?.idleReason ? `YARN’s cpuset is left alone: ${cpuset.idleReason}` : (cpuset?.error ?? null),
+  );
   log.notify('network', 'warn', network?.idleReason ? `YARN’s egress is not shaped: ${network.idleReason}` : null);
 
   announceKubernetes(kubernetes, log);

@@ -18,6 +18,7 @@ import { Fleet, NO_KUBERNETES } from './fleet.js';
 import type { Keepsakes } from './keepsakes.js';
 import { Repeater } from './repeater.js';
 import { type Course, proposedYarnIn, Steerer } from './steerer.js';
+import type { Change } from './sync-rounds.js';
 
 const ROUND_MS = 1000;
 
@@ -35,11 +36,11 @@ export interface PilotParts {
 export interface PilotHooks {
   send(message: ToControl): void;
   setMode(mode: Mode): void;
-  /** A `common` change may just have happened on every node. */
-  resync(change: 'common' | 'fall' | 'rise'): void;
+  resync(change: Change): void;
   moveNodeManager(to: Whereabouts): void;
   status(): Status | undefined;
   hasActed(): boolean;
+  cpusetCeilings(): PlannedCeiling[];
 }
 
 /** Passes each change of course on to the parts that it concerns. */
@@ -160,7 +161,7 @@ export class Pilot {
   }
 
   private steer(): Course {
-    return this.steerer.steer(this.fleet?.link.watch.view, this.watcher.topology);
+    return this.steerer.steer(this.fleet?.link.watch.view, this.watcher.topology, this.hooks.cpusetCeilings());
   }
 
   private modeOf({ policy }: Course): Mode {

@@ -19,6 +19,7 @@ import { JournalFile } from '../state/journal-file.js';
 import { locateNodeManager } from '../yarn/node-manager-pod.js';
 import { Adoption } from './adoption.js';
 import { type Finding, fail, type Outcome, ok, warn } from './finding.js';
+import { checkCpuset } from './preflight-cpuset.js';
 import { checkHadoop } from './preflight-hadoop.js';
 import { checkKubernetes } from './preflight-kube.js';
 import { checkHeadroom, checkMemoryLimit } from './preflight-memory.js';
@@ -150,6 +151,7 @@ export async function preflight(config: Config, stated: Stated): Promise<Finding
   await check('disk', () =>
     config.disk.protect ? diskSupport(hierarchies, topology) : ok('off (disk.protect is false)'),
   );
+  findings.push(...checkCpuset(hierarchies, topology, config, Boolean(view?.node?.origin)));
   const opened = journal;
   if (opened) {
     await check('network', () => checkNetwork(hierarchies, topology, config, opened));

@@ -1,4 +1,5 @@
 import { restoreCpu } from '../cgroup/cpu-restore.js';
+import { restoreCpusets, widenCpusets } from '../cgroup/cpuset-restore.js';
 import { restoreDisk } from '../cgroup/disk-restore.js';
 import { restoreMemory } from '../cgroup/memory-files.js';
 import { restoreOomScores } from '../cgroup/oom-scores.js';
@@ -27,6 +28,7 @@ export class Restore {
     await this.forget(() => ({ plannedCores: null }));
     await this.limits();
     await this.oomScores();
+    await this.cpusets();
     await this.containers();
     await this.egress();
     await Promise.all([this.node(), this.marks()]);
@@ -39,6 +41,11 @@ export class Restore {
     const quotas = cgroups.map(({ priority: _, ...quota }) => quota);
     await this.writeBack(quotas, ({ inode }) => (inode === top?.inode ? (plannedCores ?? undefined) : undefined));
     await this.liftLimits();
+    const { cpusets } = this.journal.contents;
+    await this.each(
+      cpusets ? [cpusets] : [],
+      async (one) => (await widenCpusets(this.hierarchies, one, one.standingCpus)) && `the cpuset of ${one.path}`,
+    );
   }
 
   /** The memory limit and the disk caps. */
@@ -78,6 +85,15 @@ export class Restore {
       adopted: adopted.filter((one) => !released.includes(one)),
       created: created.filter((one) => !removed.includes(one)),
     }));
+  }
+
+  async cpusets(): Promise<void> {
+    const { cpusets } = this.journal.contents;
+    const done = await this.each(
+      cpusets ? [cpusets] : [],
+      async (one) => (await restoreCpusets(this.hierarchies, one)) && `the cpuset of ${one.path}`,
+    );
+    if (done.length > 0) await this.forget(() => ({ cpusets: null }));
   }
 
   forgetNode(): Promise<void> {

@@ -128,8 +128,7 @@ export class Service {
     // The successor could not undo what was done at a server that it does not know.
     const losesServer = serversOf(this.loaded).some((has, at) => has && !serversOf(loaded)[at]);
     this.previous ??= daemon;
-    const { failed } = await daemon.stop(losesServer ? 'asked' : 'replaced');
-    if (losesServer) await daemon.handOverMode();
+    const { failed } = await daemon.stop(losesServer ? 'reset' : 'replaced');
     for (const failure of failed) parts.log.error({}, `could not restore ${failure}`);
     this.loaded = loaded;
     this.daemon = this.newDaemon();

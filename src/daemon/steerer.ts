@@ -6,7 +6,7 @@ import type { Config } from '../config/schema.js';
 import type { Pool } from '../model/kube.js';
 import type { Mode } from '../model/plan.js';
 import type { Status } from '../model/status.js';
-import type { Forecasts, Hold, Steering, Window } from '../model/steering.js';
+import type { Forecasts, Hold, PlannedCeiling, Steering, Window } from '../model/steering.js';
 import type { Hierarchies, PodCgroup, Topology } from '../model/topology.js';
 import { batchCeilings, followPool } from '../policy/batch.js';
 import { SAME_AS_NOW } from '../policy/forecast.js';
@@ -21,6 +21,7 @@ export interface Course {
   rules: Rules;
   roster: PodRoster;
   pool: Pool | null;
+  hasKoordinator: boolean;
   policy: { name: string; mode: Mode | undefined } | null;
   proposedYarn: string | undefined;
 }
@@ -74,7 +75,7 @@ export class Steerer {
     this.held = hold;
   }
 
-  steer(view: ClusterView | undefined, topology: Topology): Course {
+  steer(view: ClusterView | undefined, topology: Topology, cpusetCeilings: PlannedCeiling[]): Course {
     const nowMs = Date.now();
     const { rules, roster } = this.learn(view, topology);
     this.forecaster.tick();
@@ -91,6 +92,7 @@ export class Steerer {
         ...(pool ? batchCeilings(pool, rules.batch, roster.drawing) : []),
         ...scheduleCeilings(this.windowsAt(rules.schedules, nowMs), rules.share, nowMs),
         ...holdCeilings(this.held, nowMs),
+        ...cpusetCeilings,
       ],
       tolerances: rules.tolerances,
       training: roster.training,
@@ -100,7 +102,8 @@ export class Steerer {
     };
     const [first] = view?.policies ?? [];
     const policy = first ? { name: first.name, mode: first.spec.mode } : null;
-    return { steering, rules, roster, pool, policy, proposedYarn: proposedYarnIn(view) };
+    const hasKoordinator = Boolean(view?.node?.origin);
+    return { steering, rules, roster, pool, hasKoordinator, policy, proposedYarn: proposedYarnIn(view) };
   }
 
   stop(): Promise<void> {

@@ -19,6 +19,8 @@ const AFTERMATH_MS = 10_000;
 // The longest turn while a pod of this node waits for a planned shrink.
 const AWAITED_TURN_MS = 30_000;
 
+export type Change = 'common' | 'fall' | 'rise';
+
 /** Decides when the RM is called, so that a fleet of daemons does not call together. */
 export class SyncRounds {
   private readonly repeater = new Repeater(() => this.round());
@@ -45,27 +47,20 @@ export class SyncRounds {
     const isNewlyShort = isShort(asks) && !isShort(before);
     if (isEmergency(asks) || (isNewlyShort && this.isUrgent)) this.hurry();
     else if (isNewlyShort) this.hurry(fallDelayMs(this.sync.turnMs, Math.random()));
-    else this.ask(isFall(before, asks));
+    else this.follow(isFall(before, asks) ? 'fall' : 'rise');
   }
 
   /** Outside the budget, for what concerns this node alone. */
   hurry(delayMs = 0): void {
-    if (this.sync.status.state === 'off') return;
-    if (delayMs === 0) this.repeater.poke();
-    else this.repeater.pokeWithin(delayMs);
+    if (this.sync.status.state !== 'off') this.repeater.pokeWithin(delayMs);
   }
 
-  /** Something has changed that may have changed on every node. */
-  noticeCommon(): void {
-    this.commonAtMs = monotonicMs();
-    this.ask(false);
-  }
-
-  /** `isOwnFall` may go out of turn. */
-  ask(isOwnFall: boolean): void {
+  /** A `common` change may just have happened on every node. A `fall` of this node's own may go out of turn. */
+  follow(change: Change): void {
+    if (change === 'common') this.commonAtMs = monotonicMs();
     const [{ turnMs, status }, nowMs] = [this.sync, monotonicMs()];
     if (status.state === 'off') return;
-    const mayHurry = isOwnFall && nowMs - this.commonAtMs >= AFTERMATH_MS && status.capacity !== null;
+    const mayHurry = change === 'fall' && nowMs - this.commonAtMs >= AFTERMATH_MS && status.capacity !== null;
     const next = mayHurry ? takeTurn(this.restedAtMs, fallRate(turnMs), nowMs) : null;
     this.restedAtMs = next ?? this.restedAtMs;
     if (next !== null) this.repeater.pokeWithin(fallDelayMs(turnMs, Math.random()));

@@ -19,6 +19,7 @@ export interface Container extends Cgroup, ContainerTraits {
 export interface Allocation {
   id: string;
   memoryMb: number;
+  vcores: number;
   isOpportunistic: boolean;
 }
 

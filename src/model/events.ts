@@ -1,3 +1,4 @@
+import type { CpusetEvent } from './cpuset.js';
 import type { DiskEvent } from './disk.js';
 import type { MemoryEvent } from './memory.js';
 import type { Ceiling, Resources, Verdict } from './plan.js';
@@ -5,13 +6,14 @@ import type { AboutPod } from './steering.js';
 
 export const MEMORY_SCOPES = ['pods', 'yarn'] as const;
 export const MEMORY_EVENTS = ['high', 'max', 'oom', 'oom_kill'] as const;
-export const SETTINGS = ['quota', 'priority', 'memory_limit', 'disk_cap'] as const;
+export const SETTINGS = ['quota', 'priority', 'memory_limit', 'disk_cap', 'cpuset'] as const;
 export type Setting = (typeof SETTINGS)[number];
 
 /** The one record behind logs, metrics and `status`. */
 export type Event =
   | MemoryEvent
   | DiskEvent
+  | CpusetEvent
   | { type: 'pressure_started'; resource: 'cpu'; verdicts: Verdict[] }
   | { type: 'pressure_ended'; resource: 'cpu'; durationMs: number }
   | {

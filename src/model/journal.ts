@@ -1,5 +1,6 @@
 import type { ClusterAccess } from './access.js';
 import type { OomOriginals } from './containers.js';
+import type { CpusetOriginals } from './cpuset.js';
 import type { DiskOriginals } from './disk.js';
 import type { KubeAccess } from './kube.js';
 import type { MemoryOriginals } from './memory.js';
@@ -42,6 +43,7 @@ export interface JournalContents {
   marked: KubeAccess | null;
   /** The planned ceiling on YARN's top cgroup, which stays when only the throttle is lifted. */
   plannedCores: number | null;
+  cpusets: CpusetOriginals | null;
   egress: EgressOriginals | null;
 }
 

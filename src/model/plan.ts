@@ -5,6 +5,9 @@ import { type AboutPod, PLANNED_CEILINGS, type Steering } from './steering.js';
 export const MODES = ['observe', 'throttle', 'enforce'] as const;
 export type Mode = (typeof MODES)[number];
 
+/** What a part is to do with its settings. `release` undoes what the journal lists, and then only watches. */
+export type Action = 'keep' | 'release' | 'watch';
+
 export interface PolicySettings {
   prevent: boolean;
   /** The fraction of the node that YARN always keeps. */

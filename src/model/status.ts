@@ -1,3 +1,4 @@
+import type { CpusetStatus } from './cpuset.js';
 import type { DiskStatus } from './disk.js';
 import type { Event } from './events.js';
 import type { KubeStatus } from './kube.js';
@@ -92,7 +93,8 @@ export interface Status extends ControlStatus {
   journalError: string | null;
   yarn: SyncStatus;
   adoption: AdoptionStatus;
-  /** Null while it is off. */
+  /** These two are null while they are off. */
+  cpuset: CpusetStatus | null;
   network: NetworkStatus | null;
   kubernetes: KubeStatus;
   hold: (Shares & { until: string }) | null;

@@ -2,7 +2,7 @@ import type { LabelSelector } from './selector.js';
 
 // What configuration, Kubernetes and the clock ask for, as opposed to what the kernel shows.
 
-export const PLANNED_CEILINGS = ['share', 'batch', 'schedule', 'hold'] as const;
+export const PLANNED_CEILINGS = ['share', 'batch', 'schedule', 'hold', 'cpuset'] as const;
 export const POD_CLASSES = ['online', 'training'] as const;
 export type PodClass = (typeof POD_CLASSES)[number];
 export const REPORTS = ['unreturnable', 'allocation', 'none'] as const;

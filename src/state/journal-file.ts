@@ -4,6 +4,7 @@ import { isDeepStrictEqual } from 'node:util';
 import * as v from 'valibot';
 import { messageOf, unlessGone } from '../model/errors.js';
 import { ADOPTED_HIERARCHIES, type Journal, type JournalContents } from '../model/journal.js';
+import { storedPath as path, StoredCpusetOriginals } from './cpuset-originals.js';
 import { StoredDiskOriginals } from './disk-originals.js';
 import { StoredEgressOriginals } from './egress-originals.js';
 import { replaceFile } from './replace-file.js';
@@ -20,13 +21,10 @@ const EMPTY: JournalContents = {
   marked: null,
   plannedCores: null,
   egress: null,
+  cpusets: null,
 };
 
 const whole = v.pipe(v.number(), v.integer(), v.minValue(0));
-const path = v.pipe(
-  v.string(),
-  v.check((text) => text.startsWith('/') && !text.split('/').includes('..')),
-);
 const scored = v.object({ pid: whole, startTime: whole, score: v.pipe(v.number(), v.integer()) });
 const optionalText = v.optional(v.string());
 const hierarchy = v.picklist(ADOPTED_HIERARCHIES);
@@ -41,7 +39,8 @@ const Stored = v.object({
       priority: v.optional(v.union([v.literal('idle'), whole])),
     }),
   ),
-  // Formats 1 to 3 lack these.
+  // Formats 1 to 3 lack these two.
+  cpusets: v.optional(v.nullable(StoredCpusetOriginals), null),
   egress: v.optional(v.nullable(StoredEgressOriginals), null),
   // Formats 1 and 2 lack these two.
   plannedCores: v.optional(v.nullable(v.pipe(v.number(), v.gtValue(0))), null),

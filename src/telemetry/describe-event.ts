@@ -2,6 +2,7 @@ import type { Event } from '../model/events.js';
 import type { Resources } from '../model/plan.js';
 import { nameOf } from '../model/steering.js';
 import { formatCores, formatPercent } from '../model/units.js';
+import { describeCpusetEvent } from './cpuset-telemetry.js';
 import { describeDiskEvent } from './disk-telemetry.js';
 import { describeMemoryEvent } from './memory-telemetry.js';
 
@@ -37,6 +38,10 @@ export function describeEvent(event: Event): string {
     }
     case 'write_failed':
       return `the ${event.setting} of ${event.cgroup} could not be set: ${event.error}`;
+    case 'cpuset_changed':
+    case 'container_bound':
+    case 'container_unbound':
+      return describeCpusetEvent(event);
     case 'container_adopted':
       return `adopted ${event.container}`;
     case 'leftovers_ended':

@@ -8,13 +8,15 @@ export const YIELDING = 'yarn-operator is resizing this node, so the ResourceMan
 const LIMIT_STEP_BYTES = 256 * MIB;
 
 /** What an operator should act on. */
-export function problemsIn({ ready, cgroups, journalError, reloadError, cpu, yarn, kubernetes }: Status): string[] {
+export function problemsIn(status: Status): string[] {
+  const { ready, cgroups, journalError, reloadError, cpu, cpuset, yarn, kubernetes } = status;
   return [
     !ready && 'the control loop has stalled',
     cgroups.refusal && `YARN’s cgroup is left alone: ${cgroups.refusal}`,
     journalError,
     reloadError && `the configuration was not reloaded: ${reloadError.split('\n')[0]}`,
     cpu.contested && 'another program keeps overwriting YARN’s CPU settings',
+    cpuset?.error,
     yarn.state === 'yielding' && YIELDING,
     kubernetes.pool?.isStale && STALE_POOL,
     ...kubernetes.problems,

@@ -68,7 +68,12 @@ export const MEMORY_GAUGES: Gauges<MemoryStatus> = [
     'memory_binding_ceiling',
     '1 for the lowest ceiling.',
     ['ceiling'],
-    (m) => chosen('ceiling', MEMORY_CEILINGS, m.target.name),
+    (m) =>
+      chosen(
+        'ceiling',
+        MEMORY_CEILINGS.filter((name) => name !== 'cpuset'),
+        m.target.name,
+      ),
   ],
   ['memory_pressure', '1 while memory has to come back from YARN.', [], (m) => one(m.pressure !== null)],
   ['memory_offer_ratio', 'The fraction of its memory that YARN is offered at most.', [], (m) => one(m.offerShare)],

@@ -2,6 +2,7 @@ import { CEILINGS, exceeds, MODES, type Resources } from '../model/plan.js';
 import { SENSORS } from '../model/sample.js';
 import type { Status } from '../model/status.js';
 import { MIB } from '../model/units.js';
+import { CPUSET_GAUGES } from './cpuset-telemetry.js';
 import { DISK_GAUGES } from './disk-telemetry.js';
 import { KUBE_GAUGES, STEERING_GAUGES } from './kube-telemetry.js';
 import { MEMORY_GAUGES } from './memory-telemetry.js';
@@ -87,6 +88,7 @@ export const FROM_STATUS: Gauges<Status> = [
   ],
   ...within(MEMORY_GAUGES, (s) => s.memory),
   ...within(DISK_GAUGES, (s) => s.disk),
+  ...within(CPUSET_GAUGES, (s) => s.cpuset),
   ...within(NETWORK_GAUGES, (s) => s.network),
   ['offer_ratio', 'The fraction of its capacity that YARN is offered.', [], (s) => one(s.offerShare)],
   [

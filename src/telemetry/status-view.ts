@@ -2,6 +2,7 @@ import type { Application } from '../model/containers.js';
 import type { Status } from '../model/status.js';
 import { nameOf } from '../model/steering.js';
 import { formatBytes, formatCores, formatPercent } from '../model/units.js';
+import { cpusetRows } from './cpuset-telemetry.js';
 import { describeEvent, formatSize } from './describe-event.js';
 import { describeDiskVerdict, diskRows, formatRate } from './disk-telemetry.js';
 import { problemsIn } from './fleet-summary.js';
@@ -128,6 +129,7 @@ export function viewOf(status: Status, applications: Application[]): (Line | nul
     ],
     [
       ...cpuRows(status),
+      ...cpusetRows(status.cpuset),
       ...memoryRows(status.memory),
       ...diskRows(status.disk),
       ...networkRows(status.network),

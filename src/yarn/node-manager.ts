@@ -14,6 +14,7 @@ const Listed = v.object({
   id: v.string(),
   state: v.string(),
   totalMemoryNeededMB: v.pipe(v.number(), v.safeInteger()),
+  totalVCoresNeeded: v.optional(v.pipe(v.number(), v.safeInteger()), 1),
   executionType: v.optional(v.string()),
 });
 // Releases differ in how they write a list of one, or of none.
@@ -42,9 +43,10 @@ export async function listContainers(nodeManager: HadoopRest): Promise<Allocatio
   return [containers?.container ?? []]
     .flat()
     .filter(({ state }) => !ENDED.test(state))
-    .map(({ id, totalMemoryNeededMB: memoryMb, executionType }) => ({
+    .map(({ id, totalMemoryNeededMB: memoryMb, totalVCoresNeeded: vcores, executionType }) => ({
       id,
       memoryMb,
+      vcores,
       isOpportunistic: executionType === 'OPPORTUNISTIC',
     }));
 }

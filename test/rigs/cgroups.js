@@ -177,7 +177,34 @@ export function makeContainer(yarnPath = '/hadoop-yarn') {
 
 const KEPT = ['/system.slice', '/servers'];
 
+/** v1 has them in a hierarchy of their own, in which YARN makes nothing. */
+export const cpusetFolder = (path) => join(ROOT, isV2 ? '' : 'cpuset', path);
+
+/** As a runtime or an operator would. */
+export function makeCpuset(path, cpus) {
+  const folder = cpusetFolder(path);
+  if (isV2) writeFileSync(join(dirname(folder), 'cgroup.subtree_control'), '+cpuset');
+  mkdirSync(folder, { recursive: true });
+  const copy = (name) => writeFileSync(join(folder, name), readFileSync(join(dirname(folder), name)));
+  if (!isV2) for (const name of ['cpuset.cpus', 'cpuset.mems']) copy(name);
+  if (cpus !== undefined) writeFileSync(join(folder, 'cpuset.cpus'), String(cpus));
+  return folder;
+}
+
+/** What the kernel lets a process use. */
+export const allowed = (pid, what = 'Cpus') =>
+  RegExp(`${what}_allowed_list:\\s*(.*)`).exec(readFileSync(`/proc/${pid}/status`, 'utf8'))[1];
+
+function removeCpusets(folder) {
+  for (const entry of readdirSync(folder, { withFileTypes: true })) {
+    if (!entry.isDirectory()) continue;
+    removeCpusets(join(folder, entry.name));
+    rmdirSync(join(folder, entry.name));
+  }
+}
+
 /** Removes every cgroup but the one that the test runs in, and the one for servers that outlive a test. */
 export async function clearNode() {
   for (const cgroup of new Cgroup('/').children) if (!KEPT.includes(cgroup.path)) await cgroup.remove();
+  if (!isV2) await until('the cpusets to be empty', () => removeCpusets(cpusetFolder('/')) ?? true);
 }

@@ -1,9 +1,7 @@
 // The guest's half of the test with a real kubelet. Arguments: the cgroup driver, and the folder of kubeconfigs.
 import assert from 'node:assert/strict';
-import { execFileSync } from 'node:child_process';
 import { writeFileSync } from 'node:fs';
-import { kubePath } from '../../scripts/setup/kube.js';
-import { IMAGE, STATIC_PODS, startKubelet } from './kubelet.js';
+import { createPod, IMAGE, kubectl, STATIC_PODS, startKubelet } from './kubelet.js';
 import { until } from './wait.js';
 
 // The whole guest is disposable, which the import above has made sure of.
@@ -44,10 +42,7 @@ const podOf = (name, command, more) => ({
 const kubeconfig = `${dir}/kubelet.kubeconfig`;
 await startKubelet({ driver, nodeName: NODE_NAME, kubeconfig, logDir: dir });
 writeFileSync(`${STATIC_PODS}/agent.json`, JSON.stringify(podOf('agent')));
-execFileSync('kubectl', ['--kubeconfig', kubeconfig, 'create', '--validate=false', '--filename', '-'], {
-  env: { PATH: kubePath(), HOME: '/run' },
-  input: JSON.stringify(podOf('web', SPIN, { nodeName: NODE_NAME })),
-});
+createPod(kubeconfig, podOf('web', SPIN, { nodeName: NODE_NAME }));
 
 const kubernetes = { kubeconfig: `${dir}/guest.kubeconfig`, nodeName: NODE_NAME };
 const daemon = await startDaemon({ kubernetes, 'cpu.prevent': false, 'batch.enabled': false });
@@ -75,10 +70,7 @@ await until('the pod to be named', () => daemon.said(/YARN is taking CPU from .*
 await until('YARN to be at the floor', () => yarn.quotaCores === 0.1, SLOW_MS);
 await until(
   'the Event',
-  () =>
-    execFileSync('kubectl', ['--kubeconfig', kubeconfig, 'get', '--raw', '/api/v1/namespaces/default/events'], {
-      env: { PATH: kubePath() },
-    }).includes('"YarnCpuPressure"'),
+  () => kubectl(kubeconfig, ['get', '--raw', '/api/v1/namespaces/default/events']).includes('"YarnCpuPressure"'),
   SLOW_MS,
 );
 assert.equal(await daemon.stop(), 0);

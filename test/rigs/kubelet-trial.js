@@ -10,7 +10,8 @@ import { KubeScene } from './kube-scene.js';
 const GUEST_DIED = 125;
 const here = (name) => fileURLToPath(new URL(name, import.meta.url));
 
-export async function assertProtectsRealPods(t, driver, guestOptions) {
+/** Runs `script` in the guest, and fails unless it succeeds. */
+export async function runBesideKubelet(t, script, driver, guestOptions) {
   const scene = await new KubeScene().setUp();
   const { kube } = scene;
   t.after(() => kube.stop());
@@ -20,7 +21,7 @@ export async function assertProtectsRealPods(t, driver, guestOptions) {
   const boot = async () => {
     await scene.reset();
     const options = [...guestOptions, '--share', kube.dir, '--forward', String(PORT), '--timeout', '600'];
-    const command = [process.execPath, here('kubelet-node.js'), driver, kube.dir];
+    const command = [process.execPath, here(script), driver, kube.dir];
     return (
       await once(
         spawn(process.execPath, [here('guest.js'), ...options, '--', ...command], { stdio: 'inherit' }),
@@ -33,6 +34,11 @@ export async function assertProtectsRealPods(t, driver, guestOptions) {
   if (status === GUEST_DIED) status = await boot();
   const logs = ['containerd', 'kubelet'].map((name) => `${kube.dir}/${name}.log`).filter(existsSync);
   assert.equal(status, 0, logs.map((file) => readFileSync(file, 'utf8').slice(-2500)).join('\n'));
+  return scene;
+}
+
+export async function assertProtectsRealPods(t, driver, guestOptions) {
+  const scene = await runBesideKubelet(t, 'kubelet-node.js', driver, guestOptions);
   const events = (await scene.events()).filter(({ reason }) => reason === 'YarnCpuPressure');
   assert.ok(events.some(({ involvedObject }) => involvedObject.name === 'web'));
 }

@@ -52,7 +52,17 @@ async function startContainerd(driver, logDir) {
   await until('the image', () => run('ctr', '--namespace', 'k8s.io', 'images', 'import', image), 180_000);
 }
 
-export async function startKubelet({ driver, nodeName, kubeconfig, logDir }) {
+export const kubectl = (kubeconfig, args, object) =>
+  execFileSync('kubectl', ['--kubeconfig', kubeconfig, ...args], {
+    env: { ...env, HOME: '/run' },
+    input: object && JSON.stringify(object),
+  });
+
+export const createPod = (kubeconfig, pod) =>
+  kubectl(kubeconfig, ['create', '--validate=false', '--filename', '-'], pod);
+
+/** `more` goes into kubelet's configuration. */
+export async function startKubelet({ driver, nodeName, kubeconfig, logDir, more }) {
   // Neither can keep its files on the guest's overlay.
   run('mkfs.ext4', '-q', '/dev/vda');
   run('mount', '/dev/vda', '/mnt');
@@ -69,6 +79,7 @@ export async function startKubelet({ driver, nodeName, kubeconfig, logDir }) {
     healthzPort: 0,
     makeIPTablesUtilChains: false,
     resolvConf: '',
+    ...more,
   });
   const flags = {
     config,

@@ -54,21 +54,21 @@ test('a node’s own fall goes out of turn, but not without end, and a rise wait
 
 test('a fall that follows a change for the whole fleet waits for its turn', async (t) => {
   const { rounds, ask } = largeCluster(t);
-  rounds.noticeCommon();
+  rounds.follow('common');
   assert.equal(await ask(0.5), false);
   assert.equal(await ask(0.3), true);
 });
 
 test('a preemption never waits', async (t) => {
   const { rounds, ask } = largeCluster(t);
-  rounds.noticeCommon();
+  rounds.follow('common');
   for (const id of ['a', 'b', 'c', 'd', 'e']) assert.equal(await ask(1, { ...CALM, preempt: [id] }, 0), true);
 });
 
 test('a shortage of memory goes out of turn when falls no longer may, and at once if the last call failed', async (t) => {
   const { rounds, ask, sync } = largeCluster(t);
   const short = { ...CALM, pressure: 'headroom' };
-  rounds.noticeCommon();
+  rounds.follow('common');
   assert.deepEqual([await ask(1, short), await ask(1)], [true, false]);
   sync.isWorthRetrying = true;
   assert.equal(await ask(1, short, 0), true);

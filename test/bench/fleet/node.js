@@ -53,7 +53,7 @@ export class FleetNode {
 
   steer(ceilings) {
     this.#steering = { ...this.#steering, ceilings };
-    this.rounds.noticeCommon();
+    this.rounds.follow('common');
   }
 
   /** `crowdCores` is online load that comes to every node at once. */

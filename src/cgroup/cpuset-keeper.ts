@@ -1,0 +1,129 @@
+import { dirname } from 'node:path';
+import type { CpusetOriginals, CpusetPlan, KeptCpuset } from '../model/cpuset.js';
+import type { Emit } from '../model/events.js';
+import { common, parseIds } from '../model/id-list.js';
+import type { Journal } from '../model/journal.js';
+import type { Hierarchy } from '../model/topology.js';
+import { delegate, isDelegated, readEffective } from './cpuset-files.js';
+import { CpusetMirror } from './cpuset-mirror.js';
+import { type Change, changesFor, differs, type Surveyed, surveyCpusets, writeChanges } from './cpuset-tree.js';
+import { inodeOf, membersOf, readFile } from './tree.js';
+
+// koordlet writes once a minute at the least.
+const CONTEST = { overwrites: 3, withinMs: 300_000 };
+
+/** Keeps one YARN cgroup's cpusets at the plan. Nothing is written until its original is in the journal. */
+export class CpusetKeeper {
+  private readonly mirror: CpusetMirror | undefined;
+  /** YARN's CPUs as they were left, and whether the daemon had narrowed them. */
+  private last: { inode: number; cpus: string; isHeld: boolean } | undefined;
+  private overwritesMs: number[] = [];
+
+  constructor(
+    cpu: Hierarchy,
+    private readonly cpuset: Hierarchy,
+    readonly path: string,
+    private readonly journal: Journal,
+    private readonly emit: Emit,
+  ) {
+    this.mirror = cpuset.version === 1 ? new CpusetMirror(cpu, cpuset, path) : undefined;
+  }
+
+  /** Another program keeps overwriting YARN's CPUs. */
+  get isContested(): boolean {
+    return this.overwritesMs.length >= CONTEST.overwrites;
+  }
+
+  private get originals(): CpusetOriginals {
+    return this.journal.contents.cpusets ?? { path: this.path, cgroups: [], isDelegated: false, standingCpus: null };
+  }
+
+  /** What YARN would have without the daemon. */
+  given(list: 'cpus' | 'mems'): number[] {
+    const { cpuset, path } = this;
+    const inode = inodeOf(cpuset, path);
+    const original = this.originals.cgroups.find((one) => one.path === path && (one.inode ?? inode) === inode);
+    const above = readEffective(cpuset, dirname(path), list) ?? [];
+    const own = common(parseIds(original?.[list] ?? readFile(cpuset, path, `cpuset.${list}`)) ?? [], above);
+    return own.length > 0 ? own : above;
+  }
+
+  async apply(plan: CpusetPlan, standingCpus: string | null, nowMs: number): Promise<void> {
+    const { cpuset } = this;
+    await this.makeMirrors();
+    let tree = surveyCpusets(cpuset, this.originals);
+    const [top] = tree;
+    if (!top) return;
+    if (await this.audit(top, nowMs)) return;
+    if (cpuset.version === 2 && plan.bindings.size > 0 && !isDelegated(cpuset, this.path)) {
+      // That would make it a threaded domain, whose children can hold no process.
+      if (membersOf(cpuset, this.path, 'processes').length > 0)
+        throw new Error(`${this.path} has processes of its own`);
+      await this.record([top], { isDelegated: true });
+      await delegate(cpuset, top, true);
+      tree = surveyCpusets(cpuset, this.originals);
+    }
+    const changes = changesFor(cpuset, tree, plan);
+    const isDue = (one: Change, index: number): boolean => index === 0 || one.isJournalled || differs(one);
+    await this.record(changes.filter(isDue), { standingCpus });
+    try {
+      await writeChanges(cpuset, changes.filter(differs));
+    } finally {
+      this.last = {
+        inode: top.inode,
+        cpus: readFile(cpuset, this.path, 'cpuset.cpus') ?? '',
+        isHeld: plan.cpus !== null,
+      };
+    }
+    await this.fillMirrors();
+  }
+
+  /** Returns whether the plan is out of date: a change made while the daemon held nothing becomes the original. */
+  private async audit(top: Surveyed, nowMs: number): Promise<boolean> {
+    const { last } = this;
+    const { cpus: found } = top.present;
+    if (last?.inode !== top.inode || last.cpus === found) return false;
+    this.last = undefined;
+    if (!last.isHeld && top.original.origin === undefined) {
+      const rebased = (one: KeptCpuset): KeptCpuset => (one.path === top.path ? { ...one, cpus: found } : one);
+      await this.save({ cgroups: this.originals.cgroups.map(rebased) });
+      return true;
+    }
+    this.overwritesMs = [...this.overwritesMs.filter((atMs) => nowMs - atMs < CONTEST.withinMs), nowMs];
+    this.emit({ type: 'setting_overwritten', cgroup: top.path, setting: 'cpuset', found, backOffMs: 0 });
+    return false;
+  }
+
+  /** Entries whose cgroup has gone are dropped with it. */
+  private record(tree: Surveyed[], more: Partial<CpusetOriginals>): Promise<void> {
+    const isNewTop = tree[0]?.isJournalled === false;
+    const fresh = new Map(tree.map(({ original, inode }) => [original.path, { ...original, inode }]));
+    const rest = this.originals.cgroups.filter(
+      ({ path, inode }) => !fresh.has(path) && inodeOf(this.cpuset, path) === inode,
+    );
+    return this.save({ cgroups: [...fresh.values(), ...rest], ...(isNewTop ? { isDelegated: false } : {}), ...more });
+  }
+
+  private save(change: Partial<CpusetOriginals>): Promise<void> {
+    return this.journal.update(() => ({ cpusets: { ...this.originals, ...change } }));
+  }
+
+  private async makeMirrors(): Promise<void> {
+    const lacking = this.mirror?.lacking() ?? [];
+    if (lacking.length === 0) return;
+    const rest = this.originals.cgroups.filter(({ path }) => !lacking.some((one) => one.path === path));
+    await this.save({ cgroups: [...rest, ...lacking] });
+    for (const one of lacking) await this.mirror?.make(one);
+  }
+
+  private async fillMirrors(): Promise<void> {
+    const { mirror } = this;
+    const failures: unknown[] = [];
+    for (const one of this.originals.cgroups) {
+      if (!mirror || one.origin === undefined) continue;
+      // One container must not shield the others.
+      await (mirror.hasEnded(one) ? mirror.release(one) : mirror.gather(one)).catch((error) => failures.push(error));
+    }
+    if (failures.length > 0) throw failures[0];
+  }
+}

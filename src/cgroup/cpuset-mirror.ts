@@ -1,0 +1,63 @@
+import { mkdir } from 'node:fs/promises';
+import type { KeptCpuset } from '../model/cpuset.js';
+import type { Hierarchies, Hierarchy } from '../model/topology.js';
+import { isMember } from './is-member.js';
+import { cgroupOf } from './membership.js';
+import { move, removeTree } from './moves.js';
+import { childrenOf, fileOf, inodeOf, membersOf, processesIn } from './tree.js';
+
+const MAX_PASSES = 20;
+
+/** On v1, YARN makes nothing in the cpuset hierarchy. This follows its cgroups there. */
+export class CpusetMirror {
+  constructor(
+    private readonly cpu: Hierarchies['cpu'],
+    private readonly cpuset: Hierarchy,
+    private readonly top: string,
+  ) {}
+
+  /** The entries for those that have yet to be made. */
+  lacking(): KeptCpuset[] {
+    return [this.top, ...childrenOf(this.cpu, this.top)].flatMap((path) => {
+      if (inodeOf(this.cpuset, path) !== undefined) return [];
+      const [pid] = this.membersOf(this.cpu, path);
+      if (pid === undefined && path !== this.top) return [];
+      const origin = (pid && cgroupOf(pid, this.cpuset)) || '/';
+      return { path, inode: null, cpus: '', mems: '', staysPut: true, origin };
+    });
+  }
+
+  async make({ path }: KeptCpuset): Promise<void> {
+    await mkdir(fileOf(this.cpuset, path), { recursive: true });
+  }
+
+  /** Moves in what is not there yet, or has left. */
+  async gather({ path }: KeptCpuset): Promise<void> {
+    const present = new Set(this.membersOf(this.cpuset, path));
+    for (const pid of this.membersOf(this.cpu, path)) {
+      if (!present.has(pid) && isMember(pid, this.cpu, path)) await move(this.cpuset, path, pid);
+    }
+  }
+
+  hasEnded({ path }: KeptCpuset): boolean {
+    return inodeOf(this.cpu, path) === undefined;
+  }
+
+  /** Moves the processes back, and removes the cgroup. Repeats, since they may be forking. */
+  async release({ path, origin = '/' }: KeptCpuset): Promise<void> {
+    const { cpuset } = this;
+    for (let pass = 0; pass < MAX_PASSES; pass++) {
+      const home = inodeOf(cpuset, origin) === undefined ? '/' : origin;
+      for (const pid of this.membersOf(cpuset, path)) if (isMember(pid, cpuset, path)) await move(cpuset, home, pid);
+      // One that others have come to use is theirs.
+      if (path === this.top && childrenOf(cpuset, path).length > 0) return;
+      if (await removeTree(cpuset, path)) return;
+      await new Promise((resolve) => setTimeout(resolve, 10 * pass));
+    }
+    throw new Error(`${path} still holds processes`);
+  }
+
+  private membersOf(hierarchy: Hierarchy, path: string): number[] {
+    return path === this.top ? membersOf(hierarchy, path, 'processes') : processesIn(hierarchy, path);
+  }
+}

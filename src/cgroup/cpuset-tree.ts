@@ -1,0 +1,96 @@
+import { dirname } from 'node:path';
+import type { CpusetOriginals, CpusetPlan, KeptCpuset } from '../model/cpuset.js';
+import { common, formatIds, parseIds, sorted, without } from '../model/id-list.js';
+import type { Cgroup, Hierarchy } from '../model/topology.js';
+import { everything, LISTS, type List, readEffective, writeCpuset } from './cpuset-files.js';
+import { inodeOf, readFile, subtreeOf } from './tree.js';
+
+type Lists = Record<List, string>;
+
+export interface Surveyed extends Cgroup {
+  present: Lists;
+  original: KeptCpuset;
+  isJournalled: boolean;
+}
+
+export interface Change extends Surveyed {
+  wanted: Lists;
+}
+
+const idsIn = (text: string): number[] => parseIds(text) ?? [];
+
+/** YARN's cpusets, parents first. On v2 the rest follow, so it stops at the containers. */
+export function surveyCpusets(cpuset: Hierarchy, { path: top, cgroups }: CpusetOriginals): Surveyed[] {
+  const journalled = new Map(cgroups.map((one) => [one.path, one]));
+  const found = new Map<string, Surveyed>();
+  for (const path of subtreeOf(cpuset, top, cpuset.version === 1 ? undefined : 1)) {
+    const inode = inodeOf(cpuset, path);
+    const [cpus, mems] = LISTS.map((list) => readFile(cpuset, path, `cpuset.${list}`));
+    if (inode === undefined || cpus === undefined || mems === undefined) continue;
+    const entry = journalled.get(path);
+    const known = entry && (entry.inode ?? inode) === inode ? entry : undefined;
+    // On v1 it can hold nothing yet, and whoever is making it has still to write.
+    if (cpuset.version === 1 && !(cpus && mems) && known?.origin === undefined) continue;
+    // A runtime fills a new v1 cgroup from its parent, which may have been narrowed at the time.
+    const parent = cpuset.version === 1 ? found.get(dirname(path))?.present : undefined;
+    const original = known ?? {
+      path,
+      inode,
+      cpus: cpus === parent?.cpus ? '' : cpus,
+      mems: mems === parent?.mems ? '' : mems,
+      ...(readFile(cpuset, path, 'cpuset.memory_migrate') === '0' ? { staysPut: true } : {}),
+    };
+    found.set(path, { path, inode, present: { cpus, mems }, original, isJournalled: known !== undefined });
+  }
+  return [...found.values()];
+}
+
+/** What each is to hold. On v1 that is spelled out, and lies within its parent's. */
+export function changesFor(cpuset: Hierarchy, tree: Surveyed[], plan: CpusetPlan): Change[] {
+  const changes = new Map<string, Change>();
+  for (const [index, one] of tree.entries()) {
+    const binding = plan.bindings.get(one.path);
+    const planned = { cpus: index === 0 ? plan.cpus : binding?.cpus, mems: binding && [binding.node] };
+    const parent = changes.get(dirname(one.path));
+    const [cpus = '', mems = ''] = LISTS.map((list) => {
+      const ids = planned[list];
+      const text = ids ? formatIds(ids) : one.original[list];
+      if (cpuset.version === 2) return text === '' && one.present[list] === everything(list) ? one.present[list] : text;
+      const above = parent ? idsIn(parent.wanted[list]) : (readEffective(cpuset, dirname(one.path), list) ?? []);
+      const within = common(idsIn(text), above);
+      return formatIds(within.length > 0 ? within : above);
+    });
+    changes.set(one.path, { ...one, wanted: { cpus, mems } });
+  }
+  return [...changes.values()];
+}
+
+export const differs = ({ present, wanted }: Change): boolean => LISTS.some((list) => present[list] !== wanted[list]);
+
+/**
+ * On v1 a child must lie within its parent at every moment, so all are first widened from the top, and then narrowed
+ * from the bottom. One that is refused does not hold up the rest.
+ */
+export async function writeChanges(cpuset: Hierarchy, changes: Change[]): Promise<void> {
+  const failures: unknown[] = [];
+  const write = async (change: Change, list: List, text: string): Promise<void> => {
+    if (change.present[list] === text) return;
+    try {
+      await writeCpuset(cpuset, change, list, text);
+      change.present[list] = text;
+    } catch (error) {
+      failures.push(error);
+    }
+  };
+  for (const change of cpuset.version === 1 ? changes : []) {
+    const { present, wanted, original } = change;
+    const movesPages = present.mems === '' || without(idsIn(present.mems), idsIn(wanted.mems)).length > 0;
+    if (original.staysPut && movesPages) await writeCpuset(cpuset, change, 'memory_migrate', '1');
+    for (const list of LISTS)
+      await write(change, list, formatIds(sorted([...idsIn(present[list]), ...idsIn(wanted[list])])));
+  }
+  for (const change of changes.toReversed()) {
+    for (const list of LISTS) await write(change, list, change.wanted[list]);
+  }
+  if (failures.length > 0) throw failures[0];
+}
