@@ -1,13 +1,14 @@
 import { basename } from 'node:path';
 import { type ProcessStat, readAnonBytes, readStat } from '../kernel/processes.js';
 import { type Container, type ContainerTraits, isFirstOfAttempt } from '../model/containers.js';
-import type { Hierarchies } from '../model/topology.js';
+import type { Hierarchies, Hierarchy } from '../model/topology.js';
 import { parseCount } from './formats.js';
 import { readMemory } from './memory-stat.js';
-import { childrenOf, inodeOf, processesIn, readFile } from './tree.js';
+import { childrenOf, inodeOf, isContainer, processesIn, readFile } from './tree.js';
 
 // A job may fork without end, and each process costs two reads.
 const MOST_PROCESSES = 256;
+const MOST_TRIES = 20;
 // The NodeManager gives an opportunistic container the least weight.
 const LEAST_WEIGHT = { 1: ['cpu.shares', 2], 2: ['cpu.weight', 1] } as const;
 
@@ -16,6 +17,16 @@ export interface Counted extends Container {
   processes: (ProcessStat & { anonBytes: number | undefined })[];
   /** The heap that its memory cgroup misses: it has none, or was moved there later. */
   unchargedBytes: number;
+}
+
+/** A job that forks and exits over and over is gone from each pid by the time that it is read. */
+function statsIn(cpu: Hierarchy, path: string): ProcessStat[] {
+  for (let tries = 0; tries < MOST_TRIES; tries++) {
+    const pids = processesIn(cpu, path).slice(0, MOST_PROCESSES);
+    const stats = pids.flatMap((pid) => readStat(pid) ?? []);
+    if (pids.length === 0 || stats.length > 0) return stats;
+  }
+  return [];
 }
 
 /** Lists YARN's containers. Nothing else in YARN's cgroup is ever evicted. */
@@ -34,7 +45,7 @@ export class ContainerCensus {
   /** Those that have ended, but whose cgroups are still there, included. */
   pathsIn(yarnPath: string | undefined): string[] {
     const paths = yarnPath === undefined ? [] : childrenOf(this.hierarchies.cpu, yarnPath);
-    return paths.filter((path) => path.startsWith('container_', path.lastIndexOf('/') + 1));
+    return paths.filter(isContainer);
   }
 
   /** The last census, with these containers counted again. */
@@ -46,9 +57,7 @@ export class ContainerCensus {
   count(path: string): Counted | undefined {
     const { cpu, memory } = this.hierarchies;
     const inode = inodeOf(cpu, path);
-    const processes = processesIn(cpu, path)
-      .slice(0, MOST_PROCESSES)
-      .flatMap((pid) => readStat(pid) ?? [])
+    const processes = statsIn(cpu, path)
       .map((stat) => ({ ...stat, anonBytes: readAnonBytes(stat.pid) }))
       .sort((a, b) => a.startTime - b.startTime);
     if (inode === undefined || !processes[0]) return undefined;

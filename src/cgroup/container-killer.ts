@@ -9,10 +9,24 @@ import { processesIn } from './tree.js';
 
 // Each release takes a thread.
 const RELEASE = { leastBytes: 4 * MIB, mostProcesses: 8 };
+const MOST_PASSES = 50;
 
 /** Checked once the process is pinned, so neither a reused pid nor one that has left is hit. */
-export function killMember(cpu: Hierarchy, path: string, pid: number): void {
+function killMember(cpu: Hierarchy, path: string, pid: number): void {
   killIf(pid, () => isMember(pid, cpu, path));
+}
+
+/** Without `cgroup.kill`, it goes on while new processes appear. Returns those that it found. */
+export function killAll(cpu: Hierarchy, path: string): number[] {
+  const seen = new Set<number>();
+  for (let pass = 0; pass < MOST_PASSES; pass++) {
+    const fresh = processesIn(cpu, path).filter((pid) => !seen.has(pid));
+    if (fresh.length === 0) break;
+    // The newest is the likeliest to be forking.
+    for (const pid of fresh.toReversed()) killMember(cpu, path, pid);
+    for (const pid of fresh) seen.add(pid);
+  }
+  return [...seen];
 }
 
 /** Ends containers, and frees their memory for them: a throttled process may wait seconds for the CPU to exit. */
@@ -33,7 +47,7 @@ export class ContainerKiller {
         this.release(pid);
       }
       if (folder.canWrite('cgroup.kill')) unlessGone(() => folder.write('cgroup.kill', 1));
-      else for (const pid of processesIn(cpu, container.path)) killMember(cpu, container.path, pid);
+      else killAll(cpu, container.path);
     } finally {
       folder.close();
     }

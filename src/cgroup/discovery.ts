@@ -20,7 +20,7 @@ import { cgroupOf } from './membership.js';
 import { readLimitBytes, readUsedBytes } from './memory-stat.js';
 import { enclosingPod, isPodRoot, isPodTier, podUidOf } from './pod-paths.js';
 import { objectionTo } from './proposal.js';
-import { childrenOf, fileOf, inodeOf, readFile, subtreeOf } from './tree.js';
+import { childrenOf, fileOf, inodeOf, isContainer, isOpenToOthers, readFile, subtreeOf } from './tree.js';
 
 const DEFAULT_YARN = '/hadoop-yarn';
 const SEARCH_LEVELS = 8;
@@ -31,16 +31,17 @@ interface Found {
   folders: string[];
 }
 
-/** Skips what other users own: a user or a job could name a folder of its own like a pod. */
+/** Skips what other users own or may write in: a job could name a folder like a pod, or on v1 rename one. */
 function search(cpu: Hierarchy, hints: CgroupHints, path = '/', found: Found = { pods: [], folders: [] }): Found {
   const stat = statSync(fileOf(cpu, path), { throwIfNoEntry: false });
   if (!stat || (stat.uid !== 0 && stat.uid !== process.geteuid?.() && path !== '/')) return found;
   const uid = podUidOf(path, hints.pods);
   if (uid) {
     found.pods.push({ path, inode: stat.ino, uid });
-  } else if (lineage(path).length <= SEARCH_LEVELS && !/\/container_[^/]*$/.test(path)) {
+  } else if (lineage(path).length <= SEARCH_LEVELS && !isContainer(path)) {
     found.folders.push(path);
-    for (const child of childrenOf(cpu, path)) search(cpu, hints, child, found);
+    const children = path !== '/' && isOpenToOthers(stat) ? [] : childrenOf(cpu, path);
+    for (const child of children) search(cpu, hints, child, found);
   }
   return found;
 }

@@ -1,4 +1,3 @@
-import { statSync } from 'node:fs';
 import type { DiskOriginals } from '../model/disk.js';
 import type { Emit } from '../model/events.js';
 import { type Cgroup, type Hierarchy, isWithin } from '../model/topology.js';
@@ -7,7 +6,7 @@ import { DiskFiles } from './disk-files.js';
 import { type Caps, KeptCaps } from './disk-kept.js';
 import { DiskShares } from './disk-shares.js';
 import { Followed } from './followed.js';
-import { childrenOf, fileOf, inodeOf } from './tree.js';
+import { childrenOf, inodeOf, subtreeOf } from './tree.js';
 
 const ROUTINE_MS = 950;
 const AUDITS_A_ROUTINE = 8;
@@ -19,14 +18,6 @@ export interface DiskHooks {
   emit: Emit;
   /** Asks for these to be journalled; `confirm` is the answer. */
   journal(originals: DiskOriginals[]): void;
-}
-
-/** Parents first. A folder with two links has no folders in it, which spares listing a container's many files. */
-function cgroupsUnder(blkio: Hierarchy, path: string, levels: number): Cgroup[] {
-  const stat = statSync(fileOf(blkio, path), { throwIfNoEntry: false });
-  if (!stat) return [];
-  const children = levels > 0 && stat.nlink !== 2 ? childrenOf(blkio, path) : [];
-  return [{ path, inode: stat.ino }, ...children.flatMap((child) => cgroupsUnder(blkio, child, levels - 1))];
 }
 
 /** Keeps YARN at the planned caps: its own cgroup on v2, and every one beneath too on v1, where none is inherited. */
@@ -151,8 +142,13 @@ export class DiskKeeper {
     return this.exits.find(paths);
   }
 
-  /** Bounded, because jobs may own the folders. */
+  /** Parents first. */
   private cgroups(withDescendants: boolean): Cgroup[] {
-    return this.yarnPath === undefined ? [] : cgroupsUnder(this.blkio, this.yarnPath, withDescendants ? 8 : 0);
+    const { blkio, yarnPath } = this;
+    const paths = yarnPath === undefined ? [] : subtreeOf(blkio, yarnPath, withDescendants ? undefined : 0);
+    return paths.flatMap((path) => {
+      const inode = inodeOf(blkio, path);
+      return inode === undefined ? [] : { path, inode };
+    });
   }
 }

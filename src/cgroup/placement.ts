@@ -3,7 +3,7 @@ import { dirname } from 'node:path';
 import { isAlive, type ProcessStat } from '../kernel/processes.js';
 import { ADOPTED_HIERARCHIES, type AdoptedContainer, type AdoptedHierarchy } from '../model/journal.js';
 import type { Hierarchies, Hierarchy } from '../model/topology.js';
-import { killMember } from './container-killer.js';
+import { killAll } from './container-killer.js';
 import { isMember } from './is-member.js';
 import { cgroupOf } from './membership.js';
 import { move, removeIfEmpty, removeTree } from './moves.js';
@@ -64,10 +64,7 @@ export class Placement {
   }
 
   kill({ path }: AdoptedContainer): number[] {
-    const { cpu } = this.hierarchies;
-    const pids = processesIn(cpu, path);
-    for (const pid of pids) killMember(cpu, path, pid);
-    return pids;
+    return killAll(this.hierarchies.cpu, path);
   }
 
   /** Moves the processes back, or to the root if their old cgroup has gone. Repeats, since they may be forking. */

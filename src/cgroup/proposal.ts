@@ -1,6 +1,6 @@
 import { basename } from 'node:path';
 import type { Hierarchies } from '../model/topology.js';
-import { childrenOf, inodeOf, membersOf } from './tree.js';
+import { childrenOf, inodeOf, isContainer, membersOf } from './tree.js';
 
 const SYSTEM = /\/(system|user|machine)\.slice(\/|$)|\.(service|scope|socket|mount|swap)(\/|$)/;
 
@@ -11,7 +11,7 @@ const SYSTEM = /\/(system|user|machine)\.slice(\/|$)|\.(service|scope|socket|mou
 export function objectionTo({ cpu, memory, blkio, unified }: Hierarchies, path: string): string | null {
   if (SYSTEM.test(path)) return 'it belongs to system services';
   for (const hierarchy of [cpu, memory, blkio, unified].flatMap((one) => one ?? [])) {
-    const stranger = childrenOf(hierarchy, path).find((child) => !basename(child).startsWith('container_'));
+    const stranger = childrenOf(hierarchy, path).find((child) => !isContainer(child));
     if (stranger) return `it holds ${basename(stranger)}, which is not a container of YARN’s`;
     if (membersOf(hierarchy, path, 'processes').length > 0) return 'it holds processes that are in no container';
   }

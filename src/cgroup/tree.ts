@@ -1,8 +1,10 @@
-import { readdirSync, readFileSync, statSync } from 'node:fs';
+import { readdirSync, readFileSync, type Stats, statSync } from 'node:fs';
 import { codeOf, unlessGone } from '../model/errors.js';
 import type { Hierarchy } from '../model/topology.js';
 
 // Reading a cgroup tree, any part of which can vanish at any moment.
+
+const MOST_FOLDERS = 16_384;
 
 /** Paths are normal already, and `join` would cost as much as the read. */
 const below = (path: string, name: string): string => (path === '/' ? `/${name}` : `${path}/${name}`);
@@ -30,12 +32,30 @@ export function childrenOf(hierarchy: Hierarchy, path: string): string[] {
   return entries.filter((entry) => entry.isDirectory()).map((entry) => below(path, entry.name));
 }
 
-/** The cgroup and its descendants, parents first. Bounded, because jobs may own the folders. */
-export function subtreeOf(hierarchy: Hierarchy, path: string, levels = 8): string[] {
-  // A folder with two links has no folders in it, which spares listing its many files.
-  const isParent = levels > 0 && statSync(fileOf(hierarchy, path), { throwIfNoEntry: false })?.nlink !== 2;
-  const children = isParent ? childrenOf(hierarchy, path) : [];
-  return [path, ...children.flatMap((child) => subtreeOf(hierarchy, child, levels - 1))];
+/** How far the daemon looks beneath a container, whose job may own the folders. nesting.ts sees to the rest. */
+export const SIGHT = { levels: 7, folders: 256 };
+
+export const isContainer = (path: string): boolean => path.startsWith('container_', path.lastIndexOf('/') + 1);
+
+/** Whether another user could make or rename things in the folder. */
+export const isOpenToOthers = ({ uid, mode }: Stats): boolean =>
+  (uid !== 0 && uid !== process.geteuid?.()) || (mode & 0o022) !== 0;
+
+/** A folder with two links has no folders in it, which spares listing its many files. */
+export const isLeaf = (hierarchy: Hierarchy, path: string): boolean =>
+  statSync(fileOf(hierarchy, path), { throwIfNoEntry: false })?.nlink === 2;
+
+/** The cgroup and its descendants, parents first. */
+export function subtreeOf(hierarchy: Hierarchy, top: string, levels = SIGHT.levels + 1): string[] {
+  const paths: string[] = [];
+  const visit = (path: string, levelsLeft: number, end: number): void => {
+    const ownEnd = isContainer(path) ? Math.min(end, paths.length + 1 + SIGHT.folders) : end;
+    paths.push(path);
+    if (levelsLeft === 0 || isLeaf(hierarchy, path)) return;
+    for (const child of childrenOf(hierarchy, path)) if (paths.length < ownEnd) visit(child, levelsLeft - 1, ownEnd);
+  };
+  visit(top, levels, MOST_FOLDERS);
+  return paths;
 }
 
 export function processesIn(hierarchy: Hierarchy, top: string): number[] {

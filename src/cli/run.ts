@@ -8,6 +8,8 @@ import { messageOf } from '../model/errors.js';
 import { Log } from '../telemetry/log.js';
 import { type Command, requireRoot } from './command.js';
 
+const LAST_RESORT_MS = 15_000;
+
 export const command: Command = async ({ flags, load, ...loaded }) => {
   requireRoot('run');
   const { config } = loaded;
@@ -19,6 +21,8 @@ export const command: Command = async ({ flags, load, ...loaded }) => {
   const onCrash = (error: unknown): void => {
     log.error({ err: error }, `crashed: ${messageOf(error)}`);
     end('crashed');
+    // The way out may wait for the very part that has failed.
+    setTimeout(() => process.kill(process.pid, 'SIGKILL'), LAST_RESORT_MS);
   };
   const hadFile = existsSync(DEFAULT_FILE) && loaded.configFile === undefined;
   const loadAgain = (): LoadedConfig => {

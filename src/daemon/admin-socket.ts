@@ -18,6 +18,7 @@ import { StoredHold } from '../state/stored-hold.js';
 const SOCKET = `${RUN_DIR}/admin.sock`;
 // The old daemon may be waiting for the RM.
 const RELOAD_MS = 60_000;
+const MOST_BODY_BYTES = 4096;
 const RETRY = { times: 20, afterMs: 100 };
 
 export interface Administered {
@@ -40,6 +41,7 @@ async function answer(service: Administered, request: IncomingMessage): Promise<
   if (route === 'POST /reload') return [200, await service.reload()];
   const mode = MODES.find((name) => route === `POST /mode/${name}`);
   if (!mode && !['POST /hold', 'GET /status', 'GET /applications'].includes(route)) return [404];
+  if (route === 'POST /hold' && !(Number(request.headers['content-length']) <= MOST_BODY_BYTES)) return [413];
   const hold = route === 'POST /hold' ? v.parse(v.nullable(StoredHold), await json(request)) : undefined;
   const daemon = service.daemon();
   if (!daemon?.status()) return [503];
@@ -58,7 +60,7 @@ export async function serveAdmin(service: Administered): Promise<Server> {
   rmSync(SOCKET, { force: true });
   await once(server.listen(SOCKET), 'listening');
   chmodSync(SOCKET, 0o600);
-  return server;
+  return server.on('error', () => {});
 }
 
 /** Asks for the status, after the order if there is one. */

@@ -1,5 +1,6 @@
 import { isDeepStrictEqual } from 'node:util';
 import type { Roster } from '../cgroup/memory-sampler.js';
+import { flattenNesting } from '../cgroup/nesting.js';
 import type { TopologyWatcher } from '../cgroup/topology-watcher.js';
 import { networkSettings } from '../config/network.js';
 import { readHostLoad } from '../host/load.js';
@@ -20,6 +21,7 @@ import type { Course } from './steerer.js';
 
 const HOST_LOAD_MS = 15_000;
 const CONTAINERS_MS = 2000;
+const NESTING_MS = 5000;
 
 /** The rest of the daemon. */
 export interface ChoreHooks {
@@ -43,6 +45,7 @@ export class Chores {
     containers: new Repeater(() => this.containersRound()),
     cpuset: new Repeater(() => this.cpusetRound()),
     egress: new Repeater(() => this.egress.reconcile(this.watcher.topology, this.hooks.action())),
+    nesting: new Repeater(() => this.nestingRound()),
     host: new Repeater(() => this.hostRound()),
   };
 
@@ -133,6 +136,24 @@ export class Chores {
     const delayMs = await cpuset.reconcile(scene, hooks.action());
     if (!isDeepStrictEqual(ceilings, cpuset.ceilings)) hooks.onCeilingsChange();
     return delayMs;
+  }
+
+  private async nestingRound(): Promise<number> {
+    const { hierarchies, log } = this.parts;
+    const { yarn } = this.watcher.topology;
+    if (!yarn || this.hooks.action() !== 'keep') return NESTING_MS;
+    // Every other limit is inherited.
+    const trees = [hierarchies.cpu, ...(hierarchies.blkio?.version === 1 ? [hierarchies.blkio] : [])];
+    try {
+      for (const tree of trees) {
+        for (const cgroup of await flattenNesting(tree, yarn.path))
+          this.hooks.emit({ type: 'nesting_flattened', cgroup });
+      }
+      log.notify('nesting', 'error', null);
+    } catch (error) {
+      log.notify('nesting', 'error', `cgroups that a job has nested cannot be removed: ${messageOf(error)}`);
+    }
+    return NESTING_MS;
   }
 
   private async hostRound(): Promise<number> {

@@ -1,3 +1,4 @@
+import { writeSync } from 'node:fs';
 import { setImmediate as yieldToNode } from 'node:timers/promises';
 import { type MessagePort, receiveMessageOnPort } from 'node:worker_threads';
 import { system } from '../kernel/addon.js';
@@ -12,6 +13,7 @@ import { takeTurn } from '../policy/pacing.js';
 import type { ControlSetup, FromControl, Originals, ToControl } from './control-messages.js';
 import { CpuControl } from './cpu-control.js';
 import { DiskControl } from './disk-control.js';
+import { Heartbeat } from './heartbeat.js';
 import { MemoryControl } from './memory-control.js';
 import { Recorder, type Taken } from './recorder.js';
 
@@ -35,6 +37,7 @@ export class ControlLoop {
   private readonly disk: DiskControl;
   private readonly tickedAtMs = { cpu: 0, memory: 0, disk: 0 };
   private readonly recorder: Recorder | undefined;
+  private readonly heartbeat: Heartbeat;
   private events: Event[] = [];
   private powers: Powers;
   private steering: Steering;
@@ -53,6 +56,7 @@ export class ControlLoop {
     const journal = (originals: Originals): void => this.post({ type: 'journal', originals });
     const record = (taken: Taken): void => this.recorder?.note(taken);
     this.recorder = setup.records ? new Recorder() : undefined;
+    this.heartbeat = new Heartbeat(setup.pulses, 'control');
     this.powers = setup.powers;
     this.steering = setup.steering;
     this.cpu = new CpuControl(setup, this.waiter, {
@@ -73,10 +77,28 @@ export class ControlLoop {
   }
 
   async run(): Promise<void> {
+    try {
+      await this.loop();
+    } catch (error) {
+      this.letGo();
+      throw error;
+    }
+    // So that a trace has its last steps.
+    this.report(monotonicMs());
+    for (const part of [this.cpu, this.memory, this.disk, this.waiter]) part.close();
+  }
+
+  /** Through descriptors that are open already, and without the main thread. */
+  private letGo(): void {
+    for (const part of [this.cpu, this.memory, this.disk]) part.lift(monotonicMs());
+  }
+
+  private async loop(): Promise<void> {
     let cause: Cause | undefined;
     let [deafUntilMs, restedAtMs] = [0, 0];
     while (!this.stopped) {
       const atMs = monotonicMs();
+      if (this.heartbeat.beat(atMs)) this.endProcess();
       const wasSampled = this.tick(atMs, cause);
       const next = cause && takeTurn(restedAtMs, STREAM, atMs);
       restedAtMs = next ?? restedAtMs;
@@ -98,9 +120,16 @@ export class ControlLoop {
       if (napMs > 0) Atomics.wait(this.nap, 0, 0, napMs);
       this.readMessages();
     }
-    // So that a trace has its last steps.
-    this.report(monotonicMs());
-    for (const part of [this.cpu, this.memory, this.disk, this.waiter]) part.close();
+  }
+
+  /** No other way out works without the main thread, and no other way to the log. */
+  private endProcess(): void {
+    try {
+      this.letGo();
+      writeSync(2, 'cotenant: the main thread hangs\n');
+    } finally {
+      process.kill(process.pid, 'SIGKILL');
+    }
   }
 
   /** Returns whether the CPU was sampled. It comes first, since its reaction is measured in milliseconds. */

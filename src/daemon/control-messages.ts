@@ -11,6 +11,7 @@ import type { Steering } from '../model/steering.js';
 import type { Hierarchies, Topology } from '../model/topology.js';
 import type { Recorded } from '../model/trace.js';
 import type { Powers } from '../policy/eviction.js';
+import type { Pulses } from './heartbeat.js';
 
 // All that passes between the main thread and the control thread.
 
@@ -27,6 +28,7 @@ export interface ControlSetup {
   inherited: CpuOriginals[];
   /** An eventfd that the main thread writes after each message, since the control thread sleeps in the kernel. */
   doorbellFd: number;
+  pulses: Pulses;
 }
 
 export type Originals = Partial<Pick<JournalContents, 'cgroups' | 'memory' | 'disks'>>;

@@ -1,31 +1,39 @@
 import { closeSync } from 'node:fs';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { Worker } from 'node:worker_threads';
 import { system } from '../kernel/addon.js';
+import { monotonicMs } from '../model/units.js';
 import type { ControlSetup, FromControl, ToControl } from './control-messages.js';
+import { BEAT_MS, Heartbeat, newPulses } from './heartbeat.js';
 
-const STOP_MS = 5000;
+const STOP_MS = { asked: 5000, forced: 1000 };
 
 /** The main thread's handle on the control thread. */
 export class ControlThread {
   private readonly doorbellFd = system().eventFd();
   private readonly worker: Worker;
-  private readonly exited: Promise<unknown>;
+  private readonly exited: Promise<true>;
+  private readonly beats: NodeJS.Timeout;
+  private hasHung = false;
   private isStopped = false;
 
   constructor(
-    setup: Omit<ControlSetup, 'doorbellFd'>,
+    setup: Omit<ControlSetup, 'doorbellFd' | 'pulses'>,
     onMessage: (message: FromControl) => void,
-    onCrash: (error: unknown) => void,
+    private readonly onCrash: (error: unknown) => void,
   ) {
+    const pulses = newPulses();
     this.worker = new Worker(new URL('./control-worker.js', import.meta.url), {
-      workerData: { ...setup, doorbellFd: this.doorbellFd },
+      workerData: { ...setup, doorbellFd: this.doorbellFd, pulses },
       // Its garbage is short-lived, and a small nursery keeps both the pauses and the footprint small.
       resourceLimits: { maxYoungGenerationSizeMb: 4 },
       // The addon opens descriptors too, and a trigger is closed after the thread has moved on.
       trackUnmanagedFds: false,
     });
     this.worker.on('message', onMessage).on('error', onCrash);
-    this.exited = new Promise((resolve) => this.worker.on('exit', resolve));
+    this.exited = new Promise((resolve) => this.worker.on('exit', () => resolve(true)));
+    const heartbeat = new Heartbeat(pulses, 'main');
+    this.beats = setInterval(() => heartbeat.beat(monotonicMs()) && this.sayHung(), BEAT_MS);
   }
 
   send(message: ToControl): void {
@@ -34,14 +42,22 @@ export class ControlThread {
     system().eventFdWrite(this.doorbellFd);
   }
 
-  /** Resolves once it can write no more. */
+  /** Resolves once it can write no more, or is stuck in the kernel and so will take the process with it. */
   async stop(): Promise<void> {
     if (this.isStopped) return;
     this.send({ type: 'stop' });
-    const timer = setTimeout(() => void this.worker.terminate(), STOP_MS);
-    await this.exited;
-    clearTimeout(timer);
     this.isStopped = true;
-    closeSync(this.doorbellFd);
+    clearInterval(this.beats);
+    const exitsWithin = (ms: number): Promise<boolean> => Promise.race([this.exited, sleep(ms, false)]);
+    if (this.hasHung || !(await exitsWithin(STOP_MS.asked))) void this.worker.terminate();
+    if (await exitsWithin(STOP_MS.forced)) return closeSync(this.doorbellFd);
+    // Node would wait for the thread for ever.
+    process.once('exit', () => process.kill(process.pid, 'SIGKILL'));
+    this.sayHung();
+  }
+
+  private sayHung(): void {
+    if (!this.hasHung) this.onCrash(new Error('the control loop hangs'));
+    this.hasHung = true;
   }
 }

@@ -1,6 +1,7 @@
 import { CpuKeeper, type CpuSettings, type KeeperHooks } from '../cgroup/cpu-keeper.js';
 import { openSensor, Sampler } from '../cgroup/sampler.js';
 import type { Waiter } from '../kernel/waiter.js';
+import { isExhausted, messageOf } from '../model/errors.js';
 import type { Plan } from '../model/plan.js';
 import type { Sample } from '../model/sample.js';
 import type { CpuOriginals } from '../model/settings.js';
@@ -13,12 +14,14 @@ import { cpuDecision } from '../policy/decisions.js';
 import { INITIAL_STATE, step } from '../policy/plan.js';
 import { newHarmSinceMs } from '../policy/pressure.js';
 import { CLOSED_CORES, followCredit, PULSE_MS } from '../policy/pulse.js';
+import { standingCoresOf } from '../policy/standing.js';
 import type { ControlSetup } from './control-messages.js';
 import type { RecordingHooks } from './recorder.js';
 
 const UNTHROTTLED = { limitCores: null, lowPriority: false };
 // After this long at the floor, a release that comes a moment later costs YARN next to nothing.
 const LASTING = { afterMs: 2000, paceMs: 100 };
+const REPEAT_FAILURE_MS = 60_000;
 
 /** The CPU's part of the control thread. */
 export class CpuControl {
@@ -28,6 +31,8 @@ export class CpuControl {
   private latest: { plan: Plan; nodeCores: number } | undefined;
   private lowPriority = false;
   private pulse: { cores: number; creditUs: number } | undefined;
+  private standing: CpuSettings | undefined;
+  private failedAtMs = Number.NEGATIVE_INFINITY;
   private totals = NO_CPU_TOTALS;
 
   constructor(
@@ -82,6 +87,31 @@ export class CpuControl {
 
   /** `isLifted` gives YARN its CPU back for a moment, so that a killed container can exit. */
   tick(atMs: number, acts: boolean, isLifted: boolean, steering: Steering): void {
+    try {
+      this.step(atMs, acts, isLifted, steering);
+    } catch (error) {
+      // A new process would be no better off. Any other fault ends this one.
+      if (!isExhausted(error)) throw error;
+      this.lift(atMs);
+      if (atMs - this.failedAtMs < REPEAT_FAILURE_MS) return;
+      this.failedAtMs = atMs;
+      this.hooks.emit({ type: 'sample_failed', resource: 'cpu', error: messageOf(error) });
+    }
+  }
+
+  /** Leaves the priority, and the planned ceilings where they can stand unwatched. */
+  lift(atMs: number): void {
+    if (!this.standing) return;
+    this.pulse = undefined;
+    this.keeper.apply(this.standing, atMs);
+  }
+
+  close(): void {
+    this.keeper.close();
+    this.sampler.close();
+  }
+
+  private step(atMs: number, acts: boolean, isLifted: boolean, steering: Steering): void {
     const { keeper, hooks } = this;
     const sample = this.sampler.sample(atMs, new Set(this.state.suspects.keys()));
     sample.yarnQuotaCores = keeper.givenCores;
@@ -94,6 +124,9 @@ export class CpuControl {
     const settings = this.pulsed(plan.cpu, sample, acts && steering.pulses);
     const fromCores = this.quotaCores ?? Number.POSITIVE_INFINITY;
     keeper.apply(acts ? (isLifted ? UNTHROTTLED : settings) : null, atMs);
+
+    const limitCores = steering.pulses ? null : standingCoresOf(plan.cpu.ceilings);
+    this.standing = acts ? { lowPriority: plan.cpu.lowPriority, limitCores } : undefined;
 
     const sinceMs =
       (this.quotaCores ?? fromCores) < fromCores ? newHarmSinceMs(this.state.suspects, state.suspects) : null;
@@ -115,11 +148,6 @@ export class CpuControl {
       this.lowPriority = !this.lowPriority;
       hooks.emit({ type: 'priority_changed', resource: 'cpu', low: this.lowPriority });
     }
-  }
-
-  close(): void {
-    this.keeper.close();
-    this.sampler.close();
   }
 
   private pulsed(settings: CpuSettings, { usage: { yarnUs }, spanUs }: Sample, pulses: boolean): CpuSettings {

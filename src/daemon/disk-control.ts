@@ -94,8 +94,12 @@ export class DiskControl {
       // A cap that nothing watches would never be lifted.
       this.trouble = messageOf(error);
       this.replan(new Map(), atMs);
-      this.parts?.keeper.lift(atMs);
+      this.lift(atMs);
     }
+  }
+
+  lift(atMs: number): void {
+    this.parts?.keeper.lift(atMs);
   }
 
   close(): void {

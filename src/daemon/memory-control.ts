@@ -117,6 +117,10 @@ export class MemoryControl {
     this.sampler.addSurvey(pod, survey);
   }
 
+  lift(): void {
+    this.keeper?.letGo();
+  }
+
   close(): void {
     for (const part of [this.keepers, this.events, this.alarms, this.sampler]) part.close();
   }

@@ -9,7 +9,7 @@ import type { Hold, PlannedCeiling } from '../model/steering.js';
 import type { Hierarchies, Topology } from '../model/topology.js';
 import { hasLowerCeiling } from '../policy/call-pace.js';
 import { POINT_MS } from '../policy/forecast.js';
-import { lowestPlanned } from '../policy/plan.js';
+import { standingCoresOf } from '../policy/standing.js';
 import type { Log } from '../telemetry/log.js';
 import { locateNodeManager, type Whereabouts } from '../yarn/node-manager-pod.js';
 import type { Wishes } from '../yarn/preemptor.js';
@@ -153,11 +153,9 @@ export class Pilot {
     await this.fleet?.reporter.sayStopped();
   }
 
-  /** Null too where the limit is not one quota on the top cgroup, and so cannot stand without the daemon. */
-  private standingCores({ mode, cpu: { ceilings } }: Status): number | null {
-    const isSimple = !this.course.steering.pulses && this.watcher.topology.yarn?.cappedChildren.length === 0;
-    const lowest = lowestPlanned(ceilings);
-    return mode !== 'observe' && isSimple && lowest.name !== 'capacity' ? lowest.cores : null;
+  /** A limit that is pulsed cannot stand without the daemon. */
+  private standingCores({ mode, cpu }: Status): number | null {
+    return mode === 'observe' || this.course.steering.pulses ? null : standingCoresOf(cpu.ceilings);
   }
 
   private steer(): Course {

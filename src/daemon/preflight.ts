@@ -1,10 +1,10 @@
-import { accessSync, constants, existsSync } from 'node:fs';
+import { accessSync, constants, existsSync, statSync } from 'node:fs';
 import { dirname } from 'node:path';
 import { discover } from '../cgroup/discovery.js';
 import { diskSupport } from '../cgroup/disk-support.js';
 import { layoutOf, readHierarchies } from '../cgroup/mounts.js';
 import { openSensor } from '../cgroup/sampler.js';
-import { readFile, subtreeOf } from '../cgroup/tree.js';
+import { isOpenToOthers, readFile, subtreeOf } from '../cgroup/tree.js';
 import type { Config } from '../config/schema.js';
 import { cgroupHints, kubeAccess, syncSettings } from '../config/settings.js';
 import { describeHost } from '../host/facts.js';
@@ -93,6 +93,9 @@ function checkSensor(hierarchies: Hierarchies, topology: Topology, config: Confi
 function checkJournal(config: Config, journal: JournalFile): Outcome {
   const folder = lineage(config.stateDir).findLast(existsSync) ?? '/';
   if (!isWritable(folder)) return fail(`${folder} is not writable`, 'run as root, or set stateDir');
+  if (folder === config.stateDir && isOpenToOthers(statSync(folder))) {
+    return warn(`other users may write to ${folder}, and so remove the journal`, 'give it to root, with the mode 0700');
+  }
   return ok(`${journal.file}${journal.isEmpty ? '' : ' lists changes that a stop or "cotenant restore" will undo'}`);
 }
 

@@ -4,23 +4,33 @@ import { restoreDisk } from '../cgroup/disk-restore.js';
 import { restoreMemory } from '../cgroup/memory-files.js';
 import { restoreOomScores } from '../cgroup/oom-scores.js';
 import { Placement } from '../cgroup/placement.js';
+import { inodeOf } from '../cgroup/tree.js';
 import { clearMarks } from '../kube/node-marks.js';
 import { messageOf } from '../model/errors.js';
 import type { Journal } from '../model/journal.js';
 import type { CpuOriginals } from '../model/settings.js';
 import type { Hierarchies } from '../model/topology.js';
 import { restoreEgress } from '../network/egress.js';
+import { spreadStanding } from '../policy/standing.js';
 import { restoreNode } from '../yarn/node-restore.js';
+
+type Change = Parameters<Journal['update']>[0];
 
 /** Undoes what the journal lists. Whatever fails stays in the journal, for another try. */
 export class Restore {
   readonly restored: string[] = [];
-  readonly failed: string[] = [];
+  private readonly failures: string[] = [];
+  /** What is undone, but still listed. On a full disk only the last write may work, since it removes the file. */
+  private unwritten: { changes: Change[]; error: string } | undefined;
 
   constructor(
     private readonly hierarchies: Hierarchies,
     private readonly journal: Journal,
   ) {}
+
+  get failed(): string[] {
+    return this.unwritten ? [...this.failures, this.unwritten.error] : this.failures;
+  }
 
   /** The kernel comes first, and never waits for the network. */
   async everything(): Promise<void> {
@@ -37,9 +47,10 @@ export class Restore {
   /** For a crash or an upgrade: priorities, planned ceilings, adoptions and the offer stay, and so does the journal. */
   async throttleOnly(): Promise<void> {
     const { cgroups, plannedCores } = this.journal.contents;
-    const top = cgroups.find(({ priority }) => priority !== undefined);
-    const quotas = cgroups.map(({ priority: _, ...quota }) => quota);
-    await this.writeBack(quotas, ({ inode }) => (inode === top?.inode ? (plannedCores ?? undefined) : undefined));
+    const present = cgroups.filter(({ path, inode }) => inodeOf(this.hierarchies.cpu, path) === inode);
+    const most = plannedCores === null ? undefined : spreadStanding(plannedCores, present);
+    const quotas = present.map(({ priority: _, ...quota }) => quota);
+    await this.writeBack(quotas, ({ inode }) => most?.get(inode));
     await this.liftLimits();
     const { cpusets } = this.journal.contents;
     await this.each(
@@ -165,13 +176,21 @@ export class Restore {
         if (typeof what === 'string') this.restored.push(what);
         done.push(item);
       } catch (error) {
-        this.failed.push(`${'path' in item ? item.path : name}: ${messageOf(error)}`);
+        this.failures.push(`${'path' in item ? item.path : name}: ${messageOf(error)}`);
       }
     }
     return done;
   }
 
-  private async forget(change: Parameters<Journal['update']>[0]): Promise<void> {
-    await this.journal.update(change).catch((error: unknown) => this.failed.push(messageOf(error)));
+  private async forget(change: Change): Promise<void> {
+    const all = (): Change[] => [...(this.unwritten?.changes ?? []), change];
+    try {
+      await this.journal.update((contents) =>
+        all().reduce((sum, one) => Object.assign(sum, one(sum)), { ...contents }),
+      );
+      this.unwritten = undefined;
+    } catch (error) {
+      this.unwritten = { changes: all(), error: messageOf(error) };
+    }
   }
 }

@@ -8,6 +8,7 @@ import type { Mode } from '../model/plan.js';
 import type { Status } from '../model/status.js';
 import type { Forecasts, Hold, PlannedCeiling, Steering, Window } from '../model/steering.js';
 import type { Hierarchies, PodCgroup, Topology } from '../model/topology.js';
+import { monotonicMs } from '../model/units.js';
 import { batchCeilings, followPool } from '../policy/batch.js';
 import { SAME_AS_NOW } from '../policy/forecast.js';
 import { holdCeilings, scheduleCeilings, shareCeilings } from '../policy/planned.js';
@@ -15,6 +16,11 @@ import { type PodRoster, rosterOf } from '../policy/pod-roster.js';
 import { StoredHold } from '../state/stored-hold.js';
 import { Forecaster } from './forecaster.js';
 import type { Keepsake, Keepsakes } from './keepsakes.js';
+
+const LEAST_JUMP_MS = 5000;
+
+/** It changes only when the clock is set. */
+const bootTimeMs = (): number => Date.now() - monotonicMs();
 
 export interface Course {
   steering: Steering;
@@ -43,7 +49,8 @@ export const proposedYarnIn = (view: ClusterView | undefined): string | undefine
 export class Steerer {
   private readonly forecaster: Forecaster;
   private readonly holds: Keepsake<Hold>;
-  private held: Hold | null;
+  private stored: Hold | null;
+  private bootMs = bootTimeMs();
   private known: { view: ClusterView | undefined; topology: Topology; rules: Rules; roster: PodRoster } | undefined;
   private calendar: { schedules: Rules['schedules']; windows: Window[]; fromMs: number; toMs: number } | undefined;
   private pool: Pool | null = null;
@@ -56,12 +63,13 @@ export class Steerer {
   ) {
     this.forecaster = new Forecaster(hierarchies, keepsakes);
     this.holds = keepsakes.open('hold', StoredHold);
-    this.held = this.holds.found ?? null;
+    this.stored = this.holds.found ?? null;
   }
 
   get hold(): Status['hold'] {
-    if (!this.held || Date.now() >= this.held.untilMs) return null;
-    const { untilMs, ...shares } = this.held;
+    const { held } = this;
+    if (!held || Date.now() >= held.untilMs) return null;
+    const { untilMs, ...shares } = held;
     return { ...shares, until: new Date(untilMs).toISOString() };
   }
 
@@ -69,10 +77,20 @@ export class Steerer {
     return this.forecaster.forecasts;
   }
 
+  /** A hold lasts for the time that was asked, so its end moves with a clock that is set. */
+  private get held(): Hold | null {
+    const jumpMs = bootTimeMs() - this.bootMs;
+    if (!this.stored || Math.abs(jumpMs) < LEAST_JUMP_MS) return this.stored;
+    this.bootMs += jumpMs;
+    this.stored = { ...this.stored, untilMs: Math.round(this.stored.untilMs + jumpMs) };
+    void this.holds.keep(this.stored);
+    return this.stored;
+  }
+
   /** It takes effect only once it would survive a restart. */
   async setHold(hold: Hold | null): Promise<void> {
     await this.holds.write(hold);
-    this.held = hold;
+    [this.stored, this.bootMs] = [hold, bootTimeMs()];
   }
 
   steer(view: ClusterView | undefined, topology: Topology, cpusetCeilings: PlannedCeiling[]): Course {

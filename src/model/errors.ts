@@ -19,6 +19,11 @@ export function isGone(error: unknown): boolean {
   return ['ENOENT', 'ENODEV', 'ESRCH'].includes(codeOf(error) ?? '');
 }
 
+/** Whether the process is out of descriptors or the kernel of memory, which may pass. */
+export function isExhausted(error: unknown): boolean {
+  return ['EMFILE', 'ENFILE', 'ENOMEM'].includes(codeOf(error) ?? '');
+}
+
 export function unlessGone<T>(action: () => T): T | undefined {
   try {
     return action();

@@ -26,6 +26,7 @@ export type Event =
     }
   /** From a pod's first loss to the write of a lower quota for its sake. */
   | { type: 'reacted'; resource: 'cpu'; afterMs: number }
+  | { type: 'sample_failed'; resource: 'cpu'; error: string }
   | { type: 'priority_changed'; resource: 'cpu'; low: boolean }
   | ({ type: 'pod_excused'; resource: 'cpu'; forMs: number } & AboutPod)
   | { type: 'offer_changed'; fromShare: number | null; toShare: number; targetCores: number; podsLeaveCores: number }
@@ -33,6 +34,7 @@ export type Event =
   | { type: 'setting_overwritten'; cgroup: string; setting: Setting; found: string; backOffMs: number }
   | { type: 'write_failed'; cgroup: string; setting: Setting; error: string }
   | { type: 'container_adopted'; container: string; pids: number[] }
+  | { type: 'nesting_flattened'; cgroup: string }
   | { type: 'leftovers_ended'; container: string; pids: number[] }
   | {
       type: 'memory_event';

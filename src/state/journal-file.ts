@@ -1,15 +1,17 @@
-import { readFileSync } from 'node:fs';
+import { closeSync, constants, fstatSync, openSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { isDeepStrictEqual } from 'node:util';
 import * as v from 'valibot';
 import { messageOf, unlessGone } from '../model/errors.js';
 import { ADOPTED_HIERARCHIES, type Journal, type JournalContents } from '../model/journal.js';
+import { MIB } from '../model/units.js';
 import { storedPath as path, StoredCpusetOriginals } from './cpuset-originals.js';
 import { StoredDiskOriginals } from './disk-originals.js';
 import { StoredEgressOriginals } from './egress-originals.js';
 import { replaceFile } from './replace-file.js';
 
 const VERSION = 4;
+const MOST_BYTES = 64 * MIB;
 const EMPTY: JournalContents = {
   cgroups: [],
   memory: [],
@@ -70,8 +72,23 @@ const Stored = v.object({
   ),
 });
 
+/** It says what to write and whom to kill as root, so nobody else may have put it there. */
+function readTrusted(file: string): string | undefined {
+  const fd = unlessGone(() => openSync(file, constants.O_RDONLY | constants.O_NOFOLLOW | constants.O_NONBLOCK));
+  if (fd === undefined) return undefined;
+  try {
+    const stat = fstatSync(fd);
+    if (!stat.isFile() || stat.size > MOST_BYTES)
+      throw new Error(`it is not a file of ${MOST_BYTES / MIB} MiB or less`);
+    if (stat.uid !== 0 && stat.uid !== process.geteuid?.()) throw new Error(`it belongs to the user ${stat.uid}`);
+    return readFileSync(fd, 'utf8');
+  } finally {
+    closeSync(fd);
+  }
+}
+
 function load(file: string, thisBoot: string): JournalContents {
-  const text = unlessGone(() => readFileSync(file, 'utf8'));
+  const text = readTrusted(file);
   if (text === undefined) return EMPTY;
   const data: unknown = JSON.parse(text);
   if (v.is(v.object({ version: v.pipe(v.number(), v.gtValue(VERSION)) }), data)) {

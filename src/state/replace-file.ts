@@ -15,11 +15,11 @@ async function syncPath(target: string, flags: string, text?: string): Promise<v
 export async function replaceFile(file: string, text: string | null): Promise<void> {
   const folder = dirname(file);
   await mkdir(folder, { recursive: true, mode: 0o700 });
+  const draft = `${file}.new`;
+  await rm(draft, { force: true });
   if (text === null) {
     await rm(file, { force: true });
   } else {
-    const draft = `${file}.new`;
-    await rm(draft, { force: true });
     await syncPath(draft, 'wx', text);
     await rename(draft, file);
   }

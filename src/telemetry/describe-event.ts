@@ -23,6 +23,10 @@ export function describeEvent(event: Event): string {
         : `YARN’s CPU limit is ${formatCores(event.toCores)}: ${event.ceiling.reason}`;
     case 'reacted':
       return `the quota was written ${event.afterMs.toFixed(1)} ms after a pod began to lose time`;
+    case 'sample_failed':
+      return `the CPU cannot be sampled, so the throttle is lifted: ${event.error}`;
+    case 'nesting_flattened':
+      return `removed the cgroups beneath ${event.cgroup}, which were too deep, too many or oddly named`;
     case 'priority_changed':
       return event.low ? 'YARN has the lowest CPU priority' : 'YARN’s CPU priority is no longer lowered';
     case 'pod_excused':

@@ -10,6 +10,7 @@ const EVENT_LEVELS: Partial<Record<Event['type'], Level>> = {
   reacted: 'debug',
   write_failed: 'error',
   setting_overwritten: 'warn',
+  nesting_flattened: 'warn',
   leftovers_ended: 'warn',
   container_evicted: 'warn',
   eviction_withheld: 'warn',

@@ -16,6 +16,8 @@ export class Connection {
   nodes: number | undefined;
   manager: ResourceManager | undefined;
   private allocation: { bounds: Allocation; atMs: number } | undefined;
+  /** So that a fleet which started together does not read again together. */
+  private readonly spread = 1 + Math.random();
   private isDoubted = false;
   private countAtMs = Number.NEGATIVE_INFINITY;
 
@@ -35,7 +37,7 @@ export class Connection {
   }
 
   private get rereadMs(): number {
-    return Math.max(REREAD_MS.least, REREAD_TURNS.usual * this.turnMs);
+    return Math.max(REREAD_MS.least, REREAD_TURNS.usual * this.turnMs) * this.spread;
   }
 
   /** It may have failed over, or restarted with other settings. */

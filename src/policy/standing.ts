@@ -1,0 +1,27 @@
+import type { Ceiling } from '../model/plan.js';
+import { type CpuOriginals, coresOf } from '../model/settings.js';
+import { isWithin } from '../model/topology.js';
+import { shareLimit } from './container-shares.js';
+import { lowestPlanned } from './plan.js';
+
+// What stays in force while no daemon runs.
+
+/** Null where no planned ceiling binds. */
+export function standingCoresOf(ceilings: Ceiling[]): number | null {
+  const { name, cores } = lowestPlanned(ceilings);
+  return name === 'capacity' ? null : cores;
+}
+
+/** The most for each cgroup, by inode. Containers that have quotas carry it, since a launch fails under a low parent. */
+export function spreadStanding(cores: number, cgroups: readonly CpuOriginals[]): Map<number, number> {
+  const below = cgroups.filter(({ priority }) => priority === undefined);
+  if (below.length === 0) return new Map(cgroups.map(({ inode }) => [inode, cores]));
+  const outermost = below.filter((one) => !below.some((other) => other !== one && isWithin(one.path, other.path)));
+  const shares = shareLimit(
+    cores,
+    outermost.map(({ bandwidth }) => ({ ownCores: coresOf(bandwidth), isResting: false })),
+  );
+  return new Map(
+    below.map(({ inode, path }) => [inode, shares[outermost.findIndex((one) => isWithin(path, one.path))] ?? cores]),
+  );
+}
