@@ -7,7 +7,10 @@
     "cflags_cc!": ["-fno-exceptions"],
     "conditions": [["werror==1", { "cflags": ["-Werror"] }]]
   },
-  "targets": [{ "target_name": "system", "sources": ["native/system.cc", "native/background.cc"] }],
+  "targets": [
+    { "target_name": "system", "sources": ["native/system.cc", "native/background.cc"] },
+    { "target_name": "netlink", "sources": ["native/netlink.cc"] }
+  ],
   "conditions": [
     ["with_libbpf==1", { "targets": [{ "target_name": "bpf", "sources": ["native/bpf.cc"], "libraries": ["-lbpf"] }] }]
   ]

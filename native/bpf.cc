@@ -31,6 +31,7 @@ class BpfObject : public Napi::ObjectWrap<BpfObject> {
     return DefineClass(env, "BpfObject",
                        {InstanceMethod<&BpfObject::Load>("load"), InstanceMethod<&BpfObject::Update>("update"),
                         InstanceMethod<&BpfObject::Remove>("remove"), InstanceMethod<&BpfObject::Share>("share"),
+                        InstanceMethod<&BpfObject::Attach>("attach"), InstanceMethod<&BpfObject::ProgramFd>("programFd"),
                         InstanceMethod<&BpfObject::OpenRing>("openRing"),
                         InstanceMethod<&BpfObject::DrainRing>("drainRing"), InstanceMethod<&BpfObject::Close>("close")});
   }
@@ -47,12 +48,23 @@ class BpfObject : public Napi::ObjectWrap<BpfObject> {
     if (long error = libbpf_get_error(object)) Fail(info.Env(), "open", -error);
     object_ = object;
     if (int error = bpf_object__load(object_)) Fail(info.Env(), "load", -error);
+  }
+
+  void Attach(const CallbackInfo& info) {
+    if (!object_) throw SystemError(info.Env(), "eBPF attach", EBADF);
     bpf_program* program;
     bpf_object__for_each_program(program, object_) {
       bpf_link* link = bpf_program__attach(program);
       if (long error = libbpf_get_error(link)) Fail(info.Env(), "attach", -error);
       links_.push_back(link);
     }
+  }
+
+  Napi::Value ProgramFd(const CallbackInfo& info) {
+    std::string name = StringArg(info, 0);
+    bpf_program* program = object_ ? bpf_object__find_program_by_name(object_, name.c_str()) : nullptr;
+    if (!program) throw SystemError(info.Env(), "program " + name, ENOENT);
+    return Napi::Number::New(info.Env(), bpf_program__fd(program));
   }
 
   void Update(const CallbackInfo& info) {

@@ -1,4 +1,4 @@
-// Builds the addons and the eBPF object. What eBPF needs is optional: a missing part is named, and left out.
+// Builds the addons and the eBPF objects. What eBPF needs is optional: a missing part is named, and left out.
 import { spawnSync } from 'node:child_process';
 import { createHash } from 'node:crypto';
 import { copyFileSync, existsSync, readdirSync, readFileSync, realpathSync, writeFileSync } from 'node:fs';
@@ -7,8 +7,7 @@ import { dirname, join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 
 const STAMP = 'build/inputs.sha256';
-const OBJECT = 'build/Release/runqueue.bpf.o';
-const PREBUILT = 'prebuilt/runqueue.bpf.o';
+const PROGRAMS = ['runqueue', 'egress'];
 // As for make, either may be several words: `ccache g++`.
 const compiler = (process.env.CXX?.trim() || 'c++').split(/\s+/);
 const clang = (process.env.CLANG?.trim() || 'clang').split(/\s+/);
@@ -45,8 +44,8 @@ const RING_BUFFER = '#include <bpf/libbpf.h>\nauto *call = ring_buffer__new;\n';
 const RELOCATION = 'struct s { int a; }; int f(struct s *s) { return __builtin_preserve_field_info(s->a, 2); }\n';
 const hasLibbpf = succeeds(compiler, ['-x', 'c++', '-fsyntax-only', '-'], RING_BUFFER);
 const hasClang = succeeds(clang, ['-target', 'bpf', '-O2', '-g', '-x', 'c', '-c', '-o', '/dev/null', '-'], RELOCATION);
-// In a clone it may be older than the source.
-const isPrebuilt = existsSync(PREBUILT) && !existsSync('src');
+// In a clone they may be older than the source.
+const isPrebuilt = PROGRAMS.every((name) => existsSync(`prebuilt/${name}.bpf.o`)) && !existsSync('src');
 const inputs = fingerprint({ werror, hasLibbpf, hasClang, isPrebuilt, arch: process.arch });
 
 if (!existsSync(STAMP) || readFileSync(STAMP, 'utf8') !== inputs) {
@@ -59,18 +58,23 @@ if (!existsSync(STAMP) || readFileSync(STAMP, 'utf8') !== inputs) {
   const defines = [`-Dwith_libbpf=${Number(hasLibbpf)}`, `-Dwerror=${Number(werror)}`];
   run([process.execPath], [gyp, 'rebuild', '--loglevel=error', '--jobs=max', '--', ...defines], env);
 
-  if (isPrebuilt) copyFileSync(PREBUILT, OBJECT);
-  else if (hasLibbpf && hasClang) {
+  if (isPrebuilt) {
+    for (const name of PROGRAMS) copyFileSync(`prebuilt/${name}.bpf.o`, `build/Release/${name}.bpf.o`);
+  } else if (hasLibbpf && hasClang) {
     // Debian keeps <asm/types.h> in a folder that clang does not search for the BPF target.
     const triple = String(spawn([...compiler, '-print-multiarch'], {}).stdout).trim();
     const flags = ['-target', 'bpf', '-O2', '-g', '-Wall', '-Wextra', ...(werror ? ['-Werror'] : [])];
     const paths = [`-fdebug-prefix-map=${process.cwd()}=.`, '-idirafter', `/usr/include/${triple}`];
-    run(clang, [...flags, ...paths, '-c', 'native/bpf/runqueue.bpf.c', '-o', OBJECT]);
+    for (const name of PROGRAMS) {
+      run(clang, [...flags, ...paths, '-c', `native/bpf/${name}.bpf.c`, '-o', `build/Release/${name}.bpf.o`]);
+    }
   }
   writeFileSync(STAMP, inputs);
 }
 
 const missing = [...(hasLibbpf ? [] : ['libbpf-dev']), ...(hasClang || isPrebuilt ? [] : ['clang'])];
 if (missing.length > 0) {
-  console.error(`cotenant: built without eBPF, so it will sense by PSI. Missing: ${missing.join(', ')}.`);
+  console.error(
+    `cotenant: built without eBPF, so it will sense by PSI and cannot shape YARN’s egress. Missing: ${missing.join(', ')}.`,
+  );
 }

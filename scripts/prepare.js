@@ -1,9 +1,8 @@
 // npm runs this after an install in a clone, before it packs, and twice when it installs from a git URL.
 import { execFileSync } from 'node:child_process';
-import { cpSync, existsSync, lstatSync, realpathSync, rmSync, unlinkSync } from 'node:fs';
+import { cpSync, existsSync, lstatSync, readdirSync, realpathSync, rmSync, unlinkSync } from 'node:fs';
 import { join, resolve } from 'node:path';
 
-const OBJECT = 'build/Release/runqueue.bpf.o';
 const { env } = process;
 
 /** @type {(dir: string, which: string) => void} */
@@ -30,7 +29,10 @@ if (!existsSync('node_modules/.bin/tsc')) installPackages('.', '--include=dev');
 await import('./build.js');
 if (isLinked) installPackages(place, '--omit=dev');
 
-// The object is the same for every kernel, so the tarball carries it, and its users need no clang.
+// The objects are the same for every kernel, so the tarball carries them, and its users need no clang.
 rmSync('prebuilt', { recursive: true, force: true });
-if (existsSync(OBJECT)) cpSync(OBJECT, 'prebuilt/runqueue.bpf.o');
-else if (['pack', 'publish'].includes(env.npm_command ?? '')) throw new Error('a tarball needs clang and libbpf-dev');
+const objects = readdirSync('build/Release').filter((name) => name.endsWith('.bpf.o'));
+for (const name of objects) cpSync(`build/Release/${name}`, `prebuilt/${name}`);
+if (objects.length === 0 && ['pack', 'publish'].includes(env.npm_command ?? '')) {
+  throw new Error('a tarball needs clang and libbpf-dev');
+}

@@ -1,10 +1,62 @@
 import * as v from 'valibot';
-import type { NetworkSettings } from '../model/network.js';
-import { name, section } from './fields.js';
+import { MOST_LISTED_CGROUPS, type NetworkSettings, parseBitRate } from '../model/network.js';
+import { parsePercent } from '../model/units.js';
+import { cgroupPath, percent, section, text } from './fields.js';
 
-export const NETWORK = v.optional(section({ interface: v.optional(name), bandwidth: v.optional(name) }));
+const DEFAULT_FLOOR = '5%';
+const DSCP = 'a whole number from 0 to 63, such as 8 for CS1';
+
+const interfaceName = text(
+  'an interface’s name of up to 15 characters, such as eth0',
+  (value) => /^[!-~]{1,15}$/.test(value) && !/[/:]|^\.\.?$/.test(value),
+);
+const bandwidth = text('bits a second from 1Mbit to 10Tbit, such as 200Mbit or 10Gbit', (value) => {
+  const rate = parseBitRate(value);
+  return rate >= 1e6 && rate <= 1e13;
+});
+// What only the node can tell, such as a parent of the pods, is refused there.
+const listedCgroup = v.pipe(
+  cgroupPath,
+  v.check(
+    (path) => path !== '/' && !/[/-]kubepods([/.-]|$)/.test(path),
+    'a cgroup that is neither the root nor the pods’',
+  ),
+);
+
+export const NETWORK = v.optional(
+  v.pipe(
+    section({
+      interface: v.optional(interfaceName),
+      bandwidth: v.optional(bandwidth),
+      floor: v.optional(percent(1, 50)),
+      dscp: v.optional(
+        v.pipe(
+          v.number(DSCP),
+          v.check((value) => Number.isInteger(value) && value >= 0 && value <= 63, DSCP),
+        ),
+      ),
+      cgroups: v.optional(
+        v.pipe(
+          v.array(listedCgroup, 'a list of cgroups'),
+          v.check((paths) => paths.length <= MOST_LISTED_CGROUPS, `at most ${MOST_LISTED_CGROUPS} cgroups`),
+        ),
+      ),
+    }),
+    v.check(
+      (given) => Object.keys(given).length === 0 || (given.interface !== undefined && given.bandwidth !== undefined),
+      'both network.interface and network.bandwidth, or no key at all',
+    ),
+  ),
+);
 
 /** Undefined while it is off. */
 export function networkSettings(network: v.InferOutput<typeof NETWORK>): NetworkSettings | undefined {
-  return network?.interface ? { interface: network.interface } : undefined;
+  if (!network?.interface || !network.bandwidth) return undefined;
+  return {
+    interface: network.interface,
+    bitsPerSecond: parseBitRate(network.bandwidth),
+    floor: parsePercent(network.floor ?? DEFAULT_FLOOR),
+    dscp: network.dscp ?? null,
+    cgroups: network.cgroups ?? [],
+  };
 }

@@ -2,7 +2,7 @@ import { existsSync } from 'node:fs';
 import { createRequire } from 'node:module';
 import { fileURLToPath } from 'node:url';
 import { getSystemErrorName } from 'node:util';
-import { messageOf } from '../model/errors.js';
+import { fault, messageOf } from '../model/errors.js';
 
 /** native/background.cc: a system call on a thread of its own, with its own copy of the descriptor. */
 export interface BackgroundCall {
@@ -43,8 +43,10 @@ interface SystemAddon {
 
 /** native/bpf.cc. Maps go by name. */
 export interface BpfObject {
-  /** Loads the object and attaches its programs in their order in the source. */
   load(path: string): void;
+  /** Attaches the programs in their order in the source. */
+  attach(): void;
+  programFd(name: string): number;
   update(map: string, key: ArrayBuffer, value: ArrayBuffer): void;
   remove(map: string, key: ArrayBuffer): void;
   /** The kernel's own memory for an array map. */
@@ -95,20 +97,46 @@ export function system(): SystemAddon {
   return loaded;
 }
 
-/** Throws with the reason, in an operator's terms, where the build or the kernel lacks something. */
-export function loadBpf(objectName: string): BpfObject {
+/** native/netlink.cc. Resolves with every reply, up to the acknowledgement or the end of a dump. */
+export async function exchangeNetlink(request: Buffer): Promise<Buffer> {
+  const addon: { exchange(request: Buffer): Promise<Buffer> } = require(built('netlink.node'));
+  return addon.exchange(request).catch((error: unknown) => Promise.reject(withCode(error)));
+}
+
+function newBpfObject(objectName: string): BpfObject {
   if (!existsSync(built('bpf.node')))
     throw new Error('built without libbpf; install libbpf-dev and clang, and rebuild');
   if (!existsSync(built(objectName))) throw new Error('built without clang; install it, and rebuild');
-  if (!existsSync('/sys/kernel/btf/vmlinux')) throw new Error('the kernel has no BTF (CONFIG_DEBUG_INFO_BTF)');
   const addon: { BpfObject: new () => BpfObject } = require(built('bpf.node'));
-  const object = new addon.BpfObject();
+  return new addon.BpfObject();
+}
+
+function explained(error: unknown, capabilities: string): Error {
+  const { code, detail } = withCode(error) as { code?: string; detail?: string };
+  const cause = code === 'EPERM' ? `it needs ${capabilities}` : detail?.split('\n')[0];
+  return fault(code, `${messageOf(error)}${cause ? ` (${cause})` : ''}`);
+}
+
+/** Loads and attaches. Throws with the reason, in an operator's terms, where the build or the kernel lacks something. */
+export function loadBpf(objectName: string): BpfObject {
+  const object = newBpfObject(objectName);
+  if (!existsSync('/sys/kernel/btf/vmlinux')) throw new Error('the kernel has no BTF (CONFIG_DEBUG_INFO_BTF)');
+  try {
+    object.load(built(objectName));
+    object.attach();
+    return object;
+  } catch (error) {
+    throw explained(error, 'CAP_BPF and CAP_PERFMON');
+  }
+}
+
+/** The same for a packet classifier, which needs no BTF, and is left for the caller to attach. */
+export function loadBpfClassifier(objectName: string): BpfObject {
+  const object = newBpfObject(objectName);
   try {
     object.load(built(objectName));
     return object;
   } catch (error) {
-    const { code, detail } = withCode(error) as { code?: string; detail?: string };
-    const cause = code === 'EPERM' ? 'it needs CAP_BPF and CAP_PERFMON' : detail?.split('\n')[0];
-    throw new Error(`${messageOf(error)}${cause ? ` (${cause})` : ''}`);
+    throw explained(error, 'CAP_BPF and CAP_NET_ADMIN');
   }
 }

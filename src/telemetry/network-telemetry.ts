@@ -1,8 +1,37 @@
-import type { NetworkStatus } from '../model/network.js';
-import type { Gauges } from './series.js';
+import { formatBitRate, type NetworkStatus } from '../model/network.js';
+import { formatBytes } from '../model/units.js';
+import { type Gauges, one } from './series.js';
 
-export const NETWORK_GAUGES: Gauges<NetworkStatus> = [];
+export const NETWORK_GAUGES: Gauges<NetworkStatus> = [
+  ['network_shaped', '1 while the egress classes are in force.', [], (n) => one(n.idleReason === null)],
+  ['network_gaps', 'Known ways in which traffic escapes the classes.', [], (n) => one(n.gaps.length)],
+  [
+    'network_bandwidth_bytes_per_second',
+    'The configured bandwidth.',
+    [],
+    (n) => one(n.bitsPerSecond && n.bitsPerSecond / 8),
+  ],
+  [
+    'network_sent_bytes_total',
+    'Egress through each class.',
+    ['class'],
+    ({ sentBytes }) => Object.entries(sentBytes ?? {}).map(([name, bytes]) => [{ class: name }, bytes]),
+  ],
+  ['network_repairs_total', 'Times that the classes were put back.', [], (n) => one(n.repairs)],
+];
+
+function describeClasses({ bitsPerSecond, cgroups, dscp, sentBytes, repairs }: NetworkStatus): string {
+  const parts = [
+    bitsPerSecond && formatBitRate(bitsPerSecond),
+    `low class for ${cgroups.join(', ') || 'no cgroup yet'}${dscp === null ? '' : `, DSCP ${dscp}`}`,
+    sentBytes && `YARN sent ${formatBytes(sentBytes.yarn)}, others ${formatBytes(sentBytes.other)}`,
+    repairs > 0 && `put back ${repairs === 1 ? 'once' : `${repairs} times`}`,
+  ];
+  return parts.filter(Boolean).join('; ');
+}
 
 export function networkRows(network: NetworkStatus | null): [label: string, text: string][] {
-  return network ? [['Network', network.idleReason ?? network.interface]] : [];
+  if (!network) return [];
+  if (network.idleReason !== null) return [['Network', `not shaped: ${network.idleReason}`]];
+  return [`${network.interface}: ${describeClasses(network)}`, ...network.gaps].map((text) => ['Network', text]);
 }
