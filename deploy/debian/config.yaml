@@ -28,6 +28,12 @@ metrics:
 #memory:
 #  headroom: 5%
 
+# Puts YARN's egress behind the pods'. Give a little under the link's rate. The service needs a drop-in for it:
+# see /usr/share/doc/cotenant/network.md.
+#network:
+#  interface: eth0
+#  bandwidth: 9.5Gbit
+
 # The most that YARN may have, at any time and by the clock.
 #share: { cpu: 60%, memory: 60% }
 #schedules:

@@ -17,6 +17,7 @@ const BENCHMARKS = {
   reaction: 'probes/reaction.js#reaction',
   cost: 'probes/cost.js#cost',
   hooks: 'probes/hooks.js#hooks',
+  network: 'probes/network.js#network',
   fleet: 'fleet/fleet.js#fleet',
   trace: 'probes/trace.js#trace',
   yarn: 'probes/yarn.js#yarn',

@@ -91,6 +91,22 @@ const CASES = {
     );
     assert.doesNotMatch(await guest.run(LOG), /EPERM|EACCES|EROFS|not permitted|_failed/);
   },
+  async 'it shapes egress once it has the drop-in, and until then says that it needs it'(guest) {
+    const QDISC = 'tc qdisc show dev wire0';
+    await guest.run(`ip link add wire0 type veth peer name wire1; ip link set wire0 up
+      echo '{ mode: enforce, network: { interface: wire0, bandwidth: 1Gbit } }' >/etc/cotenant/config.yaml
+      systemctl start cotenant`);
+    await guest.until(LOG, /not shaped.*CAP_NET_ADMIN.*network\.conf/);
+    assert.match(await guest.run('cotenant check || true'), /cotenant\.service lacks CAP_NET_ADMIN/);
+    await guest.run(`mkdir -p /etc/systemd/system/cotenant.service.d
+      cp /usr/share/cotenant/network.conf /etc/systemd/system/cotenant.service.d
+      systemctl daemon-reload; systemctl restart cotenant`);
+    await guest.until('cotenant status', /wire0: 1 Gbit\/s; low class for \/node\/hadoop-yarn/);
+    assert.match(await guest.run('cotenant check || true'), /^ok +network +wire0/m);
+    assert.match(await guest.run(QDISC), /htb c07e: root.*fq_codel/s);
+    await guest.run('systemctl stop cotenant');
+    assert.match(await guest.run(QDISC), /^qdisc noqueue 0: root/);
+  },
   async 'a restart into a bad file puts everything back too'(guest) {
     await guest.run('systemctl start cotenant');
     await guest.until(SETTINGS, IDLE);

@@ -31,7 +31,11 @@ async function offlineCopy(t) {
       );
     });
   const withAddon = (code) =>
-    node(['--input-type=module', '-e', `import { system, loadBpf } from './dist/kernel/addon.js'; ${code}`]);
+    node([
+      '--input-type=module',
+      '-e',
+      `import { system, loadBpf, loadBpfClassifier } from './dist/kernel/addon.js'; ${code}`,
+    ]);
   return { dir, downloads, withAddon, build: (env) => node(['scripts/build-native.js'], env) };
 }
 
@@ -40,7 +44,7 @@ test('without libbpf it builds offline, works, and says what is missing', { skip
   const env = { CXX: `c++ -I${dir}/no-libbpf` };
   const first = await build(env);
   assert.equal(first.status, 0, first.stderr);
-  assert.match(first.stderr, /without eBPF.*Missing: libbpf-dev/);
+  assert.match(first.stderr, /without eBPF.*cannot shape.*Missing: libbpf-dev/);
   assert.deepEqual(downloads, []);
   assert.ok(readFileSync(join(dir, 'build/config.gypi'), 'utf8').includes(`"nodedir": "${PREFIX}"`));
 
@@ -60,6 +64,8 @@ test('without clang it builds and names only that, with a CXX of several words',
   assert.match(stderr, hasLibbpf ? /Missing: clang\./ : /Missing: libbpf-dev, clang\./);
   const used = await withAddon(`loadBpf('runqueue.bpf.o')`);
   assert.match(used.stderr, hasLibbpf ? /Error: built without clang/ : /Error: built without libbpf/);
+  const classifier = await withAddon(`loadBpfClassifier('egress.bpf.o')`);
+  assert.match(classifier.stderr, hasLibbpf ? /Error: built without clang/ : /Error: built without libbpf/);
 });
 
 test('without a C++ compiler it fails, each time, and says what it needs', { skip }, async (t) => {

@@ -1,0 +1,49 @@
+import assert from 'node:assert/strict';
+import { test } from 'node:test';
+import { loadConfig, NO_FILE } from '../../dist/config/load.js';
+import { networkSettings } from '../../dist/config/network.js';
+import { judgeQdiscs } from '../../dist/network/classes.js';
+
+const GOOD = { interface: 'eth0', bandwidth: '10Gbit' };
+const read = (network) =>
+  networkSettings(loadConfig(NO_FILE, [`network=${JSON.stringify(network)}`], { env: {} }).config.network);
+
+test('the network is off until both keys are given, and rates are in bits', () => {
+  assert.equal(read({}), undefined);
+  assert.deepEqual(read(GOOD), { interface: 'eth0', bitsPerSecond: 1e10, floor: 0.05, dscp: null, cgroups: [] });
+  const rates = ['200Mbit', '9.5gbit', '1500 kbit/s'].map((bandwidth) => read({ ...GOOD, bandwidth }).bitsPerSecond);
+  assert.deepEqual(rates, [2e8, 9.5e9, 1.5e6]);
+  assert.equal(read({ ...GOOD, dscp: 0 }).dscp, 0);
+  for (const half of [{ interface: 'eth0' }, { bandwidth: '1Gbit' }, { dscp: 8 }]) {
+    assert.throws(() => read(half), /--set: network: expected both network.interface and network.bandwidth/);
+  }
+});
+
+test('a bad network setting is refused by its key', () => {
+  const bad = {
+    bandwidth: ['10Gi', '10G', '10GB', '10Gbps', '10Gibit', '0Mbit', '999kbit', '-1Gbit', 1e9],
+    interface: ['', 'eth0:1', '../eth0', '..', 'eth 0', 'sixteen-letters!', 0],
+    floor: ['0%', '51%', 5],
+    dscp: [-1, 64, 1.5, 'CS1'],
+    cgroups: [
+      '/hadoop',
+      ...['/', '//', '/.', 'hadoop', '/a/../b', '/kubepods', '/kubepods.slice/a', '/kubelet-kubepods.slice'].map(
+        (p) => [p],
+      ),
+      Array.from({ length: 16 }, (_, at) => `/${at}`),
+    ],
+  };
+  for (const [key, values] of Object.entries(bad)) {
+    for (const value of values) {
+      assert.throws(() => read({ ...GOOD, [key]: value }), new RegExp(`network\\.${key}: expected`), String(value));
+    }
+  }
+});
+
+test('the kernel’s default qdiscs are nobody’s, but a child of mq may be someone’s', () => {
+  const mq = { kind: 'mq', handle: 0, parent: 0xffff_ffff };
+  const child = { kind: 'fq_codel', handle: 0, parent: 1 };
+  assert.deepEqual(judgeQdiscs([mq, child]), { isOurs: false, rival: undefined });
+  assert.equal(judgeQdiscs([mq, child, { kind: 'fq', handle: 0x8001_0000, parent: 2 }]).rival, 'fq 8001:');
+  assert.equal(judgeQdiscs([{ ...mq, kind: 'tbf', handle: 0xc07e_0000 }]).rival, 'tbf c07e:');
+});
