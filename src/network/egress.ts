@@ -24,8 +24,8 @@ export class Egress {
   /** Null while it is off, and until the first round has ended. */
   status: NetworkStatus | null = null;
   private readonly site: Site | undefined;
-  /** `cgroups` stands for those that the program was given. */
-  private installed: { programId: number | undefined; cgroups: string } | undefined;
+  /** `inputs` stands for the cgroups and the MTU that they were made for. */
+  private installed: { programId: number | undefined; inputs: string } | undefined;
   private failure: { index: number; untilMs: number; error: unknown } | undefined;
   private repairs = 0;
 
@@ -72,14 +72,14 @@ export class Egress {
 
   private async keep(site: Site, survey: Survey): Promise<Reading> {
     const [{ settings }, { index }, { installed }] = [site, survey.link, this];
-    const cgroups = String(survey.cgroups.map(({ inode }) => inode));
+    const inputs = String([survey.link.mtu, ...survey.cgroups.map(({ inode }) => inode)]);
     const before = await readClasses(index, settings);
     const isIntact = before.isAsWanted && before.programId !== undefined && before.programId === installed?.programId;
-    if (isIntact && cgroups === installed?.cgroups) return before;
+    if (isIntact && inputs === installed?.inputs) return before;
     await this.install(settings, survey, await site.hasRoot(survey.link));
     if (installed && !isIntact) this.repairs++;
     const after = await readClasses(index, settings);
-    this.installed = { programId: after.programId, cgroups };
+    this.installed = { programId: after.programId, inputs };
     return after;
   }
 
@@ -90,7 +90,7 @@ export class Egress {
       const folders = cgroups.map(({ folder }) => folder);
       await withClassifier(folders, dscp, async (programFd) => {
         await this.journal.update(() => ({ egress: { interface: settings.interface, index } }));
-        await installClasses(index, settings, { hasRoot, programFd });
+        await installClasses(link, settings, { hasRoot, programFd });
       });
     } catch (error) {
       this.failure = { index, untilMs: monotonicMs() + RETRY_MS, error };

@@ -20,9 +20,11 @@ const CLASS = { add: 40, list: 42 };
 const FILTER = { add: 44, list: 46 };
 const [KIND, OPTIONS, STATS] = [1, 2, 3];
 const HTB = { parameters: 1, init: 2, rate64: 6, ceiling64: 7 };
+const TBF = { parameters: 1, rate64: 4, burst: 6 };
 const BPF = { fd: 6, name: 7, id: 11 };
 const MESSAGE_BYTES = 20;
 const HTB_VERSION = 3;
+const MOST_32 = 0xffff_ffff;
 const TICK_NS = 64;
 // Naming the link layer spares the table of rates that old kernels wanted.
 const ETHERNET_RATE = 1 << 8;
@@ -92,6 +94,22 @@ export function htbOptions(defaultClass: number): Buffer {
   return attribute(OPTIONS, attribute(HTB.init, words(HTB_VERSION, 10, defaultClass & 0xffff, 0, 0)));
 }
 
+/** Makes or changes a tbf so fast that it delays nothing. It still splits an offloaded packet that is over its bucket. */
+export async function setSplitter(index: number, qdisc: Qdisc, packetBytes: number, queueBytes: number): Promise<void> {
+  const options = attribute(
+    OPTIONS,
+    attribute(
+      TBF.parameters,
+      words(ETHERNET_RATE, 0, MOST_32),
+      words(0, 0, 0),
+      words(Math.min(queueBytes, MOST_32), 0, 0),
+    ),
+    attribute(TBF.rate64, long(packetBytes * 2e9)),
+    attribute(TBF.burst, words(packetBytes)),
+  );
+  await request(QDISC.add, CREATE, message(index, qdisc.handle, qdisc.parent), kindOf(qdisc.kind), options);
+}
+
 /** The kernel refuses if the one in that place has another handle or kind. */
 export async function removeQdisc(index: number, { kind, handle, parent }: Qdisc): Promise<void> {
   await request(QDISC.remove, 0, message(index, handle, parent), kindOf(kind));
@@ -118,7 +136,7 @@ export async function listHtbClasses(index: number, qdisc: number): Promise<Foun
 /** Makes it, or changes it in place. */
 export async function setHtbClass(index: number, parent: number, wanted: HtbClass, burstNs: number): Promise<void> {
   const { id, rate, ceiling, priority } = wanted;
-  const narrow = (value: number): Buffer => words(ETHERNET_RATE, 0, Math.min(value, 0xffff_ffff));
+  const narrow = (value: number): Buffer => words(ETHERNET_RATE, 0, Math.min(value, MOST_32));
   const burst = burstNs / TICK_NS;
   const options = attribute(
     OPTIONS,

@@ -1,7 +1,9 @@
 // YARN's egress between network namespaces, judged by the classes' counters and by what the far end receives.
 import assert from 'node:assert/strict';
 import { execFileSync } from 'node:child_process';
+import { once } from 'node:events';
 import { existsSync, mkdirSync, readFileSync, writeFileSync } from 'node:fs';
+import { request } from 'node:http';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { after, beforeEach, test } from 'node:test';
@@ -45,6 +47,13 @@ const untilNetwork = (daemon, what, holds) =>
 const untilShaped = (daemon, more = () => true) =>
   untilNetwork(daemon, 'the classes', (network) => network.idleReason === null && more(network));
 const untilIdle = (daemon, reason) => untilNetwork(daemon, reason, ({ idleReason }) => reason.test(idleReason));
+/** It also brings the next round forward, which spares waiting for it. */
+const setMode = (mode) =>
+  once(
+    request({ socketPath: '/run/cotenant/admin.sock', method: 'POST', path: `/mode/${mode}`, agent: false }).end(),
+    'response',
+  ).then(([reply]) => reply.resume());
+const hurry = () => setMode('enforce');
 const journalled = () => (existsSync(JOURNAL) ? JSON.parse(readFileSync(JOURNAL, 'utf8')).egress : null);
 
 /** The class that one datagram went through, and the TOS byte with which it arrived. */
@@ -87,6 +96,9 @@ shaping('YARN’s packets, and only those, go low and marked, and it borrows wha
   };
   startLoad(container, ['bulk', ADDRESS.peer, 4]);
   assert.ok((await whileSending('yarn', 5e5)).borrowed > 0);
+  const sentAtWire = (unit) => Number(readFileSync(`/sys/class/net/${WIRE}/statistics/tx_${unit}`, 'utf8'));
+  const packetBytes = sentAtWire('bytes') / sentAtWire('packets');
+  assert.ok(packetBytes < 9300, `offloaded packets of ${packetBytes} bytes were not split`);
   startLoad(pod.container, ['bulk', ADDRESS.peer, 4], 'pod');
   await whileSending('other', 5e5);
   // As equals, they would send alike.
@@ -134,10 +146,10 @@ shaping('the classes outlive a crash, follow reloads, and go with observe and re
   reload(daemon, { interface: WIRE, bandwidth: '20Mbit' });
   await untilShaped(daemon);
 
-  await cotenant(['mode', 'observe']);
+  await setMode('observe');
   await untilIdle(daemon, /observe/);
   assert.deepEqual([rootQdisc(), journalled()], [DEFAULT, null]);
-  await cotenant(['mode', 'enforce']);
+  await setMode('enforce');
   assert.equal((await untilShaped(daemon)).repairs, 0);
   await daemon.stop('SIGUSR2');
 
@@ -155,8 +167,6 @@ shaping('it leaves others’ qdiscs alone, and follows its own, the interface an
   const daemon = await startDaemon(SHAPED);
   await untilIdle(daemon, /someone else installed, tbf 1:/);
   assert.deepEqual([rootQdisc(), journalled(), await daemon.metric('cotenant_network_shaped')], ['tbf 1:', null, 0]);
-  // Setting the mode brings the next round forward.
-  const hurry = () => cotenant(['mode', 'enforce']);
 
   tc(`qdisc del dev ${WIRE} root`);
   assert.deepEqual((await untilShaped(daemon)).cgroups, []);
@@ -171,6 +181,7 @@ shaping('it leaves others’ qdiscs alone, and follows its own, the interface an
   const damages = [
     () => tc(`filter del dev ${WIRE} parent c07e:`),
     () => tc(`class change dev ${WIRE} classid c07e:20 htb rate 1mbit`),
+    () => tc(`qdisc del dev ${WIRE} parent c07e:20`),
     () => tc(`qdisc del dev ${WIRE} root`),
     plugWire,
   ];

@@ -133,6 +133,8 @@ static void tagged(const char *interface, const char *from, const char *to) {
 
 static _Noreturn void *pour(void *fd) {
   static char block[1 << 16];
+  // Linux's usual choice, whatever this machine's is. One that paces itself would leave the queue half empty.
+  must(setsockopt((long)fd, IPPROTO_TCP, TCP_CONGESTION, "cubic", 5), "cubic");
   for (;;) must(send((long)fd, block, sizeof block, 0), "send");
 }
 

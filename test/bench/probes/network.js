@@ -8,8 +8,8 @@ import { mean, nowMs, percentile } from '../statistics.js';
 import { percent } from '../text.js';
 
 const MEGABITS = { wire: 200, configured: 190 };
-// A bucket of ten frames, so that an offloaded segment takes its time on the wire as it would on a real one.
-const BUCKET = 'burst 15k latency 50ms';
+// A bucket of three frames, so that an offloaded segment takes its time on the wire as it would on a real one.
+const BUCKET = 'burst 5k latency 50ms';
 const [ROUNDS, FLOWS, PAUSE_US] = [3, 4, 4000];
 const SETTLE_MS = 2000;
 const CASES = [
