@@ -33,6 +33,7 @@ function filesFor(version) {
     'usr/bin/cotenant': source('deploy/debian/launcher'),
     'etc/cotenant/config.yaml': source('deploy/debian/config.yaml'),
     'lib/systemd/system/cotenant.service': source('deploy/systemd/cotenant.service'),
+    'usr/share/cotenant/network.conf': source('deploy/systemd/network.conf'),
     'usr/share/man/man8/cotenant.8.gz': gzipSync(source('deploy/debian/cotenant.8'), { level: 9 }),
     'usr/share/lintian/overrides/cotenant': source('deploy/debian/lintian-overrides'),
     [`${LIB}/node`]: fs.readFileSync(process.execPath),
@@ -65,7 +66,7 @@ export function packDeb(
   try {
     write(root, filesFor(version));
     copyProgram(join(root, LIB));
-    const addons = ['system', 'bpf'].map((name) => join(root, LIB, `build/Release/${name}.node`));
+    const addons = ['system', 'netlink', 'bpf'].map((name) => join(root, LIB, `build/Release/${name}.node`));
     run(work, 'strip', '--strip-unneeded', ...addons);
     // dpkg-shlibdeps works only in a source package.
     write(work, {

@@ -4,7 +4,9 @@ import { basename, join } from 'node:path';
 import { projectDir } from '../setup/command.js';
 
 const ONLY_FOR_BUILDING = ['node-gyp', 'node-addon-api'];
-const BUILT = ['system.node', 'bpf.node', 'runqueue.bpf.o'].map((name) => `build/Release/${name}`);
+const BUILT = ['system.node', 'netlink.node', 'bpf.node', 'runqueue.bpf.o', 'egress.bpf.o'].map(
+  (name) => `build/Release/${name}`,
+);
 const NOT_RUN =
   /^(node_modules|tests?|docs?|examples?|benchmarks?|musl_\w+|\..*|.*\.(d\.[cm]?ts|map|html)|(?!licen[cs]e).*\.md)$/i;
 
