@@ -44,9 +44,7 @@ test('it passes helm’s lint, has the program’s version, and refuses bad valu
 });
 
 test('it installs in the mode observe, and its daemon may mark its own node and no other', async () => {
-  const status = { allocatable: { cpu: '2', memory: '8Gi', pods: '10' } };
-  for (const name of ['worker-1', 'worker-2'])
-    await kube.create('/api/v1/nodes', { metadata: { name, labels: { 'kubernetes.io/os': 'linux' } }, status });
+  for (const name of ['worker-1', 'worker-2']) await kube.addNode(name);
   assert.match(await installChart(kube, {}), /mode observe, and changes nothing/);
   await until('a pod for each node', async () => (await kube.get(`${OWN}/pods`)).items.length === 2);
   const file = kube.write('config.yaml', (await kube.get(`${OWN}/configmaps/${NAME}`)).data['config.yaml']);

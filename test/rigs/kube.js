@@ -30,9 +30,10 @@ export class Kube {
   adminToken = randomUUID();
   #servers = new Map();
 
-  /** `forHelm` leaves out the project's manifests, and runs the controllers that a chart needs. */
-  constructor({ forHelm = false } = {}) {
+  /** `forHelm` leaves out the project's manifests, and runs the controllers that a chart needs, and any `controllers` more. */
+  constructor({ forHelm = false, controllers = [] } = {}) {
     this.forHelm = forHelm;
+    this.controllers = controllers;
   }
 
   async start() {
@@ -128,6 +129,15 @@ export class Kube {
     return (await this.create('/api/v1/namespaces/cotenant/serviceaccounts/cotenant/token', { spec })).status.token;
   }
 
+  /** One with no kubelet, on which the scheduler places pods. */
+  addNode(name, { cpu = '2', memory = '8Gi', labels } = {}) {
+    const allocatable = { cpu, memory, pods: '100' };
+    return this.create('/api/v1/nodes', {
+      metadata: { name, labels: { 'kubernetes.io/os': 'linux', 'kubernetes.io/hostname': name, ...labels } },
+      status: { allocatable, capacity: allocatable },
+    });
+  }
+
   /** What the daemon has asked of the server, as `{verb, resource, code}`. */
   requests() {
     const lines = readFileSync(join(this.dir, 'audit.log'), 'utf8').split('\n').slice(0, -1);
@@ -175,7 +185,8 @@ export class Kube {
       'secure-port': 0,
       'leader-elect': false,
       'root-ca-file': this.authority.ca,
-      controllers: 'daemonset,job,garbagecollector,serviceaccount,root-ca-cert-publisher',
+      controllers: ['daemonset,job,garbagecollector,serviceaccount,root-ca-cert-publisher', ...this.controllers].join(),
+      'horizontal-pod-autoscaler-sync-period': '1s',
     });
     return this;
   }
