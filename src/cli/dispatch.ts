@@ -104,6 +104,25 @@ const COMMANDS = new Map<string, Entry>([
     },
   ],
   [
+    'escort',
+    {
+      flags: [],
+      operand: 'NAMESPACE/POD',
+      does: 'In a NodeManager’s pod: publish its id, and drain it at SIGTERM',
+      readsHadoop: true,
+      load: () => import('./escort.js'),
+    },
+  ],
+  [
+    'tide',
+    {
+      flags: ['dry-run'],
+      operand: 'FILE',
+      does: 'Scale the file’s workloads for the schedules that are open',
+      load: () => import('./tide.js'),
+    },
+  ],
+  [
     'replay',
     {
       flags: ['json'],

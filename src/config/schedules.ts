@@ -113,6 +113,8 @@ function endAfter(start: Trigger, end: Trigger, startMs: number): number {
   return isSkipped ? startMs : nextAfter(ends, startMs);
 }
 
+export const windowNameOf = (schedule: string | number): string => `the schedule ${schedule}`;
+
 /** The latest occurrence of each schedule that has begun by `nowMs`, and its next. */
 export function windowsOf(schedules: readonly Schedule[], nowMs: number): Window[] {
   const turns = schedules.filter(({ start, end, for: length }) => start && !end && !length);
@@ -131,7 +133,7 @@ export function windowsOf(schedules: readonly Schedule[], nowMs: number): Window
   };
   return schedules.flatMap((one, index) => {
     const common = {
-      name: `the schedule ${one.name ?? index + 1}`,
+      name: windowNameOf(one.name ?? index + 1),
       drainMs: parseDuration(one.drain ?? DEFAULT_DRAIN),
       ...sharesOf(one),
     };

@@ -1,15 +1,16 @@
 import type { ClusterView } from '../config/cluster-view.js';
+import type { Config } from '../config/schema.js';
 import { KubeApi } from '../kube/api.js';
 import { emptyView, viewFrom } from '../kube/cluster-watch.js';
 import { type Collection, listAll } from '../kube/informer.js';
 import { koordinatorConfig } from '../kube/koordinator.js';
 import { nodeNamed } from '../kube/node.js';
-import { podsOn } from '../kube/pods.js';
+import { NODE_ID, podsOn } from '../kube/pods.js';
 import { colocationPolicies } from '../kube/policies.js';
 import { missingRights } from '../kube/rights.js';
 import { codeOf, messageOf } from '../model/errors.js';
-import type { KubeAccess } from '../model/kube.js';
-import { type Finding, fail, ok, warn } from './finding.js';
+import type { KubeAccess, KubePod } from '../model/kube.js';
+import { type Finding, fail, type Outcome, ok, warn } from './finding.js';
 
 const APPLY_RBAC = 'apply deploy/kubernetes/rbac.yaml, and bind its role to the daemon’s user';
 
@@ -53,4 +54,26 @@ export async function checkKubernetes(
   } catch (error) {
     return { findings: [{ name, ...fail(messageOf(error), fixFor(error)) }] };
   }
+}
+
+function checkNodeManagerPod({ namespace, name, nodeManager }: KubePod, trusted = namespace): Outcome {
+  const pod = `${namespace}/${name}`;
+  if (namespace !== trusted)
+    return warn(`${pod} has a NodeManager’s label, but is not in ${trusted}`, 'check kubernetes.nodeManagerNamespace');
+  if (nodeManager?.nodeId) return ok(`${pod} is ${nodeManager.nodeId}`);
+  return warn(`${pod} has no annotation ${NODE_ID}`, 'if it is the chart’s, read the log of its container "escort"');
+}
+
+/** What the chart's NodeManagers and its tide rely on. Nothing is said where neither can be in use. */
+export function checkCompanions(config: Config, view: ClusterView | undefined): Finding[] {
+  const trusted = config.kubernetes?.nodeManagerNamespace;
+  const findings = (view?.pods ?? [])
+    .filter(({ nodeManager }) => nodeManager)
+    .map((pod) => ({ name: 'nodemanager-pod', ...checkNodeManagerPod(pod, trusted) }));
+  const policy = view?.policies[0];
+  if (config.schedules?.length && policy?.spec.schedules) {
+    const detail = `the policy ${policy.name} replaces the file’s schedules, which are those that "cotenant tide" follows`;
+    findings.push({ name: 'schedules', ...warn(detail, 'if workloads are scaled by them, keep them in one place') });
+  }
+  return findings;
 }

@@ -1,8 +1,11 @@
 import * as v from 'valibot';
 import { GROUP, type KubePod } from '../model/kube.js';
 import type { Amounts } from '../model/steering.js';
+import type { KubeApi } from './api.js';
 import type { Collection } from './informer.js';
 import { batchAmountsOf, plainAmountsOf, ResourceList, Texts } from './resources.js';
+
+export const NODE_ID = 'yarn.hadoop.apache.org/node-id';
 
 const Resources = v.optional(v.object({ requests: ResourceList }), {});
 const Containers = v.optional(v.array(v.object({ resources: Resources, restartPolicy: v.optional(v.string()) })), []);
@@ -40,7 +43,7 @@ function requestsOf({ spec }: Pod, read: (list: ResourceList) => Amounts): Amoun
 
 function nodeManagerIn({ metadata, status }: Pod): KubePod['nodeManager'] {
   if (metadata.labels['app.kubernetes.io/component'] !== 'node-manager') return null;
-  const nodeId = metadata.annotations['yarn.hadoop.apache.org/node-id']?.trim() || null;
+  const nodeId = metadata.annotations[NODE_ID]?.trim() || null;
   return { host: status.podIP ?? null, nodeId };
 }
 
@@ -72,3 +75,9 @@ export const podsOn = (nodeName: string): Collection<KubePod> => ({
   query: { fieldSelector: `spec.nodeName=${nodeName},status.phase!=Succeeded,status.phase!=Failed` },
   keep: keepPod,
 });
+
+/** `pod` is NAMESPACE/NAME. Through its status, since the right to that cannot change what a pod runs. */
+export const annotateNodeId = (api: KubeApi, pod: string, nodeId: string): Promise<unknown> =>
+  api.write('merge', `/api/v1/namespaces/${pod.replace('/', '/pods/')}/status`, {
+    metadata: { annotations: { [NODE_ID]: nodeId } },
+  });

@@ -56,6 +56,57 @@ extraVolumeMounts: []
 admissionPolicy:
   enabled: true
 
+# NodeManagers that drain before they stop. They need hadoopConf, and use the node's network. See docs/tide.md.
+nodeManager:
+  enabled: false
+  # Yours, with Hadoop and sh.
+  image: ""
+  pullPolicy: IfNotPresent
+  command: [yarn, nodemanager]
+  # The default is the label cotenant.dev/node-manager=true.
+  nodeSelector: {}
+  tolerations: []
+  # How long running containers have to finish.
+  drainSeconds: 600
+  # The NodeManager's web port, for the readiness probe.
+  webPort: 8042
+  # The default is the online class, if priorityClasses is enabled.
+  priorityClassName: ""
+  # For the NodeManager alone. A limit would also hold containers that are not adopted.
+  resources:
+    requests:
+      cpu: 250m
+      memory: 1Gi
+  securityContext: {}
+  env: []
+  # For its local and log folders, and its keytab.
+  volumes: []
+  volumeMounts: []
+  updateStrategy:
+    type: RollingUpdate
+
+# The daemon takes their pods for online and training ones. The values are in Koordinator's prod and batch bands.
+priorityClasses:
+  enabled: false
+  online:
+    name: cotenant-online
+    value: 9500
+  offline:
+    name: cotenant-offline
+    value: 5500
+
+# Scales workloads by the names of config.schedules. See docs/tide.md.
+tide:
+  enabled: false
+  # - { namespace: shop, name: web, replicas: 2, during: { day: 10 } }
+  # kind is Deployment or StatefulSet. Add hpa, if its HPA has another name than it has.
+  workloads: []
+  # How long after a window's start a rise comes.
+  delay: 0s
+  # 1, 5 or 15.
+  everyMinutes: 1
+  tolerations: []
+
 podMonitor:
   enabled: false
   interval: 30s

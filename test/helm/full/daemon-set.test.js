@@ -1,4 +1,4 @@
-// The chart's DaemonSet under a real kubelet in the guest, from install to uninstall.
+// The chart's DaemonSets under a real kubelet in the guest, from install to uninstall.
 import assert from 'node:assert/strict';
 import { execFileSync } from 'node:child_process';
 import { copyFileSync, mkdirSync } from 'node:fs';
@@ -32,7 +32,7 @@ function buildImage(dir) {
   execFileSync('dpkg', ['--extract', packDeb(dir, { compression: 'none' }), root]);
   const programs = ['/bin/sh', process.execPath, 'build/Release/bpf.node'];
   const libraries = execFileSync('ldd', programs, { encoding: 'utf8' }).match(/\/\S+(?= \()/g);
-  execFileSync('cp', ['--parents', '--dereference', '/bin/sh', ...new Set(libraries), root]);
+  execFileSync('cp', ['--parents', '--dereference', '/bin/sh', '/bin/sleep', ...new Set(libraries), root]);
   return packImage(dir, 'rig.invalid/cotenant:1', { Entrypoint: ['/usr/bin/cotenant'], Cmd: ['run'] });
 }
 
@@ -95,13 +95,61 @@ async function trial(kube, guest) {
   await assert.rejects(kube.get(`/apis/rbac.authorization.k8s.io/v1/clusterroles/${NAME}`), /404/);
 }
 
-test('it observes, upgrades, protects a pod, and restores the node before its rights go', async (t) => {
-  const kube = await new Kube({ forHelm: true }).start();
-  t.after(() => kube.stop());
-  await withGuest(kube.dir, ['--systemd', '--forward', String(PORT)], (guest) =>
-    trial(kube, guest).catch(async (cause) => {
-      const logs = await guest.run('tail -n 15 kubelet.log /var/log/pods/*/*/*.log || true');
-      throw new Error(`${cause.message}\n${logs}`, { cause });
-    }),
-  );
-});
+// Hadoop is too slow to emulate. This has one container until the file `finished` exists, and notes how it was stopped.
+const NODE_MANAGER_STAND_IN = `
+  const fs = require('node:fs');
+  const running = () => (fs.existsSync('/trial/finished') ? [] : [{ id: 'c', state: 'RUNNING', totalMemoryNeededMB: 1 }]);
+  const reply = () => JSON.stringify({ nodeInfo: { id: 'worker-1:8041' }, containers: { container: running() } });
+  require('node:http').createServer((_, response) => response.end(reply())).listen(8042);
+  process.on('SIGTERM', () => {
+    fs.writeFileSync('/trial/stopped', running().length + ' containers, token ' + fs.existsSync('/var/run/secrets'));
+    process.exit();
+  });`;
+
+async function drainTrial(kube, guest) {
+  const pods = async () => (await kube.get(`/api/v1/namespaces/${NAMESPACE}/pods`)).items;
+  const label = (value) => kube.patch(NODE, { metadata: { labels: { 'cotenant.dev/node-manager': value } } });
+  await startNode(kube, guest);
+  await guest.run(`mkdir -p /run/trial /run/hadoop; echo '<configuration/>' >/run/hadoop/yarn-site.xml`);
+  await installChart(kube, {
+    ...VALUES,
+    nodeSelector: { daemon: 'nowhere' },
+    hadoopConf: { hostPath: '/run/hadoop' },
+    config: { yarn: { resourceManagers: ['http://127.0.0.1:8088'] } },
+    nodeManager: {
+      enabled: true,
+      image: 'rig.invalid/cotenant:1',
+      command: ['/usr/lib/cotenant/node', '-e', NODE_MANAGER_STAND_IN],
+      volumes: [{ name: 'trial', hostPath: { path: '/run/trial' } }],
+      volumeMounts: [{ name: 'trial', mountPath: '/trial' }],
+    },
+  });
+  await until('the label', () => label('true'), SLOW_MS);
+  const isReady = ({ metadata, status }) =>
+    metadata.annotations['yarn.hadoop.apache.org/node-id'] === 'worker-1:8041' &&
+    status.conditions.some(({ type, status }) => type === 'Ready' && status === 'True');
+  await until('a ready pod with the id', async () => (await pods()).some(isReady), SLOW_MS);
+
+  await label(null);
+  await guest.until('cat /var/log/pods/*/escort/*.log', /still running: 1/);
+  await guest.run('touch /run/trial/finished');
+  // Well within drainSeconds.
+  await until('the pod to go', async () => (await pods()).length === 0, SLOW_MS);
+  assert.equal(await guest.run('cat /run/trial/stopped'), '0 containers, token false');
+}
+
+for (const [name, run] of [
+  ['it observes, upgrades, protects a pod, and restores the node before its rights go', trial],
+  ['kubelet stops a NodeManager only once its escort has seen the last container finish', drainTrial],
+]) {
+  test(name, async (t) => {
+    const kube = await new Kube({ forHelm: true }).start();
+    t.after(() => kube.stop());
+    await withGuest(kube.dir, ['--systemd', '--forward', String(PORT)], (guest) =>
+      run(kube, guest).catch(async (cause) => {
+        const logs = await guest.run('tail -n 15 kubelet.log /var/log/pods/*/*/*.log || true');
+        throw new Error(`${cause.message}\n${logs}`, { cause });
+      }),
+    );
+  });
+}

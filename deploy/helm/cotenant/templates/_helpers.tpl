@@ -28,7 +28,23 @@ imagePullPolicy: {{ .Values.image.pullPolicy }}
 {{- if or .Values.hadoopConf.hostPath .Values.hadoopConf.configMap -}}
 {{- $_ = set $own "yarn" (dict "confDir" (include "cotenant.hadoopConf" .)) -}}
 {{- end -}}
-{{- mustMergeOverwrite $own (deepCopy (.Values.config | default dict)) | toYaml -}}
+{{- if (.Values.nodeManager).enabled -}}
+{{- $_ = set $own.kubernetes "nodeManagerNamespace" .Release.Namespace -}}
+{{- $own = mustMerge $own (dict "yarn" (dict "adoptFromPod" true)) -}}
+{{- end -}}
+{{- $all := mustMergeOverwrite $own (deepCopy (.Values.config | default dict)) -}}
+{{- if (.Values.priorityClasses).enabled -}}
+{{- range $class, $made := dict "online" .Values.priorityClasses.online "training" .Values.priorityClasses.offline -}}
+{{- $names := append (dig "classes" $class "priorityClasses" list $all | default list) $made.name | uniq -}}
+{{- $all = mustMergeOverwrite $all (dict "classes" (dict $class (dict "priorityClasses" $names))) -}}
+{{- end -}}
+{{- end -}}
+{{- toYaml $all -}}
+{{- end }}
+
+{{- /* For the chart's own helpers, which online pods must not preempt. Empty without the classes. */ -}}
+{{- define "cotenant.onlineClass" -}}
+{{- if (.Values.priorityClasses).enabled }}{{ .Values.priorityClasses.online.name }}{{ end -}}
 {{- end }}
 
 {{- /* At its own path, so that absolute includes within it still work. */ -}}

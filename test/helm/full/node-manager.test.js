@@ -1,0 +1,182 @@
+// The chart's NodeManager pod, with a real RM, NodeManager and daemon. The test does kubelet's part, in kubelet's order.
+import assert from 'node:assert/strict';
+import { execFile, spawn } from 'node:child_process';
+import { once } from 'node:events';
+import { existsSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { after, before, test } from 'node:test';
+import { promisify } from 'node:util';
+import { parse } from 'yaml';
+import { installChart, NAME, NAMESPACE, prepareContainer } from '../../rigs/chart.js';
+import { cotenant, MAIN, setArgs } from '../../rigs/cli.js';
+import { SHRINK } from '../../rigs/cluster-scene.js';
+import { STATE_DIR, startDaemon, stopDaemons } from '../../rigs/daemon.js';
+import { startYarn } from '../../rigs/hadoop.js';
+import { Kube } from '../../rigs/kube.js';
+import { until } from '../../rigs/wait.js';
+
+const kube = new Kube({ forHelm: true });
+const PODS = '/api/v1/namespaces/yarn/pods';
+const NODE_ID = 'yarn.hadoop.apache.org/node-id';
+const escorts = [];
+let yarn;
+let pod;
+let settings;
+
+const install = (nodeManager) =>
+  installChart(kube, {
+    mode: 'enforce',
+    config: { kubernetes: { nodeManagerNamespace: 'yarn' } },
+    hadoopConf: { hostPath: yarn.confDir },
+    priorityClasses: { enabled: true },
+    nodeManager: { enabled: true, image: 'rig.invalid/hadoop:1', ...nodeManager },
+  });
+const memoryMb = async () => (await yarn.node()).totalResource.memory;
+const untilMemory = (expected) => until(`the RM to have ${expected} MB`, async () => (await memoryMb()) === expected);
+const runHook = ({ containers: [{ lifecycle }] }) =>
+  promisify(execFile)(lifecycle.preStop.exec.command[0], lifecycle.preStop.exec.command.slice(1));
+
+async function startEscort() {
+  const { args, env, token } = await prepareContainer(kube, pod, 'escort');
+  const child = spawn(process.execPath, [MAIN, ...args], { env, stdio: ['ignore', 'pipe', 'inherit'] });
+  const escort = { child, token, log: '', status: once(child, 'close').then(([status]) => status) };
+  child.stdout.on('data', (chunk) => (escort.log += chunk));
+  escorts.push(escort);
+  await until('the escort', () => assert.match(escort.log, /escorting/) ?? true);
+  return escort;
+}
+
+before(async () => {
+  [yarn] = await Promise.all([startYarn(), kube.start()]);
+  await kube.create('/api/v1/namespaces', { metadata: { name: 'yarn' } });
+  await kube.addNode('worker-1', { labels: { 'cotenant.dev/node-manager': 'true' } });
+  await kube.addNode('worker-2');
+  await install();
+  pod = await until('the pod', async () => (await kube.get(PODS)).items.find(({ spec }) => spec.nodeName));
+  const own = `/api/v1/namespaces/${NAMESPACE}`;
+  const config = parse((await kube.get(`${own}/configmaps/${NAME}`)).data['config.yaml']);
+  const spec = { boundObjectRef: { apiVersion: 'v1', kind: 'Node', name: 'worker-1' } };
+  const { token } = (await kube.create(`${own}/serviceaccounts/${NAME}/token`, { spec })).status;
+  const kubernetes = { ...config.kubernetes, kubeconfig: kube.kubeconfig('daemon', { token }), nodeName: 'worker-1' };
+  settings = { mode: config.mode, stateDir: STATE_DIR, yarn: config.yarn, kubernetes, ...SHRINK };
+});
+after(async () => {
+  for (const { child } of escorts) child.kill('SIGKILL');
+  await stopDaemons();
+  await Promise.all([yarn?.stop(), kube.stop()]);
+});
+
+async function findings(name, more) {
+  const { stdout } = await cotenant(['check', '--json', ...setArgs({ ...settings, ...more })]);
+  return JSON.parse(stdout).checks.flatMap((one) => (one.name === name ? `${one.status} ${one.detail}` : []));
+}
+
+test('it runs on the labelled node alone, and its escort gives it the id that the daemon looks for', async () => {
+  const { items } = await kube.get(PODS);
+  assert.deepEqual(
+    items.map(({ spec }) => [spec.nodeName, spec.priorityClassName]),
+    [['worker-1', 'cotenant-online']],
+  );
+  assert.doesNotMatch(JSON.stringify(pod.spec.containers[0].volumeMounts), /serviceaccount/);
+  assert.match(String(await findings('nodemanager-pod')), /^warn .* has no annotation/);
+
+  const { token } = await startEscort();
+  assert.equal((await kube.get(`${PODS}/${pod.metadata.name}`)).metadata.annotations[NODE_ID], yarn.nodeId);
+  assert.deepEqual(await findings('nodemanager-pod'), [`ok yarn/${pod.metadata.name} is ${yarn.nodeId}`]);
+  const elsewhere = { 'kubernetes.nodeManagerNamespace': 'other' };
+  assert.match(String(await findings('nodemanager-pod', elsewhere)), /^warn .* is not in other/);
+
+  await kube.create(PODS, {
+    metadata: { name: 'other' },
+    spec: { nodeName: 'worker-2', containers: [{ name: 'main', image: 'none' }] },
+  });
+  await assert.rejects(kube.patch(`${PODS}/other/status`, { metadata: { labels: { a: 'b' } } }, token), /its own pod/);
+  await assert.rejects(kube.patch(`${PODS}/${pod.metadata.name}`, { metadata: { labels: { a: 'b' } } }, token), /403/);
+});
+
+test('check tells when a policy takes the place of the schedules that the tide follows', async () => {
+  const schedules = [{ name: 'day', start: '0 8 * * *', timeZone: 'UTC', cpu: '20%' }];
+  const path = '/apis/cotenant.dev/v1alpha1/colocationpolicies';
+  assert.deepEqual(await findings('schedules', { schedules }), []);
+  const policy = { apiVersion: 'cotenant.dev/v1alpha1', kind: 'ColocationPolicy', metadata: { name: 'mixed' } };
+  await kube.create(path, { ...policy, spec: { schedules } });
+  assert.match(String(await findings('schedules', { schedules })), /^warn the policy mixed replaces/);
+  await kube.remove(path);
+});
+
+test('a drain places nothing and kills nothing, while the daemon stands back, even through its restart', async () => {
+  // An expired deadline, under which a careless shrink would kill.
+  await yarn.resize({ memoryMb: 8191, timeoutMs: 0 });
+  const daemon = await startDaemon(settings);
+  await untilMemory(3072);
+  const isOurs = ({ name }) => name === `yarn/${pod.metadata.name}`;
+  assert.equal((await daemon.status()).kubernetes.pods.find(isOurs).protected, false);
+  const job = await yarn.submit();
+  const gates = [0, 1].map((index) => join(kube.dir, `gate-${index}`));
+  for (const gate of gates) job.request({ command: `until [ -e ${gate} ]; do sleep 0.2; done`, memoryMb: 1536 });
+  await until('the containers', () => job.started.length === 2);
+  // Before the drain, since the RM would then reject them: it has no other node.
+  job.request({ command: 'sleep 600', count: 2 });
+  await until('two more to wait for room', async () => (await yarn.clusterMetrics()).containersPending === 2);
+
+  const [escort] = escorts;
+  let isHeld = true;
+  const hook = runHook(pod.spec).finally(() => (isHeld = false));
+  escort.child.kill('SIGTERM');
+  const untilStoodBack = (one) =>
+    until('the daemon', async () => /is draining/.test((await one.status()).yarn.warning));
+  await untilStoodBack(daemon);
+  assert.equal(await daemon.metric('cotenant_yarn_operator_conflict'), 0);
+  assert.deepEqual([await daemon.stop(), await memoryMb()], [0, 1]);
+  const successor = await startDaemon(settings);
+  await untilStoodBack(successor);
+
+  writeFileSync(gates[0], '');
+  await until('the first to finish', () => /still running: 1/.test(escort.log));
+  assert.deepEqual([isHeld, await memoryMb()], [true, 1]);
+  writeFileSync(gates[1], '');
+  await hook;
+  await until('the job to hear', () => job.finished.length === 2);
+  assert.deepEqual(
+    [await escort.status, job.started.length, job.finished.map(({ exitStatus }) => exitStatus)],
+    [0, 2, [0, 0]],
+  );
+  assert.deepEqual(successor.events('node_resized'), []);
+
+  process.kill(yarn.nodeManagerPid, 'SIGTERM');
+  await until('the NodeManager to stop', () => !yarn.nodeManagerRunning);
+  await yarn.startNodeManager();
+  await untilMemory(3072);
+  await until('those that waited', () => job.started.length === 4);
+  await job.stop();
+  assert.equal(await successor.stop(), 0);
+  await untilMemory(8192);
+});
+
+test('the hook gives up on a container that outlasts the drain, and a new escort opens the node again', async () => {
+  const job = await yarn.submit();
+  job.request({ command: 'sleep 600' });
+  await until('the container', () => job.started.length === 1);
+  const escort = await startEscort();
+  escort.child.kill('SIGTERM');
+  await untilMemory(1);
+  await install({ drainSeconds: 2, updateStrategy: { type: 'OnDelete' } });
+  await runHook((await kube.get(`/apis/apps/v1/namespaces/yarn/daemonsets/${NAME}-node-manager`)).spec.template.spec);
+  assert.deepEqual([escort.child.exitCode, job.finished], [null, []]);
+  escort.child.kill('SIGKILL');
+  await startEscort();
+  await untilMemory(8192);
+  await job.stop();
+});
+
+test('neither an RM nor a NodeManager that is down holds up a stop', async () => {
+  const [first, second] = [escorts.at(-1), await startEscort()];
+  await yarn.stopResourceManager();
+  first.child.kill('SIGTERM');
+  assert.equal(await first.status, 0);
+  assert.match(first.log, /cannot be closed.*the node is empty/s);
+  await yarn.stopNodeManager();
+  second.child.kill('SIGTERM');
+  assert.deepEqual([await second.status, existsSync('/run/escort/state/escorting')], [0, false]);
+  assert.match(second.log, /the NodeManager is not running/);
+});

@@ -1,0 +1,51 @@
+import assert from 'node:assert/strict';
+import { test } from 'node:test';
+import { windowNameOf, windowsOf } from '../../dist/config/schedules.js';
+import { scheduleCeilings } from '../../dist/policy/planned.js';
+import { delayedLevel, levelAt } from '../../dist/policy/tide.js';
+
+const timeZone = 'Asia/Shanghai';
+const DAY = { name: 'day', start: '0 8 * * *', timeZone, cpu: '20%' };
+const NIGHT = { name: 'night', start: '0 23 * * *', timeZone, cpu: '60%' };
+
+/** The replicas at each of the times, with 2 outside the windows. */
+function replicasAt(schedules, counts, times, delayMs = 0) {
+  const during = new Map(Object.entries(counts).map(([name, count]) => [windowNameOf(name), count]));
+  const levelOf = (atMs) => levelAt({ replicas: 2, during }, windowsOf(schedules, atMs), atMs);
+  return times.map((time) => delayedLevel(levelOf, Date.parse(time), delayMs).replicas);
+}
+// The 1st of March 2027 is a Monday.
+const local = (...times) => times.map((time) => `2027-03-${time}+08:00`);
+
+test('pods come at 08:00, when YARN’s ceiling has finished falling, and go at 23:00', () => {
+  const times = local('01T07:30', '01T07:45', '01T08:00', '01T22:59:59', '01T23:00', '02T03:00');
+  assert.deepEqual(replicasAt([DAY, NIGHT], { day: 10 }, times), [2, 2, 10, 10, 2, 2]);
+  const ceilings = times.map(Date.parse).map((ms) => scheduleCeilings(windowsOf([DAY, NIGHT], ms), {}, ms)[0]);
+  assert.deepEqual(
+    ceilings.map(({ size }) => size.fraction),
+    [0.6, 0.4, 0.2, 0.2, 0.6, 0.6],
+  );
+});
+
+test('a window of some days runs across midnight, into a day that is not one of them', () => {
+  const late = { name: 'late', start: '0 22 * * 5', end: '0 2 * * *', timeZone, cpu: '10%' };
+  const times = local('04T23:00', '05T21:59', '05T23:00', '06T01:59', '06T02:00');
+  assert.deepEqual(replicasAt([late], { late: 7 }, times), [2, 2, 7, 7, 2]);
+});
+
+test('it follows summer time', () => {
+  const berlin = [DAY, NIGHT].map((one) => ({ ...one, timeZone: 'Europe/Berlin' }));
+  assert.deepEqual(replicasAt(berlin, { day: 10 }, ['2027-03-27T06:30Z', '2027-03-28T06:30Z']), [2, 10]);
+});
+
+test('the highest of overlapping windows wins, and a window may lower the count', () => {
+  const sale = { name: 'sale', from: '2027-03-01T20:00', for: '6h', timeZone, cpu: '5%' };
+  const times = local('01T19:00', '01T21:00', '01T23:30', '02T02:00');
+  assert.deepEqual(replicasAt([DAY, NIGHT, sale], { day: 10, sale: 6, night: 0 }, times), [10, 10, 6, 0]);
+});
+
+test('a delay holds back a rise, but not a fall, and makes no dip between windows', () => {
+  const evening = { ...DAY, name: 'evening', start: '0 18 * * *' };
+  const times = local('01T08:04', '01T08:05', '01T18:01', '01T18:05', '01T23:00');
+  assert.deepEqual(replicasAt([DAY, evening, NIGHT], { day: 10, evening: 15 }, times, 300_000), [2, 10, 10, 15, 2]);
+});
