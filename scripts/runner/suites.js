@@ -64,7 +64,7 @@ const SUITES = [
     'lintian|systemd-faults',
   ),
   { name: 'helm', dir: 'test/helm', sandbox: {}, kube: true, tools: ['helm'] },
-  { name: 'helm-full', dir: 'test/helm/full', sandbox: {}, kube: 'v2', tools: ['helm'], full: true },
+  { name: 'helm-full', dir: 'test/helm/full', sandbox: {}, hadoop: true, kube: 'v2', tools: ['helm'], full: true },
 ];
 
 /** @param {Suite} suite */

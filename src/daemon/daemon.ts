@@ -10,6 +10,7 @@ import type { Action, Mode, Stated } from '../model/plan.js';
 import type { ControlStatus, Status } from '../model/status.js';
 import type { Hold } from '../model/steering.js';
 import { monotonicMs } from '../model/units.js';
+import { withDrain } from '../policy/drain.js';
 import type { JournalFile } from '../state/journal-file.js';
 import type { Wishes } from '../yarn/preemptor.js';
 import { Applications } from './applications.js';
@@ -166,7 +167,7 @@ export class Daemon {
         cgroups: { layout: layoutOf(hierarchies), podRoots, pods, yarn: yarn?.path ?? null, refusal },
         ...this.report.status,
         journalError: journal.error,
-        yarn: this.yarn.sync.status,
+        yarn: withDrain(this.yarn.sync.status),
         ...this.chores.status,
         ...this.pilot.status,
         reloadError: this.reloadError,

@@ -8,6 +8,7 @@ import type { Status } from '../model/status.js';
 import type { Hold, PlannedCeiling } from '../model/steering.js';
 import type { Hierarchies, Topology } from '../model/topology.js';
 import { hasLowerCeiling } from '../policy/call-pace.js';
+import { isClosed } from '../policy/drain.js';
 import { POINT_MS } from '../policy/forecast.js';
 import { standingCoresOf } from '../policy/standing.js';
 import type { Log } from '../telemetry/log.js';
@@ -86,7 +87,7 @@ export class Pilot {
     return {
       ceilings: this.course.steering.ceilings,
       placesNothing: this.course.pool?.isStale ?? false,
-      yieldsTo: (foreign) => this.fleet?.rival.isResizing(foreign) ?? false,
+      yieldsTo: (foreign) => isClosed(foreign) || (this.fleet?.rival.isResizing(foreign) ?? false),
     };
   }
 

@@ -21,7 +21,7 @@ import { Adoption } from './adoption.js';
 import { type Finding, fail, type Outcome, ok, warn } from './finding.js';
 import { checkCpuset } from './preflight-cpuset.js';
 import { checkHadoop } from './preflight-hadoop.js';
-import { checkKubernetes } from './preflight-kube.js';
+import { checkCompanions, checkKubernetes } from './preflight-kube.js';
 import { checkHeadroom, checkMemoryLimit } from './preflight-memory.js';
 import { checkNetwork } from './preflight-network.js';
 import { proposedYarnIn, rosterFor, rulesFor } from './steerer.js';
@@ -121,7 +121,7 @@ export async function preflight(config: Config, stated: Stated): Promise<Finding
 
   const kubernetes = await checkKubernetes(kubeAccess(config));
   const { view } = kubernetes;
-  findings.push(...kubernetes.findings);
+  findings.push(...kubernetes.findings, ...checkCompanions(config, view));
 
   let node: { hierarchies: Hierarchies; topology: Topology } | undefined;
   await check('cgroups', () => {
