@@ -16,9 +16,13 @@ inline int IntArg(const Napi::CallbackInfo& info, size_t index) {
   throw Napi::TypeError::New(info.Env(), "argument " + std::to_string(index + 1) + " must be a whole number from 0");
 }
 
-inline std::string StringArg(const Napi::CallbackInfo& info, size_t index) {
-  if (info[index].IsString()) return info[index].As<Napi::String>();
-  throw Napi::TypeError::New(info.Env(), "argument " + std::to_string(index + 1) + " must be a string");
+// The kernel would act on what comes before a NUL. Only the name of an abstract socket may hold one, at its start.
+inline std::string StringArg(const Napi::CallbackInfo& info, size_t index, bool may_start_with_nul = false) {
+  if (info[index].IsString()) {
+    std::string text = info[index].As<Napi::String>();
+    if (text.find('\0', may_start_with_nul ? 1 : 0) == std::string::npos) return text;
+  }
+  throw Napi::TypeError::New(info.Env(), "argument " + std::to_string(index + 1) + " must be a string without NUL");
 }
 
 // Shaped like Node's own errors; kernel/addon.ts turns `errno` into `code`.

@@ -128,7 +128,7 @@ Value CachedFile(const CallbackInfo& info) {
 Value PageSize(const CallbackInfo& info) { return Number::New(info.Env(), sysconf(_SC_PAGESIZE)); }
 
 void SendDatagram(const CallbackInfo& info) {
-  std::string path = StringArg(info, 0), text = StringArg(info, 1);
+  std::string path = StringArg(info, 0, true), text = StringArg(info, 1);
   sockaddr_un address{};
   if (path.size() >= sizeof(address.sun_path)) throw SystemError(info.Env(), "sendto", ENAMETOOLONG);
   address.sun_family = AF_UNIX;

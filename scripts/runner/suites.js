@@ -35,6 +35,7 @@ const split = (suite, slow) => [
 const SUITES = [
   { name: 'lint', script: 'lint' },
   { name: 'unit', dir: 'test/unit' },
+  { name: 'native', dir: 'test/native', sandbox: {} },
   ...split({ name: 'node', dir: 'test/node', sandbox: {} }, 'cpu-settings|memory-cache|steering'),
   { name: 'node-v1', dir: 'test/node', sandbox: { layout: 'v1' }, applies: hasV1Controllers, full: true },
   { name: 'guest-v2', dir: 'test/node', only: /^kernel-events/, guest: 'v2' },

@@ -65,9 +65,11 @@ export function parseDiskstats(text: string): Map<string, DiskTotals> {
     if (/^\s*\d+\s+\d+ \S+ 0 0 0 0 0 /.test(line)) continue;
     const [major, minor, name, ...counts] = line.trim().split(/\s+/);
     // Four figures for reads, and then the same four for writes.
-    const both = (index: number): number => Number(counts[index]) + Number(counts[index + 4]);
+    const at = (index: number): number => parseCount(counts[index]) ?? Number.NaN;
+    const both = (index: number): number => at(index) + at(index + 4);
     const totals = { ios: both(0), bytes: both(2) * SECTOR_BYTES, waitUs: both(3) * 1e3 };
-    if (name && totals.ios > 0 && totals.waitUs >= 0) disks.set(`${major}:${minor}`, { name, ...totals });
+    if (name && totals.ios > 0 && totals.bytes + totals.waitUs >= 0)
+      disks.set(`${major}:${minor}`, { name, ...totals });
   }
   return disks;
 }

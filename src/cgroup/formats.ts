@@ -2,8 +2,9 @@ import type { Bandwidth } from '../model/settings.js';
 
 // Parsers for cgroup files. What is absent or malformed is undefined, never zero.
 
+/** The kernel's counters have 64 bits, or 20 digits. */
 export function parseCount(text: string | undefined): number | undefined {
-  return text !== undefined && /^\s*\d+\s*$/.test(text) ? Number(text) : undefined;
+  return text !== undefined && /^\s*\d{1,20}\s*$/.test(text) ? Number(text) : undefined;
 }
 
 /** One value of a file of `key value` lines, such as cpu.stat or memory.events. */
@@ -33,14 +34,15 @@ export function parsePressure(text = ''): PressureTotals | undefined {
 
 /** `QUOTA PERIOD`, as in cpu.max or as v1's two files joined. */
 export function parseBandwidth(text: string): Bandwidth | undefined {
-  const [, quota, period] = /^(max|-1|\d+)\s+([1-9]\d*)\s*$/.exec(text) ?? [];
+  const [, quota, period] = /^(max|-1|\d{1,20})\s+([1-9]\d{0,19})\s*$/.exec(text) ?? [];
   return period === undefined ? undefined : { quotaUs: parseCount(quota) ?? null, periodUs: Number(period) };
 }
 
 /** How many CPUs a list such as `0-3,8` names. */
 export function countCpus(list: string | undefined): number | undefined {
-  if (!list || !/^\d+(-\d+)?(,\d+(-\d+)?)*$/.test(list.trim())) return undefined;
-  return list.split(',').reduce((count, range) => {
+  const ranges = list?.trim().split(',');
+  if (!ranges?.every((range) => /^\d{1,9}(-\d{1,9})?$/.test(range))) return undefined;
+  return ranges.reduce((count, range) => {
     const [from = 0, to = from] = range.split('-').map(Number);
     return count + Math.abs(to - from) + 1;
   }, 0);

@@ -8,8 +8,8 @@ const namesOf = (path: string): string[] => path.split('/').filter(Boolean);
 /** The path in the text of /proc/PID/cgroup, relative to the reader's cgroup namespace. */
 export function parseMembership(text: string, hierarchy: Hierarchy): string | undefined {
   for (const line of text.split('\n')) {
-    // The path may hold colons of its own.
-    const [, controllers, path] = /^\d+:([^:]*):(.*)$/.exec(line) ?? [];
+    // The path may hold colons of its own, and anything else but a newline.
+    const [, controllers, path] = /^\d+:([^:]*):(.*)$/s.exec(line) ?? [];
     if (controllers?.split(',').includes(hierarchy.name)) return path;
   }
   return undefined;

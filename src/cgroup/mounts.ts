@@ -18,10 +18,11 @@ const unescapePath = (text: string): string =>
 
 function parseMounts(mountinfo: string): Mount[] {
   return mountinfo.split('\n').flatMap((line) => {
-    const [left = '', right] = line.split(' - ');
-    const [id = '', parent = '', , root, point, flags = ''] = left.split(' ');
-    if (right === undefined || root === undefined || point === undefined) return [];
-    const [type = '', , options = ''] = right.split(' ');
+    const [id = '', parent = '', , root, point, flags = '', ...rest] = line.split(' ');
+    // The source, which comes after the dash, may be a dash itself.
+    const dash = rest.indexOf('-');
+    if (dash < 0 || root === undefined || point === undefined) return [];
+    const [type = '', , options = ''] = rest.slice(dash + 1);
     const place = { root: unescapePath(root), point: unescapePath(point) };
     return [{ id, parent, ...place, writable: flags.split(',').includes('rw'), type, options: options.split(',') }];
   });
@@ -31,14 +32,15 @@ function parseMounts(mountinfo: string): Mount[] {
 function mountAt(path: string, mounts: Mount[]): Mount | undefined {
   const onTheWay = mounts.filter(({ point }) => isWithin(path, point));
   const ids = new Set(onTheWay.map(({ id }) => id));
-  const nearest = (candidates: Mount[]): Mount | undefined =>
-    candidates.toReversed().toSorted((a, b) => a.point.length - b.point.length)[0];
-  let current = nearest(onTheWay.filter(({ id, parent }) => id === parent || !ids.has(parent)));
-  for (let steps = 0; current && steps < onTheWay.length; steps++) {
-    const { id } = current;
-    const next = nearest(onTheWay.filter((mount) => mount.parent === id && mount.id !== id));
-    if (!next) break;
-    current = next;
+  // Leaked mounts pile up on one point by the thousand, so each is looked at once.
+  const nearestOn = new Map<string | null, Mount>();
+  for (const mount of onTheWay) {
+    const parent = mount.id === mount.parent || !ids.has(mount.parent) ? null : mount.parent;
+    if (mount.point.length <= (nearestOn.get(parent) ?? mount).point.length) nearestOn.set(parent, mount);
+  }
+  let current = nearestOn.get(null);
+  for (let steps = 0; current && nearestOn.has(current.id) && steps < onTheWay.length; steps++) {
+    current = nearestOn.get(current.id);
   }
   return current;
 }
@@ -50,9 +52,12 @@ function depthOf({ root }: Mount): number {
 
 export function parseHierarchies(mountinfo: string): Hierarchies {
   const mounts = parseMounts(mountinfo);
+  const cgroups = mounts.filter(({ type }) => type.startsWith('cgroup'));
+  const points = [...new Set(cgroups.map(({ point }) => point))];
+  const visible = new Map(points.map((point) => [point, mountAt(point, mounts)]));
   // In a container the host's tree may be mounted beside the container's own. Take the one that shows the most.
-  const usable = mounts
-    .filter((mount) => mount.type.startsWith('cgroup') && mountAt(mount.point, mounts) === mount)
+  const usable = cgroups
+    .filter((mount) => visible.get(mount.point) === mount)
     .toSorted((a, b) => depthOf(a) - depthOf(b) || Number(b.writable) - Number(a.writable));
   const v2 = usable.find(({ type }) => type === 'cgroup2');
   const unified: Hierarchy | undefined = v2 && { version: 2, mountPoint: v2.point, root: v2.root, name: '' };

@@ -1,5 +1,6 @@
 import { existsSync } from 'node:fs';
 import * as v from 'valibot';
+import { parseQuantity } from '../model/quantity.js';
 import { type Amount, parseAmount } from '../model/units.js';
 import { readYamlFile } from './yaml-file.js';
 
@@ -17,7 +18,9 @@ const KubeletFile = v.object({
 /** The amounts of available memory at which kubelet evicts. None if there is no such file; throws if it is bad. */
 export function readKubeletThresholds(file: string): Amount[] {
   if (!existsSync(file)) return [];
-  const result = v.safeParse(KubeletFile, readYamlFile(file).data);
+  const { data } = readYamlFile(file);
+  if (data === null) throw new Error(`${file} is empty`);
+  const result = v.safeParse(KubeletFile, data);
   if (!result.success) throw new Error(`${file}: ${v.getDotPath(result.issues[0]) ?? 'it'} is not as kubelet has it`);
   const { evictionHard, evictionSoft, mergeDefaultEvictionSettings: merges } = result.output;
   // Naming any hard signal drops the defaults of the others.
@@ -25,7 +28,9 @@ export function readKubeletThresholds(file: string): Amount[] {
   return [hard[SIGNAL], evictionSoft?.[SIGNAL]].flatMap((text) => {
     // Either end turns a signal off.
     if (text === undefined || text === '0%' || text === '100%') return [];
-    const amount = parseAmount(text);
+    // kubelet takes any Quantity, such as 5e8 or .5Gi.
+    const bytes = Math.ceil(parseQuantity(text));
+    const amount = parseAmount(text) ?? (bytes >= 0 && { bytes });
     if (!amount) throw new Error(`${file}: ${SIGNAL} is "${text}", which is neither a size nor a percentage`);
     return amount;
   });

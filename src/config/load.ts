@@ -1,19 +1,20 @@
-import { existsSync } from 'node:fs';
+import { existsSync, statSync } from 'node:fs';
 import { resolve } from 'node:path';
 import { distance } from 'fastest-levenshtein';
 import * as v from 'valibot';
-import { parse } from 'yaml';
 import { messageOf, UsageError } from '../model/errors.js';
 import { NOTHING_STATED, type Stated } from '../model/plan.js';
 import type { Environment } from './hadoop/properties.js';
 import { isHadoopFolder, type Supply, supplyFrom } from './hadoop/supply.js';
 import { type Config, knownKeys, RESERVED_KEYS, schema } from './schema.js';
+import { parseBounded } from './yaml-bounds.js';
 import { readYamlFile } from './yaml-file.js';
 
 export const DEFAULT_FILE = '/etc/cotenant/config.yaml';
 export const NO_FILE = '/dev/null';
 const MAX_DEPTH = 4;
 const MAX_PROBLEMS = 20;
+const MAX_SHOWN = 80;
 
 export interface LoadedConfig {
   config: Config;
@@ -51,7 +52,7 @@ function leavesOf(value: unknown, path: string[] = []): { path: string[]; value:
 }
 
 function fromFile(file: string): Given[] {
-  const { data, lines } = readYamlFile(file);
+  const { data, lines } = readYamlFile(file, { mayBePipe: true });
   if (data !== null && !isSection(data))
     throw new UsageError(`${file}:1: expected keys and values, such as "mode: observe"`);
   // A value that came through an alias or a merge has the line of the nearest key above it.
@@ -77,7 +78,9 @@ function fromSetting(setting: string): Given[] {
   const isMarkedUp = /^\s*[[{"']/.test(text);
   let value: unknown;
   try {
-    value = parse(text, { logLevel: 'error', prettyErrors: false });
+    const document = parseBounded(text);
+    if (document.errors[0]) throw document.errors[0];
+    value = document.toJS();
     // Plain text is taken as typed: YAML would cut it at ` #`, or read `host:` as a section.
     if (!isMarkedUp && !['number', 'boolean'].includes(typeof value) && text !== 'null') value = text;
   } catch (error) {
@@ -101,16 +104,32 @@ function nearestKey(key: string, known: string[]): string {
   return candidates.reduce((best, other) => (gap(other) < gap(best) ? other : best));
 }
 
-function unknownKeyProblem({ path, origin }: Given, known: string[]): string | undefined {
-  if (path.some((name) => name.includes('.')))
-    return `${origin}: ${path.join('.')}: write each part as a key of its own, nested`;
+const isDotted = (path: string[]): boolean => path.some((name) => name.includes('.'));
+
+/** The key as far as its first wrong name. */
+function unknownPart(path: string[], known: string[]): string | undefined {
+  if (isDotted(path)) return path.join('.');
   for (let length = 1; length <= path.length; length++) {
     const key = path.slice(0, length).join('.');
-    if (!known.includes(key)) return `${origin}: ${key}: unknown key; the nearest is ${nearestKey(key, known)}`;
+    if (!known.includes(key)) return key;
     // A plain key that was given a section is for the schema to report.
     if (!known.some((other) => other.startsWith(`${key}.`))) break;
   }
   return undefined;
+}
+
+/** No more than are shown, since the search for the nearest key is slow. */
+function unknownKeyProblems(all: Given[], known: string[]): string[] {
+  const problems = new Set<string>();
+  for (const { path, origin } of all) {
+    const key = unknownPart(path, known)?.slice(0, MAX_SHOWN);
+    if (key === undefined) continue;
+    const advice = isDotted(path)
+      ? 'write each part as a key of its own, nested'
+      : `unknown key; the nearest is ${nearestKey(key, known)}`;
+    if (problems.add(`${origin}: ${key}: ${advice}`).size >= MAX_PROBLEMS) break;
+  }
+  return [...problems];
 }
 
 /** A key with nothing after it returns to its default. */
@@ -135,7 +154,9 @@ function describe(value: unknown): string {
   if (isSection(value)) return 'a section';
   if (Array.isArray(value)) return 'a list';
   if (typeof value !== 'string') return String(value);
-  const shown = JSON.stringify(value.replace(/\/\/.*@/s, '//…@').slice(0, 80));
+  const [from, to] = [value.indexOf('//'), value.lastIndexOf('@')];
+  const bare = from >= 0 && to > from ? `${value.slice(0, from)}//…${value.slice(to)}` : value;
+  const shown = JSON.stringify(bare.slice(0, MAX_SHOWN));
   return /^(\d+|true|false)$/.test(value) ? `the text ${shown}, in quotes` : shown;
 }
 
@@ -152,8 +173,8 @@ function originIn(given: Given[], key: string): string | undefined {
 /** Throws a UsageError that lists every problem, after the `earlier` ones. */
 function validate(all: Given[], earlier: string[] = []): Config {
   const known = knownKeys();
-  const problems = [...earlier, ...all.flatMap((one) => unknownKeyProblem(one, known) ?? [])];
-  const given = all.filter((one) => !unknownKeyProblem(one, known));
+  const problems = [...earlier, ...unknownKeyProblems(all, known)];
+  const given = all.filter(({ path }) => unknownPart(path, known) === undefined);
 
   // The schema takes a list for an object, and an empty one would pass as an empty section.
   const lists = given.filter(
@@ -165,7 +186,7 @@ function validate(all: Given[], earlier: string[] = []): Config {
 
   const result = v.safeParse(schema, merge(given.filter((one) => !lists.includes(one))));
   for (const issue of result.issues ?? []) {
-    const [, key = '', index, inner = ''] = /^(.*?)(?:\.(\d+)(\..*)?)?$/.exec(v.getDotPath(issue) ?? '') ?? [];
+    const [, key = '', index, inner = ''] = /^(.*?)(?:\.(\d+)(\..*)?)?$/s.exec(v.getDotPath(issue) ?? '') ?? [];
     const one = lastFor(given, key);
     const origin = one?.itemOrigins?.[Number(index)] ?? one?.origin;
     const ending = one?.isHadoops ? `; correct it, or set ${key}` : `, got ${describe(issue.input)}`;
@@ -213,6 +234,8 @@ export function loadConfig(file: string | undefined, settings: string[], options
   // A template that lost its variable leaves this, and the default is the mode that does the most.
   const mode = lastFor(given, 'mode');
   if (mode?.value === null) warnings.push(`${mode.origin}: mode has no value, so it is ${config.mode}`);
+  const stat = path === undefined ? undefined : statSync(path, { throwIfNoEntry: false });
+  if (!mode && stat?.isFile() && stat.size === 0) warnings.push(`${path} is empty, so the mode is ${config.mode}`);
   warnings.push(...(supply.warnings ?? []).slice(0, MAX_PROBLEMS));
   return { config, sources, warnings, stated: supply.stated ?? NOTHING_STATED };
 }

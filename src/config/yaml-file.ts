@@ -1,8 +1,8 @@
-import { closeSync, openSync } from 'node:fs';
-import { isMap, isNode, isScalar, isSeq, LineCounter, parseDocument, type YAMLError } from 'yaml';
+import { type Document, isMap, isNode, isScalar, isSeq, LineCounter, type YAMLError } from 'yaml';
 import { messageOf, UsageError } from '../model/errors.js';
 import { MIB } from '../model/units.js';
-import { decodeText, readAtMost } from './text-file.js';
+import { decodeText, readWhole } from './text-file.js';
+import { parseBounded } from './yaml-bounds.js';
 
 const MAX_BYTES = MIB;
 
@@ -10,17 +10,6 @@ export interface YamlFile {
   data: unknown;
   /** The line of each key and list item, in dotted form. */
   lines: Map<string, number>;
-}
-
-function readBytes(path: string): Buffer {
-  const fd = openSync(path, 'r');
-  try {
-    const bytes = readAtMost(fd, MAX_BYTES);
-    if (!bytes) throw new Error('it is over 1 MiB');
-    return bytes;
-  } finally {
-    closeSync(fd);
-  }
 }
 
 function keyOffsets(node: unknown, prefix = ''): [string, number][] {
@@ -34,36 +23,50 @@ function keyOffsets(node: unknown, prefix = ''): [string, number][] {
 }
 
 /** The parser's own words are for programmers, and miss the causes that are hard to see. */
-function explain({ code, message, pos }: YAMLError, text: string, line: string): string {
+function explain({ code }: YAMLError, line: string): string | undefined {
   if (code === 'MULTIPLE_DOCS') return 'a second document starts here; remove the "---"';
-  if (code === 'DUPLICATE_KEY') return `${/\w+/.exec(text.slice(pos[0]))?.[0] ?? 'a key'} is given twice`;
+  if (code === 'TAB_AS_INDENT') return 'Tabs are not allowed as indentation';
   if (line.includes('\u00a0')) return 'the line holds a no-break space; replace it with a plain one';
   if (/\[[\da-f:]+\]:\d/i.test(line)) return 'an IPv6 address needs quotes, as in "[::1]:10190"';
   if (/^\s*\/[/*]/.test(line)) return 'a comment starts with #';
   if (line.startsWith('```')) return 'remove the ``` lines';
-  return message;
+  return undefined;
 }
 
-export function readYamlFile(path: string): YamlFile {
+function quote({ code, message, pos }: YAMLError, text: string): string {
+  return code === 'DUPLICATE_KEY' ? `${/\w+/.exec(text.slice(pos[0]))?.[0] ?? 'a key'} is given twice` : message;
+}
+
+interface Options {
+  mayBePipe?: boolean;
+  /** The parser's messages are left out, since they may quote a value. */
+  holdsSecrets?: boolean;
+}
+
+export function readYamlFile(path: string, options: Options = {}): YamlFile {
+  const lineCounter = new LineCounter();
   let text: string;
+  let document: Document;
   try {
-    text = decodeText(readBytes(path));
+    text = decodeText(readWhole(path, MAX_BYTES, options));
+    document = parseBounded(text, { lineCounter, merge: true });
   } catch (error) {
     throw new UsageError(`${path}: cannot be read: ${messageOf(error)}`);
   }
-  const lineCounter = new LineCounter();
-  const document = parseDocument(text, { lineCounter, prettyErrors: false, merge: true, logLevel: 'error' });
   const lines = new Map(keyOffsets(document.contents).map(([key, offset]) => [key, lineCounter.linePos(offset).line]));
+  const invalid = (place: string, why: string | undefined, quoting: string): UsageError => {
+    const reason = why ?? (options.holdsSecrets ? undefined : quoting);
+    return new UsageError(`${place}: not valid YAML${reason ? `: ${reason}` : ''}`);
+  };
   const [problem] = [...document.errors, ...document.warnings];
   if (problem) {
     const { line } = lineCounter.linePos(problem.pos[0]);
-    throw new UsageError(
-      `${path}:${line}: not valid YAML: ${explain(problem, text, text.split('\n')[line - 1] ?? '')}`,
-    );
+    const why = problem.code === 'DUPLICATE_KEY' ? undefined : explain(problem, text.split('\n')[line - 1] ?? '');
+    throw invalid(`${path}:${line}`, why, quote(problem, text));
   }
   try {
     return { data: document.toJS(), lines };
   } catch (error) {
-    throw new UsageError(`${path}: not valid YAML: ${messageOf(error)}`);
+    throw invalid(path, undefined, messageOf(error));
   }
 }

@@ -2,6 +2,7 @@ import { request as httpRequest, type IncomingHttpHeaders } from 'node:http';
 import type { ConnectionOptions } from 'node:tls';
 import { fault } from '../model/errors.js';
 import { MIB } from '../model/units.js';
+import { Gathered } from './gathered.js';
 
 const DEADLINE_MS = 3000;
 const MAX_REPLY_BYTES = 4 * MIB;
@@ -45,12 +46,13 @@ export async function send(url: URL, wanted: Request = {}): Promise<Reply> {
   return new Promise((resolve, reject) => {
     // A connection each: calls are rare, and thousands of idle ones would tie up the RM.
     const outgoing = request(url, { ...options, ...tls, agent: false }, (incoming) => {
-      const chunks: Buffer[] = [];
-      let bytes = 0;
+      const gathered = new Gathered('the reply', maxBytes);
       incoming.on('data', (chunk: Buffer) => {
-        bytes += chunk.length;
-        if (bytes > maxBytes) fail(fault('TOO_LARGE', `the reply is over ${maxBytes / MIB} MiB`));
-        else chunks.push(chunk);
+        try {
+          gathered.add(chunk);
+        } catch (error) {
+          fail(error as Error);
+        }
       });
       incoming.on('error', fail);
       incoming.on('end', () => {
@@ -58,7 +60,7 @@ export async function send(url: URL, wanted: Request = {}): Promise<Reply> {
         resolve({
           status: incoming.statusCode ?? 0,
           headers: incoming.headers,
-          body: Buffer.concat(chunks).toString(),
+          body: gathered.takeText(),
         });
       });
     });

@@ -2,6 +2,7 @@ import { request as httpRequest, type IncomingMessage } from 'node:http';
 import { fault } from '../model/errors.js';
 import { MIB } from '../model/units.js';
 import { describeFailure, type Request } from './client.js';
+import { Gathered } from './gathered.js';
 
 const ANSWER_MS = 10_000;
 const MAX_LINE_BYTES = 4 * MIB;
@@ -13,18 +14,16 @@ export interface Stream {
 }
 
 async function* linesOf(incoming: IncomingMessage, url: URL): AsyncIterable<string> {
-  let parts: Buffer[] = [];
-  let bytes = 0;
+  const line = new Gathered('a line', MAX_LINE_BYTES);
   try {
     for await (const chunk of incoming as AsyncIterable<Buffer>) {
       let start = 0;
       for (let end = chunk.indexOf(NEWLINE); end >= 0; end = chunk.indexOf(NEWLINE, start)) {
-        yield Buffer.concat([...parts, chunk.subarray(start, end)]).toString();
-        [parts, bytes, start] = [[], 0, end + 1];
+        line.add(chunk.subarray(start, end));
+        yield line.takeText();
+        start = end + 1;
       }
-      parts.push(chunk.subarray(start));
-      bytes += chunk.length - start;
-      if (bytes > MAX_LINE_BYTES) throw fault('TOO_LARGE', 'a line is over 4 MiB');
+      line.add(chunk.subarray(start));
     }
   } catch (error) {
     throw describeFailure(url, error as Error);
@@ -39,9 +38,17 @@ export async function openStream(
 ): Promise<Stream> {
   const request = url.protocol === 'https:' ? (await import('node:https')).request : httpRequest;
   return new Promise((resolve, reject) => {
-    const outgoing = request(url, { headers, signal, ...tls, agent: false, timeout: ANSWER_MS }, (incoming) => {
+    const outgoing = request(url, { headers, signal, ...tls, agent: false }, (incoming) => {
+      clearTimeout(deadline);
       outgoing.setTimeout(silenceMs);
       resolve({ status: incoming.statusCode ?? 0, lines: linesOf(incoming, url) });
+    });
+    // For the whole of the headers, since a server that drips them is never silent.
+    const deadline = setTimeout(() => outgoing.destroy(fault('ETIMEDOUT', `no answer in ${ANSWER_MS} ms`)), ANSWER_MS);
+    // An answer that switches protocols closes the request with neither a reply nor an error.
+    outgoing.on('close', () => {
+      clearTimeout(deadline);
+      reject(describeFailure(url, fault('ECONNRESET', 'the server hung up')));
     });
     outgoing.on('timeout', () => outgoing.destroy(fault('ETIMEDOUT', 'the server is silent')));
     outgoing.on('error', (error) => reject(describeFailure(url, error))).end();

@@ -29,6 +29,7 @@ export function readStat(pid: number): ProcessStat | undefined {
   // The process chooses its own name, brackets and spaces included.
   const fields = text.slice(text.lastIndexOf(')') + 2).split(' ');
   const [state = '', parent, , session] = fields;
+  if (!/^\d{1,20}$/.test(fields[19] ?? '') || !Number.isInteger(Number(parent) + Number(session))) return undefined;
   const isDoomed = (Number(fields[28]) & (1 << (constants.signals.SIGKILL - 1))) !== 0;
   return { pid, state, parent: Number(parent), session: Number(session), startTime: Number(fields[19]), isDoomed };
 }
@@ -36,7 +37,7 @@ export function readStat(pid: number): ProcessStat | undefined {
 /** Undefined once it has let go of its memory, which may take the kernel a while yet to free. */
 export function readAnonBytes(pid: number): number | undefined {
   const [size, resident = 0, shared = 0] = (readProc(pid, 'statm') ?? '').split(' ').map(Number);
-  return size ? (resident - shared) * system().pageSize() : undefined;
+  return size && Number.isSafeInteger(resident - shared) ? (resident - shared) * system().pageSize() : undefined;
 }
 
 export function readArguments(pid: number): string[] {

@@ -1,10 +1,11 @@
-import { readFile } from 'node:fs/promises';
 import { isIPv6 } from 'node:net';
 import { dirname, resolve } from 'node:path';
 import type { ConnectionOptions } from 'node:tls';
 import * as v from 'valibot';
+import { decodeText, readWhole } from '../config/text-file.js';
 import { readYamlFile } from '../config/yaml-file.js';
-import { fault, messageOf } from '../model/errors.js';
+import { codeOf, fault, messageOf } from '../model/errors.js';
+import { MIB } from '../model/units.js';
 
 const SERVICE_ACCOUNT = '/var/run/secrets/kubernetes.io/serviceaccount';
 
@@ -22,7 +23,7 @@ const Kubeconfig = v.object({
   contexts: named({ context: v.object({ cluster: v.string(), user: optional }) }),
   clusters: named({
     cluster: v.object({
-      server: v.pipe(v.string(), v.trim(), v.regex(/^https?:\/\//), v.url()),
+      server: v.pipe(v.string(), v.trim(), v.maxLength(2048), v.regex(/^https?:\/\//), v.url()),
       'certificate-authority': optional,
       'certificate-authority-data': optional,
       'tls-server-name': optional,
@@ -46,20 +47,23 @@ const Kubeconfig = v.object({
   }),
 });
 
-/** Here and below, the libraries' own messages would quote a value, which may be a secret. */
-function readQuietly(path: string): unknown {
+function readText(path: string): string {
   try {
-    return readYamlFile(path).data;
+    return decodeText(readWhole(path, MIB));
   } catch (error) {
-    throw new Error(messageOf(error).replace(/(?<=: not valid YAML).*/s, ''));
+    throw new Error(`${path}: cannot be read: ${codeOf(error) ?? messageOf(error)}`);
   }
 }
 
-async function fromKubeconfig(path: string): Promise<Credentials> {
-  const parsed = v.safeParse(Kubeconfig, readQuietly(path));
+function fromKubeconfig(path: string): Credentials {
+  const { data } = readYamlFile(path, { holdsSecrets: true });
+  if (data === null) throw new Error(`${path} is empty`);
+  // The library's own messages would quote a value, which may be a secret.
+  const parsed = v.safeParse(Kubeconfig, data);
   if (!parsed.success) throw new Error(`${path} has a missing or bad ${v.getDotPath(parsed.issues[0]) ?? 'content'}`);
   const { contexts, clusters, users, 'current-context': current } = parsed.output;
   const chosen = current ? contexts.find(({ name }) => name === current) : contexts.length === 1 ? contexts[0] : null;
+  if (current && !chosen) throw new Error(`${path} has no context with the name in current-context`);
   const cluster = clusters.find(({ name }) => name === chosen?.context.cluster)?.cluster;
   if (!cluster) throw new Error(`${path} has no current context that leads to a cluster`);
   const user = users.find(({ name }) => name === chosen?.context.user)?.user;
@@ -67,35 +71,35 @@ async function fromKubeconfig(path: string): Promise<Credentials> {
   if (user?.exec || user?.['auth-provider'])
     throw new Error(`${path} logs in by a plugin; use a token or a certificate`);
 
-  const read = async (file?: string | null, data?: string | null): Promise<string | undefined> =>
-    data ? Buffer.from(data, 'base64').toString() : file ? readFile(resolve(dirname(path), file), 'utf8') : undefined;
+  const read = (file?: string | null, inline?: string | null): string | undefined =>
+    inline ? Buffer.from(inline, 'base64').toString() : file ? readText(resolve(dirname(path), file)) : undefined;
   return {
     server: cluster.server,
-    token: (await read(user?.tokenFile)) ?? user?.token ?? undefined,
+    token: read(user?.tokenFile) ?? user?.token ?? undefined,
     tls: {
-      ca: await read(cluster['certificate-authority'], cluster['certificate-authority-data']),
-      cert: await read(user?.['client-certificate'], user?.['client-certificate-data']),
-      key: await read(user?.['client-key'], user?.['client-key-data']),
+      ca: read(cluster['certificate-authority'], cluster['certificate-authority-data']),
+      cert: read(user?.['client-certificate'], user?.['client-certificate-data']),
+      key: read(user?.['client-key'], user?.['client-key-data']),
       rejectUnauthorized: cluster['insecure-skip-tls-verify'] !== true,
       ...(cluster['tls-server-name'] ? { servername: cluster['tls-server-name'] } : {}),
     },
   };
 }
 
-async function inCluster(): Promise<Credentials> {
+function inCluster(): Credentials {
   const { KUBERNETES_SERVICE_HOST: host, KUBERNETES_SERVICE_PORT: port = '443' } = process.env;
   if (!host) throw new Error('this is not a pod, and kubernetes.kubeconfig is not set');
   return {
     server: `https://${isIPv6(host) ? `[${host}]` : host}:${port}`,
-    token: await readFile(`${SERVICE_ACCOUNT}/token`, 'utf8'),
-    tls: { ca: await readFile(`${SERVICE_ACCOUNT}/ca.crt`, 'utf8'), rejectUnauthorized: true },
+    token: readText(`${SERVICE_ACCOUNT}/token`),
+    tls: { ca: readText(`${SERVICE_ACCOUNT}/ca.crt`), rejectUnauthorized: true },
   };
 }
 
 /** Reads every file afresh, since tokens and certificates are rotated. */
 export async function readCredentials(kubeconfig: string | undefined): Promise<Credentials> {
   try {
-    const { token, ...rest } = await (kubeconfig ? fromKubeconfig(kubeconfig) : inCluster());
+    const { token, ...rest } = kubeconfig ? fromKubeconfig(kubeconfig) : inCluster();
     return { ...rest, token: token?.trim() };
   } catch (error) {
     throw fault('CREDENTIALS', `no credentials for Kubernetes: ${messageOf(error)}`);

@@ -28,7 +28,7 @@ export function matches({ matchLabels = {}, matchExpressions = [] }: LabelSelect
 }
 
 function parseRequirement(text: string): Requirement | undefined {
-  const [, not, key, rest = ''] = /^(!?)\s*([\w./-]+)\s*(.*)$/.exec(text.trim()) ?? [];
+  const [, not, key, rest = ''] = /^(!?)\s*([\w./-]+)\s*(.*)$/s.exec(text.trim()) ?? [];
   if (!key || (not && rest)) return undefined;
   if (!rest) return { key, operator: not ? 'DoesNotExist' : 'Exists' };
   const [, sign, value] = /^(==?|!=)\s*([\w.-]*)$/.exec(rest) ?? [];
@@ -38,9 +38,20 @@ function parseRequirement(text: string): Requirement | undefined {
   return values && { key, operator: word === 'in' ? 'In' : 'NotIn', values };
 }
 
+/** At the commas outside brackets. */
+function splitRequirements(text: string): string[] {
+  const parts: string[] = [];
+  let isInList = false;
+  for (const piece of text.split(',')) {
+    parts.push(isInList ? `${parts.pop()},${piece}` : piece);
+    isInList = (isInList || piece.includes('(')) && !piece.includes(')');
+  }
+  return parts;
+}
+
 /** From the form that `kubectl -l` takes, such as `team=ml,tier in (a,b)`; undefined for anything else. */
 export function parseSelector(text: string): LabelSelector | undefined {
-  const parts = text.split(/,(?![^(]*\))/);
+  const parts = splitRequirements(text);
   const matchExpressions = parts.flatMap((part) => parseRequirement(part) ?? []);
   return matchExpressions.length === parts.length ? { matchExpressions } : undefined;
 }

@@ -7,7 +7,7 @@ import type { Sample } from './sample.js';
 
 export const TRACE_VERSION = 1;
 /** Raise it when the shape of any policy's state changes. Older checkpoints are then passed over. */
-export const STATE_VERSION = 1;
+export const STATE_VERSION = 2;
 
 /** What each resource's policy is given, and what it decides. A context seldom changes. */
 export interface Policies {

@@ -1,27 +1,19 @@
+import { parseQuantity } from './quantity.js';
+
 export const MIB = 2 ** 20;
 export const GIB = 2 ** 30;
 
-const BYTE_UNITS: Record<string, number> = {
-  '': 1,
-  k: 1e3,
-  M: 1e6,
-  G: 1e9,
-  T: 1e12,
-  Ki: 2 ** 10,
-  Mi: 2 ** 20,
-  Gi: 2 ** 30,
-  Ti: 2 ** 40,
-};
+const finite = (value: number): number => (Number.isFinite(value) ? value : Number.NaN);
 
 /** Bytes in a size such as `128Gi` or `1.5G`; NaN for anything else. */
 export function parseBytes(size: string | number): number {
-  const match = /^(\d+(?:\.\d+)?) ?([kKMGT]i?)?$/.exec(String(size).trim());
-  return match ? Math.floor(Number(match[1]) * (BYTE_UNITS[match[2] ?? ''] ?? Number.NaN)) : Number.NaN;
+  const [, count, unit = ''] = /^(\d+(?:\.\d+)?) ?([kMGT]|[KMGT]i)?$/.exec(String(size).trim()) ?? [];
+  return Math.floor(parseQuantity(`${count}${unit}`));
 }
 
 /** The fraction that a text such as `5%` stands for; NaN for anything else. */
 export function parsePercent(text: string): number {
-  return Number(/^(\d+(?:\.\d+)?) ?%$/.exec(text.trim())?.[1]) / 100;
+  return finite(Number(/^(\d+(?:\.\d+)?) ?%$/.exec(text.trim())?.[1]) / 100);
 }
 
 /** A size, or a fraction of the node. */
@@ -38,7 +30,7 @@ const DURATION_UNITS: Record<string, number> = { ms: 1, s: 1e3, m: 60_000, h: 3_
 /** Milliseconds in a text such as `3s` or `1.5m`; NaN for anything else. */
 export function parseDuration(text: string): number {
   const [, count, unit = ''] = /^(\d+(?:\.\d+)?) ?([a-z]+)$/.exec(text.trim()) ?? [];
-  return Number(count) * (Object.hasOwn(DURATION_UNITS, unit) ? Number(DURATION_UNITS[unit]) : Number.NaN);
+  return Object.hasOwn(DURATION_UNITS, unit) ? finite(Number(count) * Number(DURATION_UNITS[unit])) : Number.NaN;
 }
 
 export function formatBytes(bytes: number): string {

@@ -14,7 +14,10 @@ const LEAST_BURST_CORES = 0.6;
 const ONSET_MS = 250;
 const OVER_MEAN = 1.15;
 const FADE_MS = 300;
-const LINGER_MS = 600;
+// The limit hides the harm, so only lifting it shows whether a light pod still needs it. That is tried ever less
+// often while the harm comes straight back.
+const LINGER_MS = { least: 600, most: 9600 };
+const RELAPSE_MS = 1000;
 
 interface Burst {
   firstCores: number;
@@ -33,6 +36,8 @@ export interface Demand {
   burst: Burst | null;
   meanCores: number;
   harmedAtMs: number | null;
+  /** How long its claim outlasts the harm, and what it wanted then. */
+  linger: { forMs: number; cores: number };
   flickerCores: number;
   rise: { sinceMs: number; fromCores: number } | null;
   holdMs: number;
@@ -43,6 +48,7 @@ export const NO_DEMAND: Demand = {
   burst: null,
   meanCores: 0,
   harmedAtMs: null,
+  linger: { forMs: LINGER_MS.least, cores: 0 },
   flickerCores: 0,
   rise: null,
   holdMs: HOLD_MS.least,
@@ -97,11 +103,20 @@ function watchForBurst(demand: Demand, want: Want): Demand {
   return { ...demand, burst, rise: null, holdMs };
 }
 
+function followLinger({ linger, harmedAtMs, meanCores }: Demand, { atMs, harmed }: Want): Demand['linger'] {
+  if (!harmed) return meanCores < LOW * linger.cores ? NO_DEMAND.linger : linger;
+  const lapsedMs = atMs - (harmedAtMs ?? Number.NEGATIVE_INFINITY) - linger.forMs;
+  const forMs = lapsedMs < 0 ? linger.forMs : Math.min(LINGER_MS.most, 2 * linger.forMs);
+  // Another pod's claim may have hidden the harm for a while longer.
+  return { forMs: lapsedMs < Math.max(RELAPSE_MS, linger.forMs) ? forMs : LINGER_MS.least, cores: meanCores };
+}
+
 export function followDemand(before: Demand, want: Want): Demand {
   // A light pod's waiting is latency, not work left undone, so it counts for no more than the work.
   const cores = want.runCores + Math.min(want.lostCores, want.runCores);
   const meanCores = smooth(before.meanCores, cores, want.spanMs, MEAN_MS);
-  const demand = { ...before, meanCores, harmedAtMs: want.harmed ? want.atMs : before.harmedAtMs };
+  const linger = followLinger({ ...before, meanCores }, want);
+  const demand = { ...before, meanCores, linger, harmedAtMs: want.harmed ? want.atMs : before.harmedAtMs };
   return demand.burst ? continueBurst(demand, demand.burst, want) : watchForBurst(demand, want);
 }
 
@@ -110,9 +125,9 @@ export function isOnset(burst: Burst, atMs: number): boolean {
 }
 
 /** The cores to keep clear for the pod; null when it has no claim. */
-export function claimOf({ burst, harmedAtMs, meanCores }: Demand, atMs: number): number | null {
+export function claimOf({ burst, harmedAtMs, linger, meanCores }: Demand, atMs: number): number | null {
   if (burst) return isOnset(burst, atMs) ? burst.peakCores : Math.min(burst.peakCores, OVER_MEAN * burst.meanCores);
-  return harmedAtMs !== null && atMs - harmedAtMs < LINGER_MS ? meanCores : null;
+  return harmedAtMs !== null && atMs - harmedAtMs < linger.forMs ? meanCores : null;
 }
 
 export function withoutClaim(demand: Demand): Demand {

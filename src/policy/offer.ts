@@ -44,6 +44,9 @@ function record(history: Offer['history'], room: Room, spanMs: number): Offer['h
   return buckets;
 }
 
+/** Half of the dead band, or of the way to the whole. */
+const nearTo = (share: number): number => Math.min(DEAD_BAND, 1 - share) / 2;
+
 /** The share to tell the RM. It falls quickly, rises slowly, and ignores small changes: each costs the RM a lock. */
 export function followOffer(
   before: Offer,
@@ -59,16 +62,19 @@ export function followOffer(
   const mean = { target: total('target') / totalMs, podsLeave: total('podsLeave') / totalMs };
   const left = Math.min(1, mean.target, mean.podsLeave, forecast);
   // The ends are reached even from within the dead band.
-  const fair = left < floor + DEAD_BAND / 2 ? floor : left;
+  const fair = left < floor + nearTo(floor) ? floor : left;
   const rounded = (share: number): number => (share > 1 - DEAD_BAND * 0.8 ? 1 : share);
   const steady: Offer = { share: before.share, history, mean, shortSinceMs: null, spare: null };
 
   if (before.share === null) return { ...steady, share: fair < 1 - DEAD_BAND ? fair : 1 };
-  if (fair < before.share - DEAD_BAND || (fair === floor && before.share > floor)) {
+  if (fair < before.share - DEAD_BAND || (fair === floor && before.share > floor && left < 1 - DEAD_BAND)) {
     const shortSinceMs = before.shortSinceMs ?? atMs;
     return atMs - shortSinceMs >= FALL_AFTER_MS ? { ...steady, share: fair } : { ...steady, shortSinceMs };
   }
-  if (rounded(fair) > before.share + DEAD_BAND || (rounded(fair) === 1 && before.share < 1)) {
+  // Rounding alone is no reason to rise, or the least wobble around a tenth would go up and down for ever.
+  const fellAt = Math.max(before.share, Math.min(1 - DEAD_BAND, floor + nearTo(floor)));
+  const isWhole = rounded(fair) === 1 && fair > fellAt + nearTo(fellAt);
+  if (fair > before.share + DEAD_BAND || isWhole) {
     const sinceMs = before.spare?.sinceMs ?? atMs;
     // The mean is still climbing for the length of its window, which says nothing about the room to come.
     const least = atMs - sinceMs < WINDOW_MS ? fair : Math.min(fair, before.spare?.least ?? fair);

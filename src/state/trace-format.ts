@@ -3,10 +3,14 @@ import { TRACE_VERSION, type Trace, type TraceHeader, type TraceRecord } from '.
 
 // JSON lines: a header, then records. docs/traces.md describes them.
 
+// What a trace costs to read goes by these, and not by its size alone.
+const MOST = { lines: 1_000_000, objects: 8_000_000, damaged: 1000, lineLength: 2 ** 24 };
+
 const figure = v.pipe(v.number(), v.finite());
 const maybe = v.nullable(figure);
 const moment = v.pipe(v.number(), v.minValue(-4e15), v.maxValue(4e15));
 const texts = v.array(v.string());
+const verdicts = v.optional(v.array(v.object({ pod: v.string() })));
 const stepOf = (resource: string, sample: v.ObjectEntries, decision: v.ObjectEntries) =>
   v.object({
     type: v.literal('step'),
@@ -36,7 +40,7 @@ const Line = v.union([
     { device: v.string(), spanMs: figure, yarn: v.object({ bytes: figure }) },
     { capBytesPerSecond: maybe },
   ),
-  v.object({ type: v.literal('event'), atMs: moment, event: v.object({ type: v.string() }) }),
+  v.object({ type: v.literal('event'), atMs: moment, event: v.object({ type: v.string(), verdicts }) }),
   v.object({ type: v.literal('names'), pods: v.record(v.string(), v.string()) }),
   v.object({
     type: v.literal('applications'),
@@ -63,14 +67,23 @@ export const lineOf = (record: TraceHeader | TraceRecord): string => `${JSON.str
 
 function parseLine(line: string): unknown {
   try {
-    return JSON.parse(line, untagged);
+    return line.length > MOST.lineLength ? undefined : JSON.parse(line, untagged);
   } catch {
     return undefined;
   }
 }
 
+function countOf(sign: string, text: string, most: number): number {
+  let count = 0;
+  for (let at = text.indexOf(sign); at >= 0 && count <= most; at = text.indexOf(sign, at + 1)) count++;
+  return count;
+}
+
 /** A line that cannot be read loses only itself. */
 export function parseTrace(text: string): Trace {
+  if (countOf('\n', text, MOST.lines) > MOST.lines) throw new Error(`it has over ${MOST.lines} lines`);
+  if (countOf('{', text, MOST.objects) + countOf('[', text, MOST.objects) > MOST.objects)
+    throw new Error(`it has over ${MOST.objects} objects and lists`);
   const [first = '', ...lines] = text.replace(/^\uFEFF/, '').split('\n');
   const header = parseLine(first);
   if (v.is(v.object({ type: v.literal('header'), version: v.pipe(v.number(), v.gtValue(TRACE_VERSION)) }), header)) {
@@ -79,9 +92,11 @@ export function parseTrace(text: string): Trace {
   if (!v.is(Header, header)) throw new Error('it does not begin as a trace does');
   const trace: Trace = { header, records: [], damaged: [] };
   for (const [index, line] of lines.entries()) {
+    if (line.trim() === '') continue;
     const record = parseLine(line);
     if (v.is(Line, record)) trace.records.push(record as TraceRecord);
-    else if (line.trim() !== '') trace.damaged.push(index + 2);
+    else if (trace.damaged.push(index + 2) > MOST.damaged)
+      throw new Error(`over ${MOST.damaged} of its lines are damaged`);
   }
   return trace;
 }

@@ -46,7 +46,9 @@ export class HadoopRest {
     shape: Shape,
     limits?: Pick<Request, 'maxBytes' | 'deadlineMs'>,
   ): Promise<v.InferOutput<Shape>> {
-    const result = v.safeParse(shape, await this.call(path, { method: 'GET', signal: this.options.signal, ...limits }));
+    const data = await this.call(path, { method: 'GET', signal: this.options.signal, ...limits });
+    // A list of every fault in a large reply would take a gigabyte.
+    const result = v.safeParse(shape, data, { abortEarly: true });
     if (result.success) return result.output;
     const what = v.getDotPath(result.issues[0]) ?? 'not JSON';
     throw fault('UNEXPECTED_REPLY', `${this.baseUrl}${path}: unexpected reply (${what})`);

@@ -43,6 +43,18 @@ test('a pod that flickers does not make the limit flap', () => {
   assert.ok(tally(steps, 2).yarnKeeps > 0.7);
 });
 
+test('a light pod’s limit is lifted on trial ever less often, and within 1 s once the pod rests', () => {
+  const steps = run({ pods: [between(0, 40_000, 0.03), between(0, 40_000, 0.5)], nodeCores: 1, forMs: 41_000 });
+  const lifts = eventsOf(steps, 'limit_changed').filter(({ toCores }) => toCores === null);
+  assert.ok(lifts.length > 2 && lifts.length < 10, `${lifts.length} lifts`);
+  assert.equal(steps.at(-1).limit, null);
+});
+
+test('a load that wobbles around a tenth of the node does not make the offer flap', () => {
+  const steps = run({ pods: [(atMs) => 0.15 + bursts(0.06, 10_000, 20_000)(atMs)], forMs: 120_000, stepMs: 100 });
+  assert.ok(eventsOf(steps, 'offer_changed').length <= 2);
+});
+
 test('a trainer that pauses only briefly keeps its limit through the pauses', () => {
   const steps = run({ pods: [bursts(2, 300, 380)], forMs: 30_000 });
   assert.ok(eventsOf(steps, 'limit_changed').length < 8);

@@ -11,6 +11,7 @@ const WEB = {
   https: { key: 'webapp.https.address', resourceManagerPort: 8090, nodeManagerPort: 8044 },
 };
 const ADMIN_PORT = 8033;
+const MAX_RESOURCE_MANAGERS = 100;
 
 /** An IPv6 host has no brackets. */
 interface Address {
@@ -80,6 +81,7 @@ export function resourceManagerSuffixes(properties: Properties): string[] {
   const ids = properties.list(`${RM}.ha.rm-ids`);
   if (!ids?.value.length) throw mistake(enabled, `${RM}.ha.rm-ids to be set as well`);
   if (!ids.value.every((id) => /^[^\s.]\S{0,99}$/.test(id))) throw mistake(ids, 'ids with commas between them');
+  if (ids.value.length > MAX_RESOURCE_MANAGERS) throw mistake(ids, `at most ${MAX_RESOURCE_MANAGERS} ids`);
   return ids.value.map((id) => `.${id}`);
 }
 

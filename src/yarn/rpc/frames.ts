@@ -23,15 +23,17 @@ export function requestFrame(callId: number, ...messages: Uint8Array[]): Buffer 
 
 export const notRpc = (why: string): Error => fault('UNEXPECTED_REPLY', `not a reply of Hadoop’s RPC (${why})`);
 
-/** The message in a whole frame. The server's exception is thrown, with a code such as `RPC_StandbyException`. */
-export function readReply(frame: Buffer, callId: number): Decoded {
-  let messages: Decoded[];
+export function decoding<T>(decode: () => T): T {
   try {
-    messages = split(frame.subarray(LENGTH_BYTES));
+    return decode();
   } catch (error) {
     throw notRpc(messageOf(error));
   }
-  const [header, message] = messages;
+}
+
+/** The message in a whole frame. The server's exception is thrown, with a code such as `RPC_StandbyException`. */
+export function readReply(frame: Buffer, callId: number): Decoded {
+  const [header, message] = decoding(() => split(frame.subarray(LENGTH_BYTES), 2));
   if (header?.int32(2) === undefined) throw notRpc('no status');
   if (header.int32(2) !== SUCCESS) {
     // YARN wraps the exception that matters in one of its own, and adds the stack.

@@ -23,10 +23,11 @@ export function join(messages: Uint8Array[]): Uint8Array {
   return messages.reduce((writer, message) => writer.bytes(message), new BinaryWriter()).finish();
 }
 
-export function split(bytes: Uint8Array): Decoded[] {
+/** The first `most` of them. */
+export function split(bytes: Uint8Array, most = Number.POSITIVE_INFINITY): Decoded[] {
   const reader = new BinaryReader(bytes);
   const messages: Decoded[] = [];
-  while (reader.pos < reader.len) messages.push(new Decoded(reader.bytes()));
+  while (reader.pos < reader.len && messages.length < most) messages.push(new Decoded(reader.bytes()));
   return messages;
 }
 

@@ -2,7 +2,7 @@
 import { fault } from '../../model/errors.js';
 import type { SecurityContext } from '../kerberos/context.js';
 import { type Channel, MAX_FRAME_BYTES } from './connection.js';
-import { CALL_IDS, notRpc, readReply, requestFrame } from './frames.js';
+import { CALL_IDS, decoding, notRpc, readReply, requestFrame } from './frames.js';
 import { Decoded, encode } from './protobuf.js';
 
 const STATES = { success: 0, negotiate: 1, initiate: 2, challenge: 3, response: 4, wrap: 5 };
@@ -23,7 +23,7 @@ export class Sasl {
     const reply = await this.receive(STATES.negotiate, STATES.success);
     if (reply.int32(2) === STATES.success) return undefined;
     const offers = reply.repeated(4);
-    const methods = offers.map((offer) => new Decoded(offer).text(1));
+    const methods = decoding(() => offers.map((offer) => new Decoded(offer).text(1)));
     const offer = offers[methods.indexOf('KERBEROS')];
     if (offer) return { offer, service: new Decoded(offer).text(3) };
     const simple = offers[methods.indexOf('SIMPLE')];

@@ -1,0 +1,197 @@
+// The limits of docs/limits.md. Those on Hadoop's folder, RPC frames and whole replies are tested with their readers.
+import assert from 'node:assert/strict';
+import { execFileSync, spawn } from 'node:child_process';
+import { once } from 'node:events';
+import { closeSync, constants, existsSync, openSync, symlinkSync, truncateSync, writeFileSync } from 'node:fs';
+import { createServer } from 'node:net';
+import { join } from 'node:path';
+import { text } from 'node:stream/consumers';
+import { describe, test } from 'node:test';
+import { readKubeletThresholds } from '../../dist/config/kubelet.js';
+import { loadConfig } from '../../dist/config/load.js';
+import { openStream } from '../../dist/http/lines.js';
+import { tlsOptions } from '../../dist/http/tls.js';
+import { readCredentials } from '../../dist/kube/credentials.js';
+import { MIB } from '../../dist/model/units.js';
+import { StateFile } from '../../dist/state/state-file.js';
+import { StoredHold } from '../../dist/state/stored-hold.js';
+import { readTrace } from '../../dist/state/trace-folder.js';
+import { lineOf, parseTrace } from '../../dist/state/trace-format.js';
+import { cotenant, MAIN } from '../rigs/cli.js';
+import { FORMAT_1 } from '../rigs/traces.js';
+import { loadDir, loadSite } from './hadoop-conf-files.js';
+import { unlessHung } from './properties.js';
+import { scratch } from './scratch.js';
+
+const load = (path, settings = []) => unlessHung(() => loadConfig(path, settings, { env: {} }));
+const many = (count, partOf, between = ', ') =>
+  Array.from({ length: count }, (_, index) => partOf(index)).join(between);
+const fail = (message) => assert.fail(message);
+
+function throughKubeconfig(user) {
+  return (path) => {
+    const clusters = [{ name: 'k', cluster: { server: 'https://127.0.0.1:1' } }];
+    const contexts = [{ name: 'c', context: { cluster: 'k', user: 'u' } }];
+    writeFileSync(
+      `${path}.kube`,
+      JSON.stringify({ clusters, contexts, users: [{ name: 'u', user: { [user]: path } }] }),
+    );
+    return readCredentials(`${path}.kube`);
+  };
+}
+
+/** Each reader throws, and has its file's name and its limit in MiB. */
+const READERS = {
+  'the configuration': [load, 'config.yaml', 1],
+  'kubelet’s configuration': [readKubeletThresholds, 'kubelet.yaml', 1],
+  'a kubeconfig': [readCredentials, 'kubeconfig', 1],
+  'a token': [throughKubeconfig('tokenFile'), 'token', 1],
+  'a client’s key': [throughKubeconfig('client-key'), 'key', 1],
+  'a TLS file': [(ca) => tlsOptions({ ca }), 'ca.pem', 1],
+  'a site file': [(path) => fail(loadDir(join(path, '..')).problem), 'yarn-site.xml', 4],
+  'a state file': [(path) => new StateFile(join(path, '..'), 'hold', StoredHold).read(fail, false), 'hold.json', 4],
+  'a trace': [readTrace, 'trace.jsonl', 256],
+};
+
+for (const [name, [read, file, mebibytes]] of Object.entries(READERS)) {
+  test(`${name} is refused by name if it is too large, a FIFO or endless`, async (t) => {
+    const refuses = (make, reason) => {
+      const path = join(scratch(t), file);
+      make(path);
+      return assert.rejects(async () => read(path), RegExp(`${file}.*(${reason})`));
+    };
+    await refuses((path) => {
+      writeFileSync(path, '');
+      truncateSync(path, mebibytes * MIB + 1);
+    }, ` ${mebibytes} MiB`);
+    await refuses((path) => execFileSync('mkfifo', [path]), 'not a (regular )?file|a pipe with nothing');
+    await refuses((path) => symlinkSync('/dev/zero', path), 'not a (regular )?file|over 1 MiB');
+  });
+}
+
+test('a configuration of exactly 1 MiB is read', (t) => {
+  const dir = scratch(t, { a: '\nmode: observe\n'.padStart(MIB, '#') });
+  assert.equal(load(join(dir, 'a')).config.mode, 'observe');
+});
+
+test('a state file that is a FIFO is put aside', (t) => {
+  const dir = scratch(t);
+  execFileSync('mkfifo', [join(dir, 'hold.json')]);
+  assert.equal(
+    new StateFile(dir, 'hold', StoredHold).read(() => {}, true),
+    undefined,
+  );
+  assert.ok(existsSync(join(dir, 'hold.json.bad')));
+});
+
+const bomb = (first, wrap) => `a0: &a0 ${first}\n${many(9, (n) => `a${n + 1}: &a${n + 1} ${wrap(`*a${n}`)}`, '\n')}`;
+for (const [name, yaml, reason] of [
+  ['aliases that multiply', bomb('x', (alias) => `[${many(30, () => alias)}]`), /aliases/],
+  ['aliases of nothing that multiply', bomb('{}', (alias) => `{${many(90, (n) => `k${n}: ${alias}`)}}`), /aliases/],
+  ['merges that multiply', bomb('{}', (alias) => `{<<: [${many(30, () => alias)}]}`), /aliases/],
+  ['an alias within its anchor', `a: &a {${many(900, (n) => `k${n}: *a`)}}`, /aliases form a loop/],
+  ['a merge within its anchor', 'a: &a {<<: *a}', /aliases form a loop/],
+  ['150,000 keys', `{${many(150_000, (n) => n.toString(36), ',')}}`, /over 30000 keys/],
+  ['deep lists', `a: ${'['.repeat(10_000)}${']'.repeat(10_000)}`, /nested too deeply/],
+  ['deep sections', many(500, (n) => `${' '.repeat(n)}a:`, '\n'), /nested too deeply/],
+]) {
+  test(`YAML with ${name} is refused, in a file and in --set`, (t) => {
+    assert.throws(() => load(join(scratch(t, { a: yaml }), 'a')), reason);
+    assert.throws(() => load('/dev/null', [`cpu=${yaml}`]), reason);
+  });
+}
+
+test('thousands of unknown keys, or one huge one, give a short error', (t) => {
+  const dir = scratch(t, { many: many(3000, (n) => `k${n}: 1`, '\n'), huge: `? ${'k'.repeat(900_000)}\n: 1` });
+  for (const name of ['many', 'huge']) {
+    assert.throws(
+      () => load(join(dir, name)),
+      ({ message }) => message.includes('unknown key') && message.length < 4000,
+    );
+  }
+});
+
+test('more than 100 ResourceManagers are refused', (t) => {
+  const ha = { 'yarn.resourcemanager.ha.enabled': true, 'yarn.resourcemanager.ha.rm-ids': many(101, (n) => `rm${n}`) };
+  assert.match(loadSite(t, ha).problem, /at most 100 ids/);
+});
+
+test('a trace that is small but would take gigabytes or minutes to read is refused', () => {
+  const header = lineOf(readTrace(FORMAT_1).header);
+  const event = (detail) => `{"type":"event","atMs":1,"event":{"type":"a","detail":${detail}}}\n`;
+  assert.throws(() => parseTrace(header + '\n'.repeat(1_000_000)), /over 1000000 lines/);
+  assert.throws(() => parseTrace(header + event(`[${'{},'.repeat(8_000_000)}0]`)), /over 8000000 objects/);
+  assert.throws(() => parseTrace(header + 'x\n'.repeat(1001)), /over 1000 of its lines are damaged/);
+  const [long, deep] = [`"${'x'.repeat(16 * MIB)}"`, '['.repeat(100_000) + ']'.repeat(100_000)];
+  const { damaged, records } = parseTrace(header + [long, deep, '1'].map(event).join(''));
+  assert.deepEqual([damaged, records.length], [[2, 3], 1]);
+});
+
+async function serve(t, answer) {
+  const server = createServer((socket) => socket.on('error', () => {}).once('data', () => answer(socket.resume())));
+  t.after(() => server.close());
+  await once(server.listen(0, '127.0.0.1'), 'listening');
+  return new URL(`http://127.0.0.1:${server.address().port}`);
+}
+
+/** What a script prints, in a process with a heap of 64 MiB. `url` is in its scope. */
+async function inSmallHeap(url, script) {
+  const args = ['--max-old-space-size=64', '--input-type=module', '-e', `const url = '${url}'; ${script}`];
+  const child = spawn(process.execPath, args, { cwd: join(MAIN, '..'), stdio: ['ignore', 'pipe', 'ignore'] });
+  return (await text(child.stdout)).trim();
+}
+
+// Side by side, since some wait out a deadline.
+describe('streams', { concurrency: true, timeout: 120_000 }, () => {
+  test('the configuration may come through a slow pipe', () => {
+    const script = '(sleep 0.5; echo "mode: observe") | "$0" "$1" config --json --config /dev/stdin';
+    assert.equal(JSON.parse(execFileSync('sh', ['-c', script, process.execPath, MAIN])).mode, 'observe');
+  });
+
+  test('a pipe that never ends is given up on', async (t) => {
+    const path = join(scratch(t), 'pipe');
+    execFileSync('mkfifo', [path]);
+    const writer = openSync(path, constants.O_RDWR);
+    t.after(() => closeSync(writer));
+    const { status, stderr } = await cotenant(['config', '--config', path]);
+    assert.match(`${status} ${stderr}`, /^2 .*pipe: cannot be read: it has not ended after 5 s/);
+  });
+
+  test('a watch takes a line of 4 MiB, and not a byte more', async (t) => {
+    const line = 'x'.repeat(4 * MIB);
+    const url = await serve(t, (socket) => socket.end(`HTTP/1.1 200 OK\r\n\r\n${line}\n${line}x\n`));
+    const lines = (await openStream(url, {}, 60_000)).lines[Symbol.asyncIterator]();
+    assert.equal((await lines.next()).value.length, line.length);
+    await assert.rejects(lines.next(), { code: 'TOO_LARGE', message: /a line is over 4 MiB/ });
+  });
+
+  test('a watch gives up on headers that drip', async (t) => {
+    const url = await serve(t, (socket) => {
+      const timer = setInterval(() => socket.write('a'), 100);
+      socket.once('close', () => clearInterval(timer)).write('HTTP/1.1 200 OK\r\n');
+    });
+    await assert.rejects(openStream(url, {}, 60_000), { code: 'ETIMEDOUT' });
+  });
+
+  test('a reply in chunks of one byte takes little memory', async (t) => {
+    const chunks = `${'1\r\nx\r\n'.repeat(MIB)}0\r\n\r\n`;
+    const url = await serve(t, (socket) =>
+      socket.end(`HTTP/1.1 200 OK\r\ntransfer-encoding: chunked\r\n\r\n${chunks}`),
+    );
+    const script = `const { send } = await import('./http/client.js');
+      console.log((await send(new URL(url), { deadlineMs: 100000 })).body.length);`;
+    assert.equal(await inSmallHeap(url, script), String(MIB));
+  });
+
+  test('a reply with a million faults takes little memory', async (t) => {
+    const url = await serve(t, (socket) =>
+      socket.end(`HTTP/1.1 200 OK\r\n\r\n{"containers":{"container":[${'0,'.repeat(MIB)}0]}}`),
+    );
+    const script = `const { HadoopRest } = await import('./yarn/rest.js');
+      const { listContainers } = await import('./yarn/node-manager.js');
+      const rest = new HadoopRest(url, { user: 'yarn' });
+      const get = (path, shape) => rest.get(path, shape, { deadlineMs: 100000 });
+      await listContainers({ get }).catch(({ code }) => console.log(code));`;
+    assert.equal(await inSmallHeap(url, script), 'UNEXPECTED_REPLY');
+  });
+});
