@@ -1,7 +1,7 @@
 // Runs the built daemon, and sees it only as an operator does: by its logs, its socket and its port.
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
-import { rmSync } from 'node:fs';
+import { readdirSync, rmSync } from 'node:fs';
 import { get } from 'node:http';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
@@ -23,12 +23,17 @@ export async function fetchText(path) {
   return { status: reply.statusCode, body: await text(reply) };
 }
 
-export async function startDaemon(settings = {}, { args = [], prefix = [], command = [process.execPath, MAIN] } = {}) {
+/** Without waiting for it to start. */
+export function spawnDaemon(settings = {}, { args = [], prefix = [], command = [process.execPath, MAIN] } = {}) {
   const argv = [...prefix, ...command, 'run', ...setArgs({ stateDir: STATE_DIR, ...settings }), ...args];
   const child = spawn(argv[0], argv.slice(1), { stdio: ['ignore', 'pipe', 'inherit'] });
   const closed = once(child, 'close');
   const daemon = {
     pid: child.pid,
+    /** The exit status or the signal, and null while it runs. */
+    get end() {
+      return child.exitCode ?? child.signalCode;
+    },
     logs: [],
     events: (type) => daemon.logs.filter(({ event }) => event === type),
     said: (pattern) => daemon.logs.filter(({ msg }) => pattern.test(msg)),
@@ -38,6 +43,7 @@ export async function startDaemon(settings = {}, { args = [], prefix = [], comma
       const line = (await fetchText('/metrics')).body.split('\n').find((one) => one.startsWith(`${series} `));
       return line && Number(line.slice(series.length));
     },
+    descriptors: () => readdirSync(`/proc/${child.pid}/fd`).length,
     signal: (name) => child.kill(name),
     /** Resolves to the exit status. */
     async stop(signal = 'SIGTERM') {
@@ -45,18 +51,25 @@ export async function startDaemon(settings = {}, { args = [], prefix = [], comma
       running.delete(daemon);
       return (await closed)[0];
     },
+    /** Resolves once the control loop has run, which is when it names its sensor, or once it has ended. */
+    async settled() {
+      while (daemon.end === null && daemon.said(/sensor is/).length === 0)
+        await Promise.race([once(lines, 'line'), closed]);
+    },
   };
   running.add(daemon);
   const lines = createInterface({ input: child.stdout }).on('line', (line) => daemon.logs.push(JSON.parse(line)));
+  return daemon;
+}
+
+export async function startDaemon(settings, options) {
+  const daemon = spawnDaemon(settings, options);
   // Its start is not under test, and under emulation it is slow beside busy loads.
   const weight = isEmulated && Cgroup.of('self').path === OWN_CGROUP.path && OWN_CGROUP.weight;
   if (weight) OWN_CGROUP.weight = 10_000;
-  // It names the sensor once the control loop has run.
-  while ((child.exitCode ?? child.signalCode) === null && daemon.said(/sensor is/).length === 0)
-    await Promise.race([once(lines, 'line'), closed]);
+  await daemon.settled();
   if (weight) OWN_CGROUP.weight = weight;
-  if ((child.exitCode ?? child.signalCode) !== null)
-    throw new Error(`the daemon exited ${child.exitCode}: ${JSON.stringify(daemon.logs)}`);
+  if (daemon.end !== null) throw new Error(`the daemon exited ${daemon.end}: ${JSON.stringify(daemon.logs)}`);
   return daemon;
 }
 

@@ -38,8 +38,20 @@ export async function startWithSensor(t, sensor, settings = {}) {
   return daemon;
 }
 
+/** YARN's cgroup, with a container that runs nothing. */
+export const quietYarn = (path = '/hadoop-yarn') => makeContainer(path) && new Cgroup(path);
+
+export const untilQuota = (yarn, cores) => until(`a quota of ${cores}`, () => yarn.quotaCores === cores);
 export const untilFloor = (yarn) => until('YARN to be at the floor', () => yarn.quotaCores === FLOOR_CORES);
 export const untilUnlimited = (yarn) => until('YARN’s limit to be lifted', () => yarn.quotaCores === Infinity);
+
+/** For a daemon that only reacts, beside a busy YARN. */
+export async function throttlesAndLifts({ pod, yarn }) {
+  const load = spin(pod.container, 2);
+  await untilFloor(yarn);
+  await load.stop();
+  await untilUnlimited(yarn);
+}
 
 /** Waits while a cgroup does this much work, calling `meanwhile` throughout. */
 export async function whileItRuns(cgroup, cpuMs, meanwhile = () => {}) {
