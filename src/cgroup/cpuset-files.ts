@@ -3,7 +3,7 @@ import { dirname } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { getSystemErrorName } from 'node:util';
 import { codeOf, fault, unlessGone } from '../model/errors.js';
-import { parseIds } from '../model/id-list.js';
+import { formatIds, parseIds } from '../model/id-list.js';
 import type { Cgroup, Hierarchies, Hierarchy } from '../model/topology.js';
 import { OpenCgroup } from './open-cgroup.js';
 import { inodeOf, readFile } from './tree.js';
@@ -27,8 +27,7 @@ export function cpusetObstacle({ cpuset }: Hierarchies, yarnPath: string): strin
   if (cpuset.version === 1) {
     return readEffective(cpuset, parent, 'cpus')?.length ? null : `${parent} has no CPUs in the cpuset hierarchy`;
   }
-  const isHandedDown = readFile(cpuset, parent, 'cgroup.subtree_control')?.split(' ').includes('cpuset');
-  return isHandedDown ? null : `add +cpuset to cgroup.subtree_control of ${parent}`;
+  return isDelegated(cpuset, parent) ? null : `add +cpuset to cgroup.subtree_control of ${parent}`;
 }
 
 /** Any such write also waits for all pages that are being moved, so the new value is enough of an answer. */
@@ -74,12 +73,12 @@ export function writeCpuset(
     } catch (error) {
       // A list cannot be emptied while the cgroup has processes. On v2, one that names everything means the same.
       if (text !== '' || name === 'memory_migrate' || codeOf(error) !== 'ENOSPC') throw error;
-      await write(everything(name));
+      // Older kernels take only what is online.
+      const online = formatIds(readEffective(cpuset, '/', name) ?? []);
+      await write(unlessGone(() => readFileSync(POSSIBLE[name], 'utf8').trim()) ?? online).catch(() => write(online));
     }
   });
 }
-
-export const everything = (list: List): string => unlessGone(() => readFileSync(POSSIBLE[list], 'utf8').trim()) ?? '0';
 
 export const isDelegated = (cpuset: Hierarchy, path: string): boolean =>
   readFile(cpuset, path, 'cgroup.subtree_control')?.split(' ').includes('cpuset') ?? false;

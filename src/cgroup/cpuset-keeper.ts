@@ -18,6 +18,9 @@ export class CpusetKeeper {
   /** YARN's CPUs as they were left, and whether the daemon had narrowed them. */
   private last: { inode: number; cpus: string; isHeld: boolean } | undefined;
   private overwritesMs: number[] = [];
+  private filling: Promise<void> | undefined;
+  /** Those that have yet to be reported. */
+  private readonly failures: unknown[] = [];
 
   constructor(
     cpu: Hierarchy,
@@ -48,34 +51,47 @@ export class CpusetKeeper {
     return own.length > 0 ? own : above;
   }
 
+  /** A step that fails does not hold up the rest: an unbinding, above all, has to go through. */
   async apply(plan: CpusetPlan, standingCpus: string | null, nowMs: number): Promise<void> {
-    const { cpuset } = this;
-    await this.makeMirrors();
+    const { cpuset, failures } = this;
+    const attempt = (step: Promise<void>): Promise<boolean> =>
+      step.then(
+        () => true,
+        (error: unknown) => !failures.push(error),
+      );
+    await attempt(this.makeMirrors());
     let tree = surveyCpusets(cpuset, this.originals);
     const [top] = tree;
-    if (!top) return;
-    if (await this.audit(top, nowMs)) return;
-    if (cpuset.version === 2 && plan.bindings.size > 0 && !isDelegated(cpuset, this.path)) {
-      // That would make it a threaded domain, whose children can hold no process.
-      if (membersOf(cpuset, this.path, 'processes').length > 0)
-        throw new Error(`${this.path} has processes of its own`);
-      await this.record([top], { isDelegated: true });
-      await delegate(cpuset, top, true);
-      tree = surveyCpusets(cpuset, this.originals);
+    if (top && !(await this.audit(top, nowMs))) {
+      if (cpuset.version === 2 && plan.bindings.size > 0 && !isDelegated(cpuset, this.path)) {
+        await attempt(this.delegate(top));
+        tree = surveyCpusets(cpuset, this.originals);
+      }
+      const changes = changesFor(cpuset, tree, plan);
+      const isDue = (one: Change, index: number): boolean => index === 0 || one.isJournalled || differs(one);
+      const isRecorded = await attempt(this.record(changes.filter(isDue), { standingCpus }));
+      await attempt(
+        writeChanges(
+          cpuset,
+          changes.filter((one) => differs(one) && (isRecorded || one.isJournalled)),
+        ),
+      );
+      const cpus = readFile(cpuset, this.path, 'cpuset.cpus') ?? '';
+      this.last = { inode: top.inode, cpus, isHeld: plan.cpus !== null };
+      // Not waited for: a move waits for all pages that are on their way, and meanwhile a node may fill.
+      this.filling ??= this.fillMirrors().finally(() => {
+        this.filling = undefined;
+      });
     }
-    const changes = changesFor(cpuset, tree, plan);
-    const isDue = (one: Change, index: number): boolean => index === 0 || one.isJournalled || differs(one);
-    await this.record(changes.filter(isDue), { standingCpus });
-    try {
-      await writeChanges(cpuset, changes.filter(differs));
-    } finally {
-      this.last = {
-        inode: top.inode,
-        cpus: readFile(cpuset, this.path, 'cpuset.cpus') ?? '',
-        isHeld: plan.cpus !== null,
-      };
-    }
-    await this.fillMirrors();
+    if (failures.length > 0) throw failures.splice(0)[0];
+  }
+
+  private async delegate(top: Surveyed): Promise<void> {
+    // That would make it a threaded domain, whose children can hold no process.
+    if (membersOf(this.cpuset, this.path, 'processes').length > 0)
+      throw new Error(`${this.path} has processes of its own, so no container can be bound`);
+    await this.record([top], { isDelegated: true });
+    await delegate(this.cpuset, top, true);
   }
 
   /** Returns whether the plan is out of date: a change made while the daemon held nothing becomes the original. */
@@ -116,14 +132,13 @@ export class CpusetKeeper {
     for (const one of lacking) await this.mirror?.make(one);
   }
 
+  /** A cgroup that a stop removes meanwhile takes no more processes. */
   private async fillMirrors(): Promise<void> {
-    const { mirror } = this;
-    const failures: unknown[] = [];
+    const { mirror, failures } = this;
     for (const one of this.originals.cgroups) {
       if (!mirror || one.origin === undefined) continue;
       // One container must not shield the others.
       await (mirror.hasEnded(one) ? mirror.release(one) : mirror.gather(one)).catch((error) => failures.push(error));
     }
-    if (failures.length > 0) throw failures[0];
   }
 }

@@ -1,9 +1,13 @@
 import { mkdir } from 'node:fs/promises';
+import { dirname } from 'node:path';
 import type { KeptCpuset } from '../model/cpuset.js';
-import type { Hierarchies, Hierarchy } from '../model/topology.js';
+import { formatIds, without } from '../model/id-list.js';
+import { type Hierarchies, type Hierarchy, isWithin } from '../model/topology.js';
+import { LISTS, type List, readEffective } from './cpuset-files.js';
 import { isMember } from './is-member.js';
 import { cgroupOf } from './membership.js';
-import { move, removeTree } from './moves.js';
+import { move, removeIfEmpty } from './moves.js';
+import { enclosingPod } from './pod-paths.js';
 import { childrenOf, fileOf, inodeOf, membersOf, processesIn } from './tree.js';
 
 const MAX_PASSES = 20;
@@ -23,7 +27,7 @@ export class CpusetMirror {
       const [pid] = this.membersOf(this.cpu, path);
       if (pid === undefined && path !== this.top) return [];
       const origin = (pid && cgroupOf(pid, this.cpuset)) || '/';
-      return { path, inode: null, cpus: '', mems: '', staysPut: true, origin };
+      return { path, inode: null, ...this.confinementOf(origin), staysPut: true, origin };
     });
   }
 
@@ -34,9 +38,13 @@ export class CpusetMirror {
   /** Moves in what is not there yet, or has left. */
   async gather({ path }: KeptCpuset): Promise<void> {
     const present = new Set(this.membersOf(this.cpuset, path));
+    const failures: unknown[] = [];
     for (const pid of this.membersOf(this.cpu, path)) {
-      if (!present.has(pid) && isMember(pid, this.cpu, path)) await move(this.cpuset, path, pid);
+      // One that is refused must not shield the rest.
+      if (!present.has(pid) && isMember(pid, this.cpu, path))
+        await move(this.cpuset, path, pid).catch((error) => failures.push(error));
     }
+    if (failures.length > 0) throw failures[0];
   }
 
   hasEnded({ path }: KeptCpuset): boolean {
@@ -48,13 +56,23 @@ export class CpusetMirror {
     const { cpuset } = this;
     for (let pass = 0; pass < MAX_PASSES; pass++) {
       const home = inodeOf(cpuset, origin) === undefined ? '/' : origin;
-      for (const pid of this.membersOf(cpuset, path)) if (isMember(pid, cpuset, path)) await move(cpuset, home, pid);
-      // One that others have come to use is theirs.
-      if (path === this.top && childrenOf(cpuset, path).length > 0) return;
-      if (await removeTree(cpuset, path)) return;
+      for (const pid of membersOf(cpuset, path, 'processes'))
+        if (isMember(pid, cpuset, path)) await move(cpuset, home, pid);
+      // One that others, such as a runtime, have come to use is theirs.
+      if (childrenOf(cpuset, path).length > 0 || (await removeIfEmpty(cpuset, path))) return;
       await new Promise((resolve) => setTimeout(resolve, 10 * pass));
     }
     throw new Error(`${path} still holds processes`);
+  }
+
+  /** Where an operator has confined the NodeManager, its containers stay so. A pod's lists are kubelet's, and change. */
+  private confinementOf(origin: string): Record<List, string> {
+    const [cpus = '', mems = ''] = LISTS.map((list) => {
+      const [own = [], above = []] = [origin, dirname(this.top)].map((path) => readEffective(this.cpuset, path, list));
+      const isOurs = isWithin(origin, this.top);
+      return isOurs || enclosingPod(origin) || without(above, own).length === 0 ? '' : formatIds(own);
+    });
+    return { cpus, mems };
   }
 
   private membersOf(hierarchy: Hierarchy, path: string): number[] {

@@ -1,7 +1,8 @@
 import type { CpusetOriginals } from '../model/cpuset.js';
+import { codeOf } from '../model/errors.js';
 import { parseIds } from '../model/id-list.js';
 import type { Hierarchies } from '../model/topology.js';
-import { delegate, writeCpuset } from './cpuset-files.js';
+import { delegate, LISTS, writeCpuset } from './cpuset-files.js';
 import { CpusetMirror } from './cpuset-mirror.js';
 import { changesFor, differs, type Surveyed, surveyCpusets, writeChanges } from './cpuset-tree.js';
 
@@ -37,6 +38,14 @@ export async function restoreCpusets(hierarchies: Hierarchies, originals: Cpuset
     if (one.original.origin !== undefined) await mirror.release(one.original);
     else if (one.isJournalled && one.original.staysPut) await writeCpuset(cpuset, one, 'memory_migrate', '0');
   }
-  if (tree[0] && originals.isDelegated) await delegate(cpuset, tree[0], false);
+  const [top] = tree;
+  // Both are refused once others have come to use the cgroup, which then is theirs.
+  const unlessInUse = (error: unknown): void => {
+    if (codeOf(error) !== 'EBUSY') throw error;
+  };
+  if (top && originals.isDelegated) await delegate(cpuset, top, false).catch(unlessInUse);
+  if (top && cpuset.version === 1 && top.original.origin === undefined) {
+    for (const list of LISTS) if (!top.original[list]) await writeCpuset(cpuset, top, list, '').catch(unlessInUse);
+  }
   return isWidened || tree.some(({ original }) => original.origin !== undefined);
 }

@@ -2,7 +2,7 @@ import { dirname } from 'node:path';
 import type { CpusetOriginals, CpusetPlan, KeptCpuset } from '../model/cpuset.js';
 import { common, formatIds, parseIds, sorted, without } from '../model/id-list.js';
 import type { Cgroup, Hierarchy } from '../model/topology.js';
-import { everything, LISTS, type List, readEffective, writeCpuset } from './cpuset-files.js';
+import { LISTS, type List, readEffective, writeCpuset } from './cpuset-files.js';
 import { inodeOf, readFile, subtreeOf } from './tree.js';
 
 type Lists = Record<List, string>;
@@ -30,7 +30,7 @@ export function surveyCpusets(cpuset: Hierarchy, { path: top, cgroups }: CpusetO
     const entry = journalled.get(path);
     const known = entry && (entry.inode ?? inode) === inode ? entry : undefined;
     // On v1 it can hold nothing yet, and whoever is making it has still to write.
-    if (cpuset.version === 1 && !(cpus && mems) && known?.origin === undefined) continue;
+    if (cpuset.version === 1 && !(cpus && mems) && known?.origin === undefined && path !== top) continue;
     // A runtime fills a new v1 cgroup from its parent, which may have been narrowed at the time.
     const parent = cpuset.version === 1 ? found.get(dirname(path))?.present : undefined;
     const original = known ?? {
@@ -45,6 +45,15 @@ export function surveyCpusets(cpuset: Hierarchy, { path: top, cgroups }: CpusetO
   return [...found.values()];
 }
 
+/** Never beyond what it came with. */
+function narrowed(original: string, planned: number[] | null | undefined): string {
+  const ids = planned && original ? common(planned, idsIn(original)) : planned;
+  return ids?.length ? formatIds(ids) : original;
+}
+
+const namesAll = (cpuset: Hierarchy, list: List, text: string): boolean =>
+  without(readEffective(cpuset, '/', list) ?? [], idsIn(text)).length === 0;
+
 /** What each is to hold. On v1 that is spelled out, and lies within its parent's. */
 export function changesFor(cpuset: Hierarchy, tree: Surveyed[], plan: CpusetPlan): Change[] {
   const changes = new Map<string, Change>();
@@ -53,9 +62,9 @@ export function changesFor(cpuset: Hierarchy, tree: Surveyed[], plan: CpusetPlan
     const planned = { cpus: index === 0 ? plan.cpus : binding?.cpus, mems: binding && [binding.node] };
     const parent = changes.get(dirname(one.path));
     const [cpus = '', mems = ''] = LISTS.map((list) => {
-      const ids = planned[list];
-      const text = ids ? formatIds(ids) : one.original[list];
-      if (cpuset.version === 2) return text === '' && one.present[list] === everything(list) ? one.present[list] : text;
+      const text = narrowed(one.original[list], planned[list]);
+      if (cpuset.version === 2)
+        return text === '' && namesAll(cpuset, list, one.present[list]) ? one.present[list] : text;
       const above = parent ? idsIn(parent.wanted[list]) : (readEffective(cpuset, dirname(one.path), list) ?? []);
       const within = common(idsIn(text), above);
       return formatIds(within.length > 0 ? within : above);

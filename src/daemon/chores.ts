@@ -30,7 +30,7 @@ export interface ChoreHooks {
   control(): ControlStatus | undefined;
   course(): Course;
   onRoster(roster: Roster): void;
-  onCeilingsChange(): void;
+  onClaimChange(): void;
 }
 
 /** The work on the node that is too slow for the control thread, each part at its own pace. */
@@ -126,7 +126,7 @@ export class Chores {
 
   private async cpusetRound(): Promise<number> {
     const { hooks, cpuset } = this;
-    const [{ roster, hasKoordinator }, { ceilings }] = [hooks.course(), cpuset];
+    const [{ roster, hasKoordinator }, { claim }] = [hooks.course(), cpuset];
     const scene = {
       topology: this.watcher.topology,
       cpu: hooks.control()?.cpu,
@@ -134,7 +134,7 @@ export class Chores {
       hasKoordinator,
     };
     const delayMs = await cpuset.reconcile(scene, hooks.action());
-    if (!isDeepStrictEqual(ceilings, cpuset.ceilings)) hooks.onCeilingsChange();
+    if (!isDeepStrictEqual(claim, cpuset.claim)) hooks.onClaimChange();
     return delayMs;
   }
 

@@ -31,6 +31,7 @@ export class CpuControl {
   private latest: { plan: Plan; nodeCores: number } | undefined;
   private lowPriority = false;
   private pulse: { cores: number; creditUs: number } | undefined;
+  private unfollowed: Topology | undefined;
   private standing: CpuSettings | undefined;
   private failedAtMs = Number.NEGATIVE_INFINITY;
   private totals = NO_CPU_TOTALS;
@@ -77,8 +78,8 @@ export class CpuControl {
   }
 
   follow(topology: Topology): void {
-    this.sampler.follow(topology);
-    this.keeper.follow(topology.yarn, monotonicMs());
+    this.unfollowed = topology;
+    this.unlessExhausted(monotonicMs(), () => this.catchUp());
   }
 
   confirm(journalled: CpuOriginals[]): void {
@@ -87,16 +88,10 @@ export class CpuControl {
 
   /** `isLifted` gives YARN its CPU back for a moment, so that a killed container can exit. */
   tick(atMs: number, acts: boolean, isLifted: boolean, steering: Steering): void {
-    try {
+    this.unlessExhausted(atMs, () => {
+      this.catchUp();
       this.step(atMs, acts, isLifted, steering);
-    } catch (error) {
-      // A new process would be no better off. Any other fault ends this one.
-      if (!isExhausted(error)) throw error;
-      this.lift(atMs);
-      if (atMs - this.failedAtMs < REPEAT_FAILURE_MS) return;
-      this.failedAtMs = atMs;
-      this.hooks.emit({ type: 'sample_failed', resource: 'cpu', error: messageOf(error) });
-    }
+    });
   }
 
   /** Leaves the priority, and the planned ceilings where they can stand unwatched. */
@@ -109,6 +104,26 @@ export class CpuControl {
   close(): void {
     this.keeper.close();
     this.sampler.close();
+  }
+
+  /** A new process would be no better off. Any other fault ends this one. */
+  private unlessExhausted(atMs: number, action: () => void): void {
+    try {
+      action();
+    } catch (error) {
+      if (!isExhausted(error)) throw error;
+      this.lift(atMs);
+      if (atMs - this.failedAtMs < REPEAT_FAILURE_MS) return;
+      this.failedAtMs = atMs;
+      this.hooks.emit({ type: 'sample_failed', resource: 'cpu', error: messageOf(error) });
+    }
+  }
+
+  private catchUp(): void {
+    if (!this.unfollowed) return;
+    this.sampler.follow(this.unfollowed);
+    this.keeper.follow(this.unfollowed.yarn, monotonicMs());
+    this.unfollowed = undefined;
   }
 
   private step(atMs: number, acts: boolean, isLifted: boolean, steering: Steering): void {

@@ -5,13 +5,12 @@ import { childrenOf } from '../cgroup/tree.js';
 import type { Config } from '../config/schema.js';
 import { readOnlineCpus } from '../host/cpu-layout.js';
 import type { Allocation } from '../model/containers.js';
-import type { CpusetPlan, CpusetStatus } from '../model/cpuset.js';
+import { type CpusetPlan, type CpusetStatus, NO_CLAIM } from '../model/cpuset.js';
 import { messageOf } from '../model/errors.js';
 import type { Emit } from '../model/events.js';
 import { formatIds, parseIds, without } from '../model/id-list.js';
 import type { Journal } from '../model/journal.js';
 import type { Action, CpuPlan } from '../model/plan.js';
-import type { PlannedCeiling } from '../model/steering.js';
 import type { Hierarchies, Topology } from '../model/topology.js';
 import { monotonicMs } from '../model/units.js';
 import { cpusOf } from '../policy/cores.js';
@@ -44,7 +43,7 @@ export function cpusetRefusal(hierarchies: Hierarchies, topology: Topology, hasK
 /** Keeps YARN on its CPUs, and its containers on their nodes. These writes can block, so it is not on the control thread. */
 export class CpusetControl {
   status: CpusetStatus | null = null;
-  ceilings: PlannedCeiling[] = [];
+  claim = NO_CLAIM;
   private readonly planner: CpusetPlanner;
   private binder: NumaBinder | undefined;
   private keeper: CpusetKeeper | undefined;
@@ -75,7 +74,7 @@ export class CpusetControl {
       const isStale = idleReason !== null || action === 'release' || cpusets?.path !== scene.topology.yarnPath;
       if (cpusets && isStale && action !== 'watch') await this.release();
       if (idleReason === null) return await this.control(scene, action === 'keep');
-      [this.keeper, this.binder, this.ceilings] = [undefined, undefined, []];
+      [this.keeper, this.binder, this.claim] = [undefined, undefined, NO_CLAIM];
       this.status = isOn ? { idleReason, error: null, cpus: null, pinnedCpus: null, numa: null } : null;
       return isOn ? PACE_MS.idle : PACE_MS.off;
     } catch (error) {
@@ -114,7 +113,7 @@ export class CpusetControl {
     const { keeper, binder, planner } = this;
     const isAudit = this.isAuditDue(topology, atMs);
     const given = keeper.given('cpus');
-    const { cores, free, cpus, reason, ceilings } = planner.choose(given, topology, cpu, atMs);
+    const { cores, free, cpus, reason, claim } = planner.choose(given, topology, cpu, atMs);
     const bindings = binder?.plan({ yarnPath, cores, free, mems: keeper.given('mems'), training }, isAudit, atMs);
     const narrowed = (ids: number[]): number[] | null => (ids.length > 0 && ids.length < given.length ? ids : null);
     const plan = { cpus: narrowed(cpus), bindings: bindings ?? new Map() };
@@ -124,7 +123,7 @@ export class CpusetControl {
     const pinnedCpus = config.cpuset.avoidPinned ? formatIds(planner.pins.cpus) : null;
     const status = { idleReason: null, error: planner.error, cpus: list, pinnedCpus, numa: binder?.status ?? null };
     // A fault stands until a write has gone through.
-    [this.status, this.ceilings] = [{ ...status, error: this.status?.error ?? status.error }, ceilings];
+    [this.status, this.claim] = [{ ...status, error: this.status?.error ?? status.error }, claim];
     if (acts && (isAudit || !isDeepStrictEqual(plan, this.applied))) {
       const standing = narrowed(cpusOf(free));
       await keeper.apply(plan, standing && formatIds(standing), atMs);

@@ -2,13 +2,16 @@ import { SharedUsage } from '../cgroup/shared-usage.js';
 import { readPins } from '../config/kubelet-pins.js';
 import type { Config } from '../config/schema.js';
 import { readCores, readOnlineCpus } from '../host/cpu-layout.js';
-import type { Core, Pins } from '../model/cpuset.js';
+import type { Core, CpusetClaim, Pins } from '../model/cpuset.js';
 import { messageOf } from '../model/errors.js';
 import type { CpuPlan } from '../model/plan.js';
-import type { PlannedCeiling } from '../model/steering.js';
 import type { Hierarchies, Topology } from '../model/topology.js';
 import { formatCores, parsePercent } from '../model/units.js';
-import { cpusetCeilings, cpusOf, freeCores, throttleCores, type Width } from '../policy/cores.js';
+import { cpusetCeilings, cpusOf, freeCores, takenCpusOf, throttleCores, type Width } from '../policy/cores.js';
+import { smooth } from '../policy/smoothing.js';
+
+// The offer follows it, and is not to move with every burst.
+const SHARED_MS = 5000;
 
 export interface ChosenCpus {
   cores: Core[];
@@ -16,7 +19,7 @@ export interface ChosenCpus {
   free: Core[];
   cpus: number[];
   reason: string;
-  ceilings: PlannedCeiling[];
+  claim: CpusetClaim;
 }
 
 /** Gathers what decides YARN's CPUs: the machine's cores, kubelet's pins and the pods' use. */
@@ -26,6 +29,7 @@ export class CpusetPlanner {
   private readonly usage: SharedUsage;
   private machine: { online: string; cores: Core[] } | undefined;
   private width: Width | undefined;
+  private shared: { cpus: number; atMs: number } | undefined;
 
   /** `lastPinned` serves until kubelet's file has been read. */
   constructor(
@@ -45,17 +49,20 @@ export class CpusetPlanner {
     const { cores } = this.machine;
     const free = freeCores(cores, given, this.pins.cpus);
     const ceilings = cpusetCeilings(free, given.length, throttle ? bufferCores : 0);
+    const sharedCpus = throttle || ceilings.length > 0 ? this.usage.take(topology, this.pins.podUids, atMs) : 0;
+    this.shared = { atMs, cpus: smooth(this.shared?.cpus, sharedCpus, atMs - (this.shared?.atMs ?? 0), SHARED_MS) };
+    const claim = { ceilings, takenCpus: takenCpusOf(ceilings, given.length, this.shared.cpus) };
     if (!throttle)
       return {
         cores,
         free,
-        ceilings,
+        claim,
         cpus: cpusOf(free),
         reason: `pods have ${this.pins.cpus.length} CPUs to themselves`,
       };
 
     const wantCpus = plan?.verdicts.reduce((sum, { demandCores }) => sum + demandCores, 0) ?? 0;
-    const podsCpus = Math.max(wantCpus, this.usage.take(topology, this.pins.podUids, atMs));
+    const podsCpus = Math.max(wantCpus, sharedCpus);
     const floorCpus = parsePercent(this.config.cpu.floor) * topology.node.cores;
     const limitCpus = plan?.limitCores ?? null;
     const { width, cpus } = throttleCores(this.width, free, { podsCpus, limitCpus, floorCpus, bufferCores }, atMs);
@@ -64,7 +71,7 @@ export class CpusetPlanner {
     return {
       cores,
       free,
-      ceilings,
+      claim,
       cpus,
       reason: `pods want ${formatCores(podsCpus)} of those that are not pinned${limit}`,
     };

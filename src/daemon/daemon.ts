@@ -90,7 +90,7 @@ export class Daemon {
       control: () => this.report?.status,
       course: () => this.pilot.course,
       onRoster: (roster) => this.send({ type: 'roster', roster }),
-      onCeilingsChange: () => this.pilot.follow(false),
+      onClaimChange: () => this.pilot.follow(false),
     });
     this.surveyor = new Surveyor(hierarchies, (pod, survey) => this.send({ type: 'survey', pod, survey }));
     this.pilot = new Pilot(parts, this.watcher, keepsakes, {
@@ -103,7 +103,7 @@ export class Daemon {
       },
       status: () => this.status(),
       hasActed: () => this.authority.hasActed,
-      cpusetCeilings: () => this.chores.cpuset.ceilings,
+      cpusetClaim: () => this.chores.cpuset.claim,
     });
   }
 
@@ -190,6 +190,8 @@ export class Daemon {
     if (reason === 'crashed') return restore;
     await roundsStopped;
     if (reason !== 'asked') await authority.handOver(pilot.mode);
+    // A slow round may have narrowed them again.
+    if (authority.hasActed) await restore.widenCpusets();
     if (reason === 'replaced') return restore;
     // The size is yarn-operator's to set.
     if (authority.hasActed && this.yarn.sync.status.state === 'yielding') await restore.forgetNode();

@@ -119,7 +119,7 @@ export class NumaBinder {
     const ids = new Set(containers.map(({ id }) => id));
     for (const id of allocations.keys()) if (!ids.has(id)) allocations.delete(id);
     if ([...ids].some((id) => !allocations.has(id))) ask.gapMs = ASK_MS.least;
-    if (ask.isUnderWay || atMs - ask.atMs < ask.gapMs || containers.every(({ size }) => size)) return;
+    if (ask.isUnderWay || atMs - ask.atMs < ask.gapMs || [...ids].every((id) => allocations.get(id))) return;
     this.ask = { atMs, gapMs: Math.min(ASK_MS.most, 2 * ask.gapMs), isUnderWay: true };
     const listed = await this.listAllocations().catch((): Allocation[] => []);
     for (const id of ids) allocations.set(id, listed.find((one) => one.id === id) ?? allocations.get(id) ?? null);

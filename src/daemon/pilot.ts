@@ -2,6 +2,7 @@ import { isDeepStrictEqual } from 'node:util';
 import type { TopologyWatcher } from '../cgroup/topology-watcher.js';
 import type { Config } from '../config/schema.js';
 import { kubeAccess } from '../config/settings.js';
+import type { CpusetClaim } from '../model/cpuset.js';
 import type { Journal } from '../model/journal.js';
 import type { Mode } from '../model/plan.js';
 import type { Status } from '../model/status.js';
@@ -41,7 +42,7 @@ export interface PilotHooks {
   moveNodeManager(to: Whereabouts): void;
   status(): Status | undefined;
   hasActed(): boolean;
-  cpusetCeilings(): PlannedCeiling[];
+  cpusetClaim(): CpusetClaim;
 }
 
 /** Passes each change of course on to the parts that it concerns. */
@@ -160,7 +161,7 @@ export class Pilot {
   }
 
   private steer(): Course {
-    return this.steerer.steer(this.fleet?.link.watch.view, this.watcher.topology, this.hooks.cpusetCeilings());
+    return this.steerer.steer(this.fleet?.link.watch.view, this.watcher.topology, this.hooks.cpusetClaim());
   }
 
   private modeOf({ policy }: Course): Mode {

@@ -52,6 +52,10 @@ export class Restore {
     const quotas = present.map(({ priority: _, ...quota }) => quota);
     await this.writeBack(quotas, ({ inode }) => most?.get(inode));
     await this.liftLimits();
+    await this.widenCpusets();
+  }
+
+  async widenCpusets(): Promise<void> {
     const { cpusets } = this.journal.contents;
     await this.each(
       cpusets ? [cpusets] : [],

@@ -3,10 +3,11 @@ import type { ClusterView } from '../config/cluster-view.js';
 import { type Rules, resolveRules } from '../config/rules.js';
 import { windowsOf } from '../config/schedules.js';
 import type { Config } from '../config/schema.js';
+import type { CpusetClaim } from '../model/cpuset.js';
 import type { Pool } from '../model/kube.js';
 import type { Mode } from '../model/plan.js';
 import type { Status } from '../model/status.js';
-import type { Forecasts, Hold, PlannedCeiling, Steering, Window } from '../model/steering.js';
+import type { Forecasts, Hold, Steering, Window } from '../model/steering.js';
 import type { Hierarchies, PodCgroup, Topology } from '../model/topology.js';
 import { monotonicMs } from '../model/units.js';
 import { batchCeilings, followPool } from '../policy/batch.js';
@@ -93,7 +94,7 @@ export class Steerer {
     [this.stored, this.bootMs] = [hold, bootTimeMs()];
   }
 
-  steer(view: ClusterView | undefined, topology: Topology, cpusetCeilings: PlannedCeiling[]): Course {
+  steer(view: ClusterView | undefined, topology: Topology, cpuset: CpusetClaim): Course {
     const nowMs = Date.now();
     const { rules, roster } = this.learn(view, topology);
     this.forecaster.tick();
@@ -103,6 +104,8 @@ export class Steerer {
     this.pool = pool;
     const tier = topology.yarn?.tier;
     this.tierHadQuota ||= tier?.hasQuota ?? false;
+    // The control thread's own idea of the present is the fresher.
+    const forecastCores = podsCores && podsCores.method !== SAME_AS_NOW ? podsCores.value : null;
 
     const steering = {
       ceilings: [
@@ -110,12 +113,11 @@ export class Steerer {
         ...(pool ? batchCeilings(pool, rules.batch, roster.drawing) : []),
         ...scheduleCeilings(this.windowsAt(rules.schedules, nowMs), rules.share, nowMs),
         ...holdCeilings(this.held, nowMs),
-        ...cpusetCeilings,
+        ...cpuset.ceilings,
       ],
       tolerances: rules.tolerances,
       training: roster.training,
-      // The control thread's own idea of the present is the fresher.
-      forecastPodsCores: podsCores && podsCores.method !== SAME_AS_NOW ? podsCores.value : null,
+      forecastPodsCores: cpuset.takenCpus === null ? forecastCores : Math.max(cpuset.takenCpus, forecastCores ?? 0),
       pulses: Boolean(tier && (this.tierHadQuota || view?.koordinator.setsTierQuota)),
     };
     const [first] = view?.policies ?? [];

@@ -5,19 +5,20 @@ import { common, parseIds } from '../model/id-list.js';
 
 const SYSTEM = '/sys/devices/system';
 
-const read = (file: string): string | undefined => unlessGone(() => readFileSync(`${SYSTEM}/${file}`, 'utf8'));
+const read = (file: string, system = SYSTEM): string | undefined =>
+  unlessGone(() => readFileSync(`${system}/${file}`, 'utf8'));
 
 export const readOnlineCpus = (): number[] => parseIds(read('cpu/online')) ?? [];
 
 /** A kernel without NUMA has one node, and no folder for it. */
-export function readCores(): Core[] {
-  const online = readOnlineCpus();
-  const nodes = parseIds(read('node/online')) ?? [];
+export function readCores(system = SYSTEM): Core[] {
+  const ids = (file: string): number[] | undefined => parseIds(read(file, system));
+  const online = ids('cpu/online') ?? [];
   const nodeOf = new Map(
-    nodes.flatMap((id) => (parseIds(read(`node/node${id}/cpulist`)) ?? []).map((cpu) => [cpu, id])),
+    (ids('node/online') ?? []).flatMap((id) => (ids(`node/node${id}/cpulist`) ?? []).map((cpu) => [cpu, id])),
   );
   return online.flatMap((cpu) => {
-    const cpus = common(parseIds(read(`cpu/cpu${cpu}/topology/thread_siblings_list`)) ?? [cpu], online);
+    const cpus = common(ids(`cpu/cpu${cpu}/topology/thread_siblings_list`) ?? [cpu], online);
     return cpus[0] === cpu ? { cpus, node: nodeOf.get(cpu) ?? 0 } : [];
   });
 }

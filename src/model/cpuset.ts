@@ -1,3 +1,5 @@
+import type { PlannedCeiling } from './steering.js';
+
 /** A physical core, with its hyperthreads that are online. */
 export interface Core {
   cpus: number[];
@@ -9,6 +11,15 @@ export interface Pins {
   cpus: number[];
   podUids: string[];
 }
+
+/** What pins and buffers mean for YARN's limit and offer. */
+export interface CpusetClaim {
+  ceilings: PlannedCeiling[];
+  /** The CPUs that are closed to YARN, and what pods use of the rest. Null while none is closed. */
+  takenCpus: number | null;
+}
+
+export const NO_CLAIM: CpusetClaim = { ceilings: [], takenCpus: null };
 
 export interface NumaNode {
   id: number;

@@ -38,7 +38,7 @@ export interface Steering {
   tolerances: Record<PodClass, Tolerance>;
   /** Cgroup paths. All other pods are online. */
   training: ReadonlySet<string>;
-  /** Null while there is no better guess than the present. */
+  /** Pinned cores count as used. Null while there is no better guess than the present. */
   forecastPodsCores: number | null;
   /** Another program sets a v1 quota above YARN's cgroup, which a standing one of ours would block. */
   pulses: boolean;

@@ -82,3 +82,8 @@ export function cpusetCeilings(free: readonly Core[], givenCount: number, buffer
   const reason = `of ${givenCount} CPUs, ${givenCount - freeCount} are on pinned cores and ${freeCount - amount} are kept idle`;
   return amount < givenCount ? [{ name: 'cpuset', resource: 'cpu', size: { amount }, reason }] : [];
 }
+
+/** The two losses add up. In whole CPUs, so that it seldom changes. */
+export function takenCpusOf([ceiling]: PlannedCeiling[], givenCount: number, sharedCpus: number): number | null {
+  return ceiling && 'amount' in ceiling.size ? givenCount - ceiling.size.amount + Math.floor(sharedCpus) : null;
+}

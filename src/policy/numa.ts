@@ -16,9 +16,16 @@ export interface Bindings {
   /** The reason, by container. */
   unbound: ReadonlyMap<string, string>;
   releasedAtMs: ReadonlyMap<string, number>;
+  /** By node, to tell when pods have pinned more. */
+  cpuCounts: ReadonlyMap<number, number>;
 }
 
-export const NO_BINDINGS: Bindings = { bound: new Map(), unbound: new Map(), releasedAtMs: new Map() };
+export const NO_BINDINGS: Bindings = {
+  bound: new Map(),
+  unbound: new Map(),
+  releasedAtMs: new Map(),
+  cpuCounts: new Map(),
+};
 
 type Sized = NumaContainer & { size: NonNullable<NumaContainer['size']> };
 /** With what its containers have booked, and the part of that which they have yet to take. */
@@ -41,8 +48,10 @@ function book(node: Booked, container: NumaContainer): void {
   node.owedBytes += owedBytesOf(container, node);
 }
 
-function releaseReason(node: NumaNode | undefined): string | undefined {
-  if (!node || node.cpuCount === 0) return 'its node has no CPU left for YARN';
+/** `mostVcores` is what the node can carry, now that it has lost CPUs. */
+function releaseReason(node: Booked | undefined, { size }: NumaContainer, mostVcores: number): string | undefined {
+  const vcores = size?.vcores ?? 1;
+  if (!node || vcores > node.cpuCount || node.vcores + vcores > mostVcores) return 'its node has too few CPUs left';
   return node.roomBytes < marginOf(node) ? 'its node is short of memory' : undefined;
 }
 
@@ -52,12 +61,18 @@ function choose(container: Sized, nodes: Booked[]): Booked | string {
   const roomy = wide.filter(
     (node) => node.roomBytes - node.owedBytes - owedBytesOf(container, node) >= 2 * marginOf(node),
   );
-  const trainingBytes = Math.max(1, ...nodes.map((node) => node.trainingBytes));
+  // Keeping away from training pods counts for much, but not for overbooking the CPUs of the other nodes.
+  const training = roomy.map((node) => node.trainingBytes);
+  const hasCalmRoom = roomy.some(
+    (node) => node.trainingBytes === Math.min(...training) && node.vcores + container.size.vcores <= node.cpuCount,
+  );
+  const nearnessOf = (node: Booked): number =>
+    node.trainingBytes / (hasCalmRoom ? Math.max(1, ...training) : node.totalBytes);
   const bytes = Math.max(1, bytesOf(container));
   const costOf = (node: Booked): number =>
     (node.vcores + container.size.vcores) / node.cpuCount +
     (node.bytes + bytes) / node.totalBytes +
-    (WEIGHT.training * node.trainingBytes) / trainingBytes -
+    WEIGHT.training * nearnessOf(node) -
     (WEIGHT.resident * (container.residentBytes.get(node.id) ?? 0)) / bytes;
   const [best] = roomy.sort((a, b) => costOf(a) - costOf(b) || b.roomBytes - a.roomBytes);
   return best ?? (wide.length > 0 ? 'no node has room for it' : 'it has more vcores than any node has CPUs');
@@ -77,10 +92,16 @@ export function planBindings(
     new Map<string, number>(),
   ];
   const waiting: Sized[] = [];
+  const cpuCounts = new Map(nodes.map(({ id, cpuCount }) => [id, cpuCount]));
+  const vcoresPerCpu = Math.max(1, sum(containers.map(({ size }) => size?.vcores ?? 1)) / sum(cpuCounts.values()));
+  const mostVcoresOn = (node: NumaNode | undefined): number =>
+    node && node.cpuCount < (before.cpuCounts.get(node.id) ?? 0)
+      ? vcoresPerCpu * node.cpuCount
+      : Number.POSITIVE_INFINITY;
   for (const container of containers) {
     const { id, size } = container;
     const node = booked.find((one) => one.id === before.bound.get(id));
-    const reason = before.bound.has(id) ? releaseReason(node) : undefined;
+    const reason = before.bound.has(id) ? releaseReason(node, container, mostVcoresOn(node)) : undefined;
     const sinceMs = reason ? atMs : before.releasedAtMs.get(id);
     if (sinceMs !== undefined && atMs - sinceMs < REBIND_AFTER_MS) {
       unbound.set(id, reason ?? before.unbound.get(id) ?? '');
@@ -101,7 +122,7 @@ export function planBindings(
     bound.set(container.id, choice.id);
     book(choice, container);
   }
-  return { bound, unbound, releasedAtMs };
+  return { bound, unbound, releasedAtMs, cpuCounts };
 }
 
 /** The least time in which a node with a bound container could run out. */

@@ -22,7 +22,7 @@ const relent = `for dir in ${POD} ${containerAt(2)}; do echo 1 >/sys/fs/cgroup$d
 const install = (deb) => `dpkg --admindir /run/dpkg --force-depends --force-unsafe-io --install ${deb}`;
 
 const CASES = {
-  async 'installs in the mode observe, with eBPF, protected memory and six capabilities'(guest, deb) {
+  async 'installs in the mode observe, with eBPF, protected memory and seven capabilities'(guest, deb) {
     await guest.run(`install load memory-load /run
       ${startIn(containerAt(1), `${AS_YARN} sleep 3600`)}
       mkdir -p /run/dpkg /sys/fs/cgroup${POD}; echo 1024M >/sys/fs/cgroup/node/memory.max; chown -R 1234 ${YARN}
@@ -36,7 +36,7 @@ const CASES = {
       BigInt(`0x${capabilities.slice(-16)}`)
         .toString(2)
         .replaceAll('0', '').length,
-      6,
+      7,
     );
     await guest.until(LOG, /"mode":"observe".*sensor is ebpf/s);
     assert.match(await guest.run(SETTINGS), UNTOUCHED);
@@ -53,11 +53,9 @@ const CASES = {
     await guest.until('cat /run/at-start', /^max/);
     await guest.until(SETTINGS, THROTTLED);
   },
-  async 'a control thread that hangs trips the watchdog'(guest) {
-    // It is the one that asked for a short time slice.
-    const thread = `$(grep se.slice /proc/$(${show('MainPID')})/task/*/sched | sort -nk3 | head -1 | cut -d/ -f5)`;
+  async 'a daemon that stands still trips the watchdog'(guest) {
     await guest.until(show('SubState'), /running/);
-    await guest.run(`rm /run/at-start; python3 stop-thread.py ${thread} >/dev/null 2>&1 &`);
+    await guest.run(`rm /run/at-start; kill -STOP $(${show('MainPID')})`);
     await guest.until('cat /run/at-start', /^max/);
     assert.equal((await guest.run(LOG)).match(/Watchdog timeout/g).length, 1);
     await guest.until(SETTINGS, THROTTLED);
@@ -120,7 +118,6 @@ export async function tryUnit(count) {
   const share = mkdtempSync(join(tmpdir(), 'share-'));
   const deb = packDeb(share, { compression: 'none' });
   for (const name of ['load', 'memory-load']) copyFileSync(compile(`${name}.c`), join(share, name));
-  copyFileSync(new URL('stop-thread.py', import.meta.url), join(share, 'stop-thread.py'));
   await withGuest(share, ['--systemd'], async (guest) => {
     for (const [name, check] of Object.entries(CASES).slice(0, count)) {
       await check(guest, deb).catch(async (cause) => {

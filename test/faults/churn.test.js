@@ -7,7 +7,7 @@ import { Cgroup, makeContainer, makePod } from '../rigs/cgroups.js';
 import { cotenant, setArgs } from '../rigs/cli.js';
 import { STATE_DIR, startDaemon } from '../rigs/daemon.js';
 import { spin, startIn } from '../rigs/loads.js';
-import { busyNode, cleanUpAfterEach, FLOOR_CORES, throttlesAndLifts, untilFloor } from '../rigs/scene.js';
+import { busyNode, cleanUpAfterEach, throttlesAndLifts, untilFloor } from '../rigs/scene.js';
 import { until } from '../rigs/wait.js';
 import { between, isLong, oneOf } from './form.js';
 import { differences, snapshot } from './snapshot.js';
@@ -49,7 +49,7 @@ for (const sensor of isLong ? ['auto', 'schedstat'] : ['auto']) {
     const seen = { samples: 0, throttled: 0, mostPods: 0 };
     const timer = setInterval(async () => {
       seen.samples++;
-      seen.throttled += Number(node.yarn.quotaCores === FLOOR_CORES);
+      seen.throttled += Number(node.yarn.quotaCores < 1);
       seen.mostPods = Math.max(seen.mostPods, (await daemon.status()).cgroups.pods);
     }, 100);
     await churn(COUNT, COUNT / 2).finally(() => clearInterval(timer));

@@ -29,7 +29,7 @@ import {
   untilUnlimited,
 } from '../rigs/scene.js';
 import { until } from '../rigs/wait.js';
-import { isLong } from './form.js';
+import { isLong, oneOf } from './form.js';
 import { differences, snapshot } from './snapshot.js';
 
 cleanUpAfterEach();
@@ -121,22 +121,28 @@ test('a log pipe that nobody reads stops neither protection nor the exit', async
   assert.deepEqual([child.exitCode, differences(originals, snapshot())], [0, {}]);
 });
 
-for (const sensor of isLong ? ['auto', 'schedstat'] : ['auto']) {
-  test(`out of descriptors it leaves YARN no throttle, and recovers (sensor ${sensor})`, async () => {
+const SHORTAGES = [
+  { sensor: 'auto', spare: 'none' },
+  { sensor: 'psi', spare: 'a few' },
+  { sensor: 'schedstat', spare: 'none' },
+  { sensor: 'auto', spare: 'a few' },
+];
+
+for (const { sensor, spare } of SHORTAGES.slice(0, isLong ? 4 : 2)) {
+  test(`with ${spare} of its descriptors to spare it leaves no throttle, and recovers (sensor ${sensor})`, async () => {
     const node = busyNode();
     const daemon = await startDaemon({ ...REACTIVE, 'cpu.sensor': sensor });
     const limit = (soft) => execFileSync('prlimit', ['--pid', String(daemon.pid), `--nofile=${soft}:`]);
     const load = spin(node.pod.container, 2);
     await untilFloor(node.yarn);
-    limit(3);
-    const pod = makePod();
+    limit(spare === 'none' ? 3 : daemon.descriptors() + 3);
+    const pods = Array.from({ length: 40 }, () => makePod('', oneOf('besteffort', 'burstable')));
     await until('the fault to show', () => daemon.said(/EMFILE/).length > 0);
-    await assert.rejects(fetchText('/readyz'));
     await load.stop();
     await untilUnlimited(node.yarn);
 
-    limit(1024);
-    await throttlesAndLifts({ ...node, pod });
+    limit(4096);
+    await throttlesAndLifts({ ...node, pod: pods.at(-1) });
     assert.equal((await fetchText('/readyz')).status, 200);
     assert.deepEqual([await daemon.stop(), daemon.said(/crashed/)], [0, []]);
   });

@@ -25,7 +25,6 @@ for (const program of [ELUSIVE, MEMORY_LOAD]) chmodSync(dirname(program), 0o755)
 
 const giveToJob = (cgroup) => execFileSync('chown', ['-R', String(JOB), ...cgroup.folders]);
 const cpuFolder = (cgroup) => dirname(cgroup.quotaFile);
-const outsideYarn = (changes) => Object.keys(changes).filter((name) => !name.includes('/hadoop-yarn'));
 
 /** By the kernel's own count, wherever they are. */
 function jobProcesses() {
@@ -46,14 +45,14 @@ test('no job escapes an eviction by forking, or by nesting deep, wide or under o
   giveToJob(yarn);
   const bystander = startIn(Cgroup.make('/node/hadoop-yarn-other'), ['sleep', 600]);
   for (const [at, how] of ways.entries()) await startElusive(containers[at], ...how);
-  const originals = snapshot([bystander.pid]);
+  const originals = snapshot([bystander.pid], yarn.path);
   const daemon = await startDaemon();
   await until('the nests to be flattened', () => daemon.events('nesting_flattened').length >= 3);
 
   const claim = hold(pod.container, 1200, { perSecond: 300 });
   assert.notEqual(await claim.held, null);
   await until('every process of the job to end', () => jobProcesses() === 0);
-  assert.deepEqual(outsideYarn(differences(originals, snapshot([bystander.pid]))), []);
+  assert.deepEqual(differences(originals, snapshot([bystander.pid], yarn.path)), {});
   assert.deepEqual([claim.isAlive, existsSync(`/proc/${bystander.pid}`)], [true, true]);
 });
 

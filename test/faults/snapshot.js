@@ -7,11 +7,12 @@ import { allowed } from '../rigs/cgroups.js';
 // They can be written, but hold members or counters.
 const NO_SETTING = /^(tasks|cgroup\.(procs|threads))$|\.(pressure|peak)$|usage|failcnt|oom_control/;
 
-function addSettings(folder, values) {
+function addSettings(folder, values, except) {
+  if (except && folder.endsWith(except)) return;
   values[folder] = 'a cgroup';
   for (const entry of readdirSync(folder, { withFileTypes: true })) {
     const path = join(folder, entry.name);
-    if (entry.isDirectory()) addSettings(path, values);
+    if (entry.isDirectory()) addSettings(path, values, except);
     else if (entry.isFile() && !NO_SETTING.test(entry.name) && (statSync(path).mode & 0o600) === 0o600)
       values[path] = readFileSync(path, 'utf8');
   }
@@ -29,10 +30,10 @@ function ofProcess(pid) {
   }
 }
 
-/** Every setting of every cgroup, the qdiscs, and where these processes are. */
-export function snapshot(pids = []) {
+/** Every setting of every cgroup, but for the tree `except`; the qdiscs; and where these processes are. */
+export function snapshot(pids = [], except = undefined) {
   const values = { qdiscs: execFileSync('tc', ['qdisc', 'show'], { encoding: 'utf8' }) };
-  addSettings('/sys/fs/cgroup', values);
+  addSettings('/sys/fs/cgroup', values, except);
   for (const pid of pids) for (const [name, value] of ofProcess(pid)) values[`pid ${pid} ${name}`] = value;
   return values;
 }

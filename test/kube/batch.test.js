@@ -2,9 +2,9 @@
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
 import { Cgroup, isV2, makeContainer } from '../rigs/cgroups.js';
-import { batch, KubeScene, NODE, NODE_MANAGER_LABEL, ORIGIN, PODS, ratioOf, untilQuota } from '../rigs/kube-scene.js';
+import { batch, KubeScene, NODE, NODE_MANAGER_LABEL, ORIGIN, PODS, ratioOf } from '../rigs/kube-scene.js';
 import { spin } from '../rigs/loads.js';
-import { FLOOR_CORES } from '../rigs/scene.js';
+import { FLOOR_CORES, untilQuota } from '../rigs/scene.js';
 import { until } from '../rigs/wait.js';
 
 const GIB = 2 ** 30;

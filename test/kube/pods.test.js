@@ -7,9 +7,9 @@ import { test } from 'node:test';
 import { cotenant, setArgs } from '../rigs/cli.js';
 import { STATE_DIR, startDaemon } from '../rigs/daemon.js';
 import { PORT } from '../rigs/kube.js';
-import { batch, KubeScene, NODE_MANAGER_LABEL, NODE_NAME, PODS, untilQuota } from '../rigs/kube-scene.js';
+import { batch, KubeScene, NODE_MANAGER_LABEL, NODE_NAME, PODS } from '../rigs/kube-scene.js';
 import { spin } from '../rigs/loads.js';
-import { busyNode, untilFloor, whileItRuns } from '../rigs/scene.js';
+import { busyNode, untilFloor, untilQuota, whileItRuns } from '../rigs/scene.js';
 import { until } from '../rigs/wait.js';
 
 const scene = KubeScene.forTests();

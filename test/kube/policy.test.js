@@ -3,17 +3,16 @@ import assert from 'node:assert/strict';
 import { readFileSync } from 'node:fs';
 import { test } from 'node:test';
 import { parseAllDocuments } from 'yaml';
-import { Cgroup, makeContainer } from '../rigs/cgroups.js';
+import { Cgroup } from '../rigs/cgroups.js';
 import { cotenant, setArgs } from '../rigs/cli.js';
 import { STATE_DIR } from '../rigs/daemon.js';
-import { ALLOCATIONS, batch, KubeScene, NODE, POLICIES, ratioOf, untilQuota } from '../rigs/kube-scene.js';
+import { ALLOCATIONS, batch, KubeScene, NODE, POLICIES, ratioOf } from '../rigs/kube-scene.js';
 import { spin, startIn } from '../rigs/loads.js';
-import { busyNode, untilFloor, whileItRuns } from '../rigs/scene.js';
+import { busyNode, quietYarn, untilFloor, untilQuota, whileItRuns } from '../rigs/scene.js';
 import { until } from '../rigs/wait.js';
 
 const scene = KubeScene.forTests();
 const { kube } = scene;
-const quietYarn = (path = '/hadoop-yarn') => makeContainer(path) && new Cgroup(path);
 const share = (cpu, more) => ({ share: { cpu }, ...more });
 const untilMode = (daemon, mode) => until(mode, async () => (await daemon.status()).mode === mode);
 const writes = (resource) =>

@@ -1,8 +1,18 @@
 import assert from 'node:assert/strict';
-import { existsSync, readFileSync, renameSync, rmSync, writeFileSync } from 'node:fs';
+import { execFileSync } from 'node:child_process';
+import { existsSync, mkdirSync, readFileSync, renameSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { test } from 'node:test';
-import { allowed, Cgroup, cpusetFolder, isV2, makeContainer, makeCpuset, makePod } from '../rigs/cgroups.js';
+import {
+  allowed,
+  Cgroup,
+  cpusetFolder,
+  isV2,
+  makeContainer,
+  makeCpuset,
+  makePod,
+  separateCores,
+} from '../rigs/cgroups.js';
 import { cotenant, setArgs } from '../rigs/cli.js';
 import { STATE_DIR, startDaemon } from '../rigs/daemon.js';
 import { spin, startIn } from '../rigs/loads.js';
@@ -10,13 +20,12 @@ import { cleanUpAfterEach } from '../rigs/scene.js';
 import { until } from '../rigs/wait.js';
 
 cleanUpAfterEach();
+separateCores();
 const BOTH = allowed('self');
 const [FIRST, SECOND] = BOTH.split(/[-,]/);
 const STATE = `${tmpdir()}/cpu_manager_state`;
 const PINNED = { 'cpuset.avoidPinned': true, 'cpuset.kubeletState': STATE };
 const THROTTLED = { 'cpuset.throttle': true, 'cpuset.bufferCores': 0 };
-const areSiblings =
-  readFileSync(`/sys/devices/system/cpu/cpu${FIRST}/topology/thread_siblings_list`, 'utf8').trim() === BOTH;
 const withState = (...args) => cotenant([...args, ...setArgs({ stateDir: STATE_DIR })]);
 const untilOn = (cpus, ...loads) =>
   until(`YARN to be on ${cpus}`, () => loads.every(({ pid }) => allowed(pid) === cpus));
@@ -91,7 +100,7 @@ test('cpusets that others made are narrowed from the bottom, moved, and put back
   );
 });
 
-test('throttling by cpuset follows the pods’ use, and a crash lifts only that', { skip: areSiblings }, async () => {
+test('throttling by cpuset follows the pods’ use, and a crash lifts only that', async () => {
   const [pod, load] = [makePod(), await runContainer()];
   let daemon = await startDaemon(THROTTLED);
   const work = spin(pod.container, 1);
@@ -147,3 +156,48 @@ test('it repairs an overwritten cpuset, and stands back from a program that insi
   await until('the reason', () => daemon.said(/cpuset is left alone: another program/).length > 0);
   assert.equal(allowed(load.pid), BOTH);
 });
+
+test('while the journal cannot be written, what it lists already still follows the pins', async () => {
+  pin(SECOND);
+  const [load, ended] = [await runContainer(), await runContainer()];
+  const daemon = await startDaemon(PINNED);
+  await untilOn(FIRST, load, ended);
+  execFileSync('sh', ['-ec', `mount --bind ${STATE_DIR} ${STATE_DIR}; mount -o remount,bind,ro ${STATE_DIR}`]);
+  try {
+    await ended.container.remove();
+    await runContainer();
+    pin(FIRST);
+    await untilOn(SECOND, load);
+    await until('the reason', async () => /journal/.test((await daemon.status()).cpuset.error));
+  } finally {
+    execFileSync('umount', ['--lazy', STATE_DIR]);
+  }
+});
+
+if (!isV2) {
+  test('an empty cpuset of YARN’s is filled and emptied again, and what a runtime makes in it stays', async () => {
+    pin(SECOND);
+    mkdirSync(cpusetFolder('/hadoop-yarn'));
+    const load = await runContainer();
+    let daemon = await startDaemon(PINNED);
+    await untilOn(FIRST, load);
+    assert.deepEqual([await daemon.stop(), cpusIn('/hadoop-yarn'), allowed(load.pid)], [0, '', BOTH]);
+
+    daemon = await startDaemon(PINNED);
+    await untilOn(FIRST, load);
+    const procs = `${makeCpuset(`${load.container.path}/docker`)}/cgroup.procs`;
+    writeFileSync(procs, String(load.pid));
+    assert.deepEqual([await daemon.stop(), Number(readFileSync(procs)), allowed(load.pid)], [0, load.pid, BOTH]);
+  });
+
+  test('a container of a NodeManager that is confined to some CPUs gets no others', async () => {
+    pin();
+    const load = await runContainer();
+    writeFileSync(`${makeCpuset('/confined', SECOND)}/cgroup.procs`, String(load.pid));
+    const daemon = await startDaemon(PINNED);
+    const cpusetOf = () => readFileSync(`/proc/${load.pid}/cpuset`, 'utf8').trim();
+    await until('the move', () => cpusetOf() === load.container.path);
+    assert.equal(allowed(load.pid), SECOND);
+    assert.deepEqual([await daemon.stop(), cpusetOf()], [0, '/confined']);
+  });
+}

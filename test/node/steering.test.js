@@ -2,17 +2,14 @@
 import assert from 'node:assert/strict';
 import { existsSync, mkdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { test } from 'node:test';
-import { Cgroup, makeContainer } from '../rigs/cgroups.js';
 import { cotenant } from '../rigs/cli.js';
 import { STATE_DIR, startDaemon } from '../rigs/daemon.js';
 import { spin } from '../rigs/loads.js';
 import { fill, living, smallNode } from '../rigs/memory.js';
-import { busyNode, cleanUpAfterEach, untilFloor, untilUnlimited } from '../rigs/scene.js';
+import { busyNode, cleanUpAfterEach, quietYarn, untilFloor, untilQuota, untilUnlimited } from '../rigs/scene.js';
 import { until } from '../rigs/wait.js';
 
 cleanUpAfterEach();
-const quietYarn = () => makeContainer() && new Cgroup('/hadoop-yarn');
-const untilQuota = (yarn, cores) => until(`a quota of ${cores}`, () => yarn.quotaCores === cores);
 
 function leave(name, contents) {
   mkdirSync(STATE_DIR, { recursive: true });

@@ -1,4 +1,5 @@
 // Cgroups on the disposable node, made and read without any of the daemon's code.
+import { execFileSync } from 'node:child_process';
 import { existsSync, mkdirSync, readdirSync, readFileSync, rmdirSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { until } from './wait.js';
@@ -194,6 +195,16 @@ export function makeCpuset(path, cpus) {
 /** What the kernel lets a process use. */
 export const allowed = (pid, what = 'Cpus') =>
   RegExp(`${what}_allowed_list:\\s*(.*)`).exec(readFileSync(`/proc/${pid}/status`, 'utf8'))[1];
+
+/** Where the sandbox's two CPUs are threads of one core, its own /sys is made to show them as two cores. */
+export function separateCores() {
+  for (const cpu of allowed('self').split(/[-,]/)) {
+    const file = `/sys/devices/system/cpu/cpu${cpu}/topology/thread_siblings_list`;
+    if (readFileSync(file, 'utf8').trim() === cpu) continue;
+    writeFileSync(`/run/siblings-${cpu}`, `${cpu}\n`);
+    execFileSync('mount', ['--bind', `/run/siblings-${cpu}`, file]);
+  }
+}
 
 function removeCpusets(folder) {
   for (const entry of readdirSync(folder, { withFileTypes: true })) {

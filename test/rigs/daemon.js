@@ -16,7 +16,9 @@ const OWN_CGROUP = new Cgroup('/system.slice');
 const running = new Set();
 
 const request = (options) =>
-  new Promise((resolve, reject) => get({ ...options, agent: false }, resolve).on('error', reject));
+  new Promise((resolve, reject) =>
+    get({ ...options, agent: false, signal: AbortSignal.timeout(60_000) }, resolve).on('error', reject),
+  );
 
 export async function fetchText(path) {
   const reply = await request({ host: '127.0.0.1', port: 10190, path });

@@ -137,9 +137,3 @@ export class KubeScene {
       : this.kube.create(path, { metadata, ...body });
   }
 }
-
-export const untilQuota = (cgroup, cores) =>
-  until(`a quota of ${cores} cores`, () => {
-    if (cgroup.quotaCores !== cores) throw new Error(`it is ${cgroup.quotaCores}`);
-    return true;
-  });

@@ -41,7 +41,11 @@ export async function startWithSensor(t, sensor, settings = {}) {
 /** YARN's cgroup, with a container that runs nothing. */
 export const quietYarn = (path = '/hadoop-yarn') => makeContainer(path) && new Cgroup(path);
 
-export const untilQuota = (yarn, cores) => until(`a quota of ${cores}`, () => yarn.quotaCores === cores);
+export const untilQuota = (cgroup, cores) =>
+  until(`a quota of ${cores} cores`, () => {
+    if (cgroup.quotaCores !== cores) throw new Error(`it is ${cgroup.quotaCores}`);
+    return true;
+  });
 export const untilFloor = (yarn) => until('YARN to be at the floor', () => yarn.quotaCores === FLOOR_CORES);
 export const untilUnlimited = (yarn) => until('YARN’s limit to be lifted', () => yarn.quotaCores === Infinity);
 

@@ -1,11 +1,14 @@
 import assert from 'node:assert/strict';
+import { mkdirSync, mkdtempSync, rmSync, writeFileSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { dirname, join } from 'node:path';
 import { test } from 'node:test';
 import fc from 'fast-check';
 import { parseNumaStat } from '../../dist/cgroup/numa-stat.js';
 import { parsePins } from '../../dist/config/kubelet-pins.js';
-import { parseNodeMemory } from '../../dist/host/cpu-layout.js';
+import { parseNodeMemory, readCores } from '../../dist/host/cpu-layout.js';
 import { formatIds, parseIds, sorted } from '../../dist/model/id-list.js';
-import { cpusetCeilings, cpusOf, freeCores, throttleCores } from '../../dist/policy/cores.js';
+import { cpusetCeilings, cpusOf, freeCores, takenCpusOf, throttleCores } from '../../dist/policy/cores.js';
 import { bytesOf, marginOf, NO_BINDINGS, planBindings } from '../../dist/policy/numa.js';
 
 const GIB = 2 ** 30;
@@ -184,6 +187,12 @@ test('a node with training pods is used last, and a container stays with its pag
   const containers = containersOf(range(16).map(() => [8, 2]));
   const counts = (plan) => nodes.map((node) => on(plan, containers, node).length);
   assert.deepEqual(counts(planBindings(NO_BINDINGS, nodes, containers, 0)), [0, 8, 8]);
+  const many = containersOf(range(24).map(() => [2, 2]));
+  const crowded = planBindings(NO_BINDINGS, [nodeOf(0, { trainingBytes: 2 ** 20 }), nodeOf(1), nodeOf(2)], many, 0);
+  assert.deepEqual(
+    nodes.map((node) => on(crowded, many, node).length),
+    [8, 8, 8],
+  );
   const grown = { ...containers[0], residentBytes: new Map([[2, 6 * GIB]]) };
   assert.deepEqual(counts(planBindings(NO_BINDINGS, nodes, [grown], 0)), [0, 0, 1]);
 });
@@ -200,4 +209,43 @@ test('a node that runs short, or loses its CPUs, lets its containers go, and the
     };
     assert.deepEqual([1000, 30_000, 62_000].map(nodeAt), [undefined, undefined, 1]);
   }
+});
+
+test('a node whose CPUs pods have pinned keeps only the containers that it can still carry', () => {
+  const containers = containersOf(range(8).map(() => [2, 2]));
+  const first = planBindings(NO_BINDINGS, [nodeOf(0), nodeOf(1)], containers, 0);
+  const nodes = [nodeOf(0, { cpuCount: 4 }), nodeOf(1)];
+  const second = planBindings(first, nodes, containers, 1);
+  assert.deepEqual(
+    nodes.map((node) => on(second, containers, node).length),
+    [2, 4],
+  );
+  assert.equal(on(planBindings(second, nodes, containers, 62_000), containers, nodes[1]).length, 6);
+});
+
+test('the offer loses the pinned cores and what other pods use, together', () => {
+  const cores = machineOf(2, 16, 2);
+  const free = freeCores(cores, cpusOf(cores), range(16));
+  assert.equal(takenCpusOf(cpusetCeilings(free, 64, 0), 64, 24.4), 56);
+  assert.equal(takenCpusOf(cpusetCeilings(cores, 64, 0), 64, 24.4), null);
+});
+
+test('cores and their nodes are read from the kernel’s lists, without threads that are offline', (t) => {
+  const system = mkdtempSync(join(tmpdir(), 'system-'));
+  t.after(() => rmSync(system, { recursive: true }));
+  const siblings = range(8).map((cpu) => [
+    `cpu/cpu${cpu}/topology/thread_siblings_list`,
+    `${cpu % 4},${(cpu % 4) + 4}`,
+  ]);
+  const nodes = { 'node/online': '0,2', 'node/node0/cpulist': '0-1,4-5', 'node/node2/cpulist': '2-3,6-7' };
+  for (const [file, text] of [['cpu/online', '0-2,4-7'], ...siblings, ...Object.entries(nodes)]) {
+    mkdirSync(dirname(join(system, file)), { recursive: true });
+    writeFileSync(join(system, file), `${text}\n`);
+  }
+  const cores = readCores(system);
+  assert.deepEqual(
+    cores.map(({ cpus, node }) => `${cpus} on ${node}`),
+    ['0,4 on 0', '1,5 on 0', '2,6 on 2', '7 on 2'],
+  );
+  assert.deepEqual(cpusOf(freeCores(cores, cpusOf(cores), [1, 6])), [0, 4, 7]);
 });

@@ -6,7 +6,7 @@ import { existsSync, readdirSync, readFileSync } from 'node:fs';
 import { connect, createServer } from 'node:net';
 import { test } from 'node:test';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { isV2, layout, makeContainer, makeCpuset } from '../../rigs/cgroups.js';
+import { isV2, layout, makeContainer, makeCpuset, separateCores } from '../../rigs/cgroups.js';
 import { cotenant, setArgs } from '../../rigs/cli.js';
 import { ClusterScene, FULL, SHRINK } from '../../rigs/cluster-scene.js';
 import { STATE_DIR, spawnDaemon, startDaemon } from '../../rigs/daemon.js';
@@ -160,6 +160,7 @@ test(`after each of ${KILLS} kills, every value and the RM’s figure are the or
     'yarn.resourceManagers': [await relay(t, hooks)],
     network: { interface: 'wire0', bandwidth: '1Gbit' },
   };
+  separateCores();
   makeCpuset(node.node.path);
   if (isV2) makeCpuset(node.yarn.path);
   scene.job = await scene.yarn.submit();

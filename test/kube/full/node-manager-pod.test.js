@@ -4,7 +4,8 @@ import { execFileSync } from 'node:child_process';
 import { test } from 'node:test';
 import { Cgroup } from '../../rigs/cgroups.js';
 import { startYarn } from '../../rigs/hadoop.js';
-import { batch, KubeScene, NODE_MANAGER_LABEL, PODS, untilQuota } from '../../rigs/kube-scene.js';
+import { batch, KubeScene, NODE_MANAGER_LABEL, PODS } from '../../rigs/kube-scene.js';
+import { untilQuota } from '../../rigs/scene.js';
 import { until } from '../../rigs/wait.js';
 import { ref } from '../../unit/hadoop-conf-files.js';
 
