@@ -58,6 +58,9 @@ const SUITES = [
   { name: 'kubelet-v2', dir: 'test/kubelet', only: /systemd/, sandbox: {}, kube: 'v2', full: true },
   { name: 'pinned-v1', dir: 'test/kubelet/pinned', only: /v1/, sandbox: {}, kube: 'v1', full: true },
   { name: 'pinned-v2', dir: 'test/kubelet/pinned', only: /v2/, sandbox: {}, kube: 'v2', full: true },
+  { name: 'faults', dir: 'test/faults', sandbox: {} },
+  { name: 'faults-yarn', dir: 'test/faults/yarn', sandbox: {}, hadoop: true },
+  { name: 'faults-guest', dir: 'test/faults/guest', guest: 'v2', full: true },
   { name: 'observability', dir: 'test/observability', sandbox: {}, hadoop: true, tools: ['monitoring', 'browser'] },
   ...split({ name: 'npm', dir: 'test/npm', tools: ['git', 'sandbox'] }, 'git'),
   ...split(

@@ -151,14 +151,18 @@ for (const { sensor, spare } of SHORTAGES.slice(0, isLong ? 4 : 2)) {
 test('inside a node that is out of memory and CPU, it stays ready, evicts and throttles', async () => {
   const { node, pod, yarn } = smallNode(768);
   const daemon = await startDaemon(REACTIVE, { prefix: Cgroup.make(`${node.path}/cotenant.service`).enter });
-  const neighbour = Cgroup.make(`${node.path}/batch.service`);
+
   const [container] = await fill(yarn, [128]);
-  spin(neighbour, 16);
+  spin(Cgroup.make(`${node.path}/batch.service`), 16);
   spin(Cgroup.make(`${yarn.path}/never-evicted`), 16);
   const kills = mkdtempSync(join(tmpdir(), 'kills-'));
   // It is no container, so only the kernel's OOM killer ends it.
   const hog = `choom -n 1000 -- ${MEMORY_LOAD} hold 2000 0 1 1`;
-  startIn(neighbour, ['sh', '-c', `exec 2>&-; while :; do ${hog}; [ $? = 137 ] && mktemp -p ${kills}; done`]);
+  startIn(Cgroup.make(`${node.path}/hog.service`), [
+    'sh',
+    '-c',
+    `exec 2>&-; while :; do ${hog}; [ $? = 137 ] && mktemp -p ${kills}; done`,
+  ]);
 
   const answers = new Set();
   const whileAsking = (what, holds) =>
