@@ -6,7 +6,7 @@ import { messageOf, UsageError } from '../model/errors.js';
 import { NOTHING_STATED, type Stated } from '../model/plan.js';
 import type { Environment } from './hadoop/properties.js';
 import { isHadoopFolder, type Supply, supplyFrom } from './hadoop/supply.js';
-import { type Config, knownKeys, RESERVED_KEYS, schema } from './schema.js';
+import { type Config, knownKeys, schema } from './schema.js';
 import { parseBounded } from './yaml-bounds.js';
 import { readYamlFile } from './yaml-file.js';
 
@@ -225,12 +225,9 @@ export function loadConfig(file: string | undefined, settings: string[], options
   const given = [...own, ...supplied];
   const config = validate(given, supply.problems);
 
-  const originOf = (key: string): string | undefined => originIn(given, key);
   const keys = leavesOf(config).flatMap(({ path, value }) => (isSection(value) ? [] : path.join('.')));
-  const sources = Object.fromEntries(keys.map((key) => [key, originOf(key) ?? 'default']));
-  const warnings = RESERVED_KEYS.filter(originOf).map(
-    (key) => `${originOf(key)}: ${key} has no effect in this release`,
-  );
+  const sources = Object.fromEntries(keys.map((key) => [key, originIn(given, key) ?? 'default']));
+  const warnings: string[] = [];
   // A template that lost its variable leaves this, and the default is the mode that does the most.
   const mode = lastFor(given, 'mode');
   if (mode?.value === null) warnings.push(`${mode.origin}: mode has no value, so it is ${config.mode}`);

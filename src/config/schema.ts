@@ -180,9 +180,6 @@ export const schema = section({
 
 export type Config = v.InferOutput<typeof schema>;
 
-/** Reserved names. They are checked, so that one file can serve a fleet of mixed releases, but do nothing. */
-export const RESERVED_KEYS: string[] = [];
-
 /** Every key in dotted form, sections included. */
 export function knownKeys(node: object = schema, prefix = ''): string[] {
   const inner = 'wrapped' in node ? (node.wrapped as object) : node;

@@ -9,7 +9,7 @@ import { copyProject, PROJECT, scratch } from './scratch.js';
 const FILES = {
   'good.yaml': 'mode: observe\nlisten: "[::1]:80"\nyarn:\n  capacity: { vcores: 8, memory: 16Gi }\n',
   'bad.yaml': 'mode: observe\ncpu:\n  prevnt: false\n  floor: lots\n',
-  'reserved.yaml': 'network: { interface: eth0 }\n',
+  'blank.yaml': 'mode:\n',
 };
 const GOOD = ['config', '--config', 'good.yaml'];
 
@@ -40,9 +40,9 @@ for (const flags of [[], ['--json']]) {
 }
 
 test('warnings stay out of the data', async (t) => {
-  const { stdout, stderr } = await cotenant(['config', '--json', '--config=reserved.yaml'], { cwd: scratch(t, FILES) });
-  assert.equal(JSON.parse(stdout).network.interface, 'eth0');
-  assert.match(stderr, /reserved\.yaml:1: network has no effect/);
+  const { stdout, stderr } = await cotenant(['config', '--json', '--config=blank.yaml'], { cwd: scratch(t, FILES) });
+  assert.equal(JSON.parse(stdout).mode, 'enforce');
+  assert.match(stderr, /blank\.yaml:1: mode has no value/);
 });
 
 test('config works without the addon', async (t) => {
@@ -61,7 +61,7 @@ for (const [args, expected] of [
   [['config', '--config', '.'], /cannot be read/],
   [['config', '--config', '/dev/zero'], /over 1 MiB/],
   [['config', '--config', ''], /--config: expected a file/],
-  [[...GOOD, '--config', 'reserved.yaml'], /--config is given more than once/],
+  [[...GOOD, '--config', 'blank.yaml'], /--config is given more than once/],
   [['config', '--config'], /--config/],
   [[], /^Usage:/],
   [['confg'], /unknown command "confg"; the nearest is "config"/],

@@ -33,7 +33,7 @@ test('the defaults', (t) => {
   assert.deepEqual([...new Set(Object.values(sources)), ...warnings], ['default']);
 });
 
-test('every key of the public surface is accepted, and those without effect say so', (t) => {
+test('every key of the public surface is accepted', (t) => {
   const { config, warnings } = load(
     t,
     `mode: enforce
@@ -52,7 +52,8 @@ network: { interface: eth0, bandwidth: 10Gbit }
   );
   assert.equal(config.cgroups.pods, '/kubepods.slice');
   assert.deepEqual(syncSettings(config).capacity, { vcores: 32, memoryMb: 131_072 });
-  assert.match(warnings.join('\n'), /c\.yaml:12: network has no effect/);
+  assert.deepEqual(config.network, { interface: 'eth0', bandwidth: '10Gbit' });
+  assert.doesNotMatch(warnings.join('\n'), /network/);
 });
 
 test('the last --set wins over the file, which wins over the default, key by key', (t) => {

@@ -1,15 +1,31 @@
 import assert from 'node:assert/strict';
-import { mkdirSync, readdirSync, readFileSync, rmdirSync, statSync } from 'node:fs';
+import { execFileSync } from 'node:child_process';
+import {
+  appendFileSync,
+  chownSync,
+  lstatSync,
+  mkdirSync,
+  readdirSync,
+  readFileSync,
+  renameSync,
+  rmdirSync,
+  rmSync,
+  statSync,
+  symlinkSync,
+  writeFileSync,
+} from 'node:fs';
 import { join } from 'node:path';
 import { test } from 'node:test';
+import fc from 'fast-check';
 import { JournalFile } from '../../dist/state/journal-file.js';
+import { assertFinite, check, damaged, mangled } from './properties.js';
 import { pretendFiles, scratch } from './scratch.js';
 
 // Never edit these fixtures: an upgrade takes over the journal of the release before it.
-const [FORMAT_1, FORMAT_2, FORMAT_3] = [1, 2, 3].map((format) =>
+const [FORMAT_1, FORMAT_2, FORMAT_3, FORMAT_4] = [1, 2, 3, 4].map((format) =>
   readFileSync(new URL(`fixtures/journal-format-${format}.json`, import.meta.url), 'utf8'),
 );
-const { version: _, bootId, ...CONTENTS } = JSON.parse(FORMAT_3);
+const { version: _, bootId, ...CONTENTS } = JSON.parse(FORMAT_4);
 const NOTHING = {
   cgroups: [],
   memory: [],
@@ -20,6 +36,8 @@ const NOTHING = {
   node: null,
   marked: null,
   plannedCores: null,
+  cpusets: null,
+  egress: null,
 };
 
 function stateDir(t, text, boot = bootId) {
@@ -42,19 +60,15 @@ test('opening writes nothing; an update makes a private file that the next start
   assert.equal(statSync(journal.file).mode & 0o077, 0);
 });
 
-test('format 1 opens whole', (t) => {
-  const { cgroups, created, adopted, node } = JSON.parse(FORMAT_1);
-  assert.deepEqual(new JournalFile(stateDir(t, FORMAT_1)).contents, { ...NOTHING, cgroups, created, adopted, node });
-});
-
-test('format 2 opens whole', (t) => {
-  assert.deepEqual(new JournalFile(stateDir(t, FORMAT_2)).contents, { ...CONTENTS, marked: null, plannedCores: null });
-});
-
-test('format 3 opens', (t) => assert.deepEqual(new JournalFile(stateDir(t, FORMAT_3)).contents, CONTENTS));
+for (const text of [FORMAT_1, FORMAT_2, FORMAT_3, FORMAT_4]) {
+  const { version, bootId: _, ...held } = JSON.parse(text);
+  test(`format ${version} opens whole`, (t) => {
+    assert.deepEqual(new JournalFile(stateDir(t, text)).contents, { ...NOTHING, ...held });
+  });
+}
 
 test('a reboot forgets the cgroups, but not the node’s size at the RM, or the marks on its Node', (t) => {
-  assert.deepEqual(new JournalFile(stateDir(t, FORMAT_3, 'later')).contents, {
+  assert.deepEqual(new JournalFile(stateDir(t, FORMAT_4, 'later')).contents, {
     ...NOTHING,
     node: CONTENTS.node,
     marked: CONTENTS.marked,
@@ -62,20 +76,22 @@ test('a reboot forgets the cgroups, but not the node’s size at the RM, or the 
 });
 
 test('the file goes once there is nothing to undo', async (t) => {
-  const dir = stateDir(t, FORMAT_3);
+  const dir = stateDir(t, FORMAT_4);
   await new JournalFile(dir).update(() => NOTHING);
   assert.deepEqual(readdirSync(dir), []);
 });
 
 for (const [name, text, reason = /cannot be read/] of [
   ['empty', ''],
-  ['cut short', FORMAT_3.slice(0, 200)],
+  ['cut short', FORMAT_4.slice(0, 200)],
   ['zeroed', '\0'.repeat(512)],
   ['not an object', 'null'],
-  ['without its cgroups', JSON.stringify({ ...JSON.parse(FORMAT_3), cgroups: undefined })],
-  ['with a quota as text', FORMAT_3.replace('50000', '"50000"')],
-  ['with a path that leaves the hierarchy', FORMAT_3.replace('/hadoop-yarn', '/../etc')],
-  ['from a newer release', '{"version":4,"entries":[]}', /newer release/],
+  ['without its cgroups', JSON.stringify({ ...JSON.parse(FORMAT_4), cgroups: undefined })],
+  ['with a quota as text', FORMAT_4.replace('50000', '"50000"')],
+  ['with a path that leaves the hierarchy', FORMAT_4.replace('/hadoop-yarn', '/../etc')],
+  ['with a CPU list that is none', FORMAT_4.replace('0-3,8', '3-0')],
+  ['with an interface that has no number', FORMAT_4.replace('"index": 2', '"index": 0')],
+  ['from a newer release', '{"version":5,"entries":[]}', /newer release/],
 ]) {
   test(`a file that is ${name} is refused, named and kept`, (t) => {
     const file = join(stateDir(t, text), 'journal.json');
@@ -87,13 +103,79 @@ for (const [name, text, reason = /cannot be read/] of [
   });
 }
 
+// Each starts from a good journal, so that only the way it is kept can be the reason.
+for (const [name, spoil, reason] of [
+  [
+    'a symlink',
+    (file) => {
+      renameSync(file, `${file}.real`);
+      symlinkSync(`${file}.real`, file);
+    },
+    /ELOOP/,
+  ],
+  [
+    'a FIFO',
+    (file) => {
+      rmSync(file);
+      execFileSync('mkfifo', [file]);
+    },
+    /not a file/,
+  ],
+  ['too large', (file) => appendFileSync(file, Buffer.alloc(64 * 2 ** 20, ' ')), /64 MiB or less/],
+  [
+    'another user’s',
+    (file, t) => {
+      if (process.geteuid() === 0) chownSync(file, 4242, 4242);
+      // Only root can give a file away.
+      else t.mock.method(process, 'geteuid', () => lstatSync(file).uid + 1);
+    },
+    /belongs to the user \d+/,
+  ],
+]) {
+  test(`a file that is ${name} is refused, named and kept`, (t) => {
+    const file = join(stateDir(t, FORMAT_4), 'journal.json');
+    spoil(file, t);
+    const { ino } = lstatSync(file);
+    assert.throws(
+      () => new JournalFile(join(file, '..')),
+      ({ message }) => message.includes(file) && reason.test(message),
+    );
+    assert.equal(lstatSync(file).ino, ino);
+  });
+}
+
+test('a damaged journal is refused, or names no path outside a hierarchy and is written back the same', async (t) => {
+  const dir = stateDir(t);
+  const file = join(dir, 'journal.json');
+  const texts = fc.oneof(damaged(fc.constant(FORMAT_4)), mangled(JSON.parse(FORMAT_4)).map(JSON.stringify));
+  await check(
+    fc.asyncProperty(texts, async (text) => {
+      writeFileSync(file, text);
+      let journal;
+      try {
+        journal = new JournalFile(dir);
+      } catch ({ message }) {
+        return assert.ok(message.includes(file), message);
+      }
+      assertFinite(journal.contents);
+      JSON.stringify(journal.contents, (key, value) => {
+        if (key === 'path') assert.match(value, /^(?!.*\/\.\.(\/|$))\//s);
+        return value;
+      });
+      await journal.update(addPath('/more'));
+      assert.deepEqual(new JournalFile(dir).contents, journal.contents);
+    }),
+    300,
+  );
+});
+
 test('a failed write changes nothing, and the next one works', async (t) => {
-  const dir = stateDir(t, FORMAT_3);
+  const dir = stateDir(t, FORMAT_4);
   const journal = new JournalFile(dir);
   // Unlike a permission, this stops root too.
   mkdirSync(`${journal.file}.new`);
   await assert.rejects(journal.update(addPath('/lost')), /cannot be written/);
-  assert.deepEqual([journal.contents, readFileSync(journal.file, 'utf8')], [CONTENTS, FORMAT_3]);
+  assert.deepEqual([journal.contents, readFileSync(journal.file, 'utf8')], [CONTENTS, FORMAT_4]);
   assert.match(journal.error, /journal\.json/);
 
   rmdirSync(`${journal.file}.new`);

@@ -188,13 +188,20 @@ test('an old RM’s report of a node adds up, and a damaged one is whole or refu
 });
 
 test('a damaged list of containers is whole or refused', async () => {
-  const container = [{ id: 'a', state: 'RUNNING', totalMemoryNeededMB: 512 }];
+  const container = [{ id: 'a', state: 'RUNNING', totalMemoryNeededMB: 512, totalVCoresNeeded: 2 }];
   const list = (reply) => listContainers({ get: async (_, shape) => v.parse(shape, reply) });
-  assert.deepEqual(await list({ containers: { container } }), [{ id: 'a', memoryMb: 512, isOpportunistic: false }]);
+  assert.deepEqual(await list({ containers: { container } }), [
+    { id: 'a', memoryMb: 512, vcores: 2, isOpportunistic: false },
+  ]);
   await check(
     fc.asyncProperty(mangled({ containers: { container } }), (reply) =>
       list(reply).then(
-        (all) => assert.ok(all.every(({ id, memoryMb }) => typeof id === 'string' && Number.isInteger(memoryMb))),
+        (all) =>
+          assert.ok(
+            all.every(
+              ({ id, memoryMb, vcores }) => typeof id === 'string' && [memoryMb, vcores].every(Number.isInteger),
+            ),
+          ),
         (error) => assert.ok(v.isValiError(error), error),
       ),
     ),
