@@ -1,16 +1,12 @@
 import { closeSync, constants, fstatSync, openSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { isDeepStrictEqual } from 'node:util';
-import * as v from 'valibot';
 import { messageOf, unlessGone } from '../model/errors.js';
-import { ADOPTED_HIERARCHIES, type Journal, type JournalContents } from '../model/journal.js';
+import type { Journal, JournalContents } from '../model/journal.js';
 import { MIB } from '../model/units.js';
-import { storedPath as path, StoredCpusetOriginals } from './cpuset-originals.js';
-import { StoredDiskOriginals } from './disk-originals.js';
-import { StoredEgressOriginals } from './egress-originals.js';
+import { formatJournal, parseJournal } from './journal-format.js';
 import { replaceFile } from './replace-file.js';
 
-const VERSION = 4;
 const MOST_BYTES = 64 * MIB;
 const EMPTY: JournalContents = {
   cgroups: [],
@@ -25,52 +21,6 @@ const EMPTY: JournalContents = {
   egress: null,
   cpusets: null,
 };
-
-const whole = v.pipe(v.number(), v.integer(), v.minValue(0));
-const scored = v.object({ pid: whole, startTime: whole, score: v.pipe(v.number(), v.integer()) });
-const optionalText = v.optional(v.string());
-const hierarchy = v.picklist(ADOPTED_HIERARCHIES);
-const Stored = v.object({
-  version: v.picklist([1, 2, 3, VERSION]),
-  bootId: v.string(),
-  cgroups: v.array(
-    v.object({
-      path,
-      inode: whole,
-      bandwidth: v.object({ quotaUs: v.nullable(whole), periodUs: whole }),
-      priority: v.optional(v.union([v.literal('idle'), whole])),
-    }),
-  ),
-  // Formats 1 to 3 lack these two.
-  cpusets: v.optional(v.nullable(StoredCpusetOriginals), null),
-  egress: v.optional(v.nullable(StoredEgressOriginals), null),
-  // Formats 1 and 2 lack these two.
-  plannedCores: v.optional(v.nullable(v.pipe(v.number(), v.gtValue(0))), null),
-  marked: v.optional(v.nullable(v.object({ nodeName: v.string(), kubeconfig: optionalText })), null),
-  // Format 1 lacks these three.
-  memory: v.optional(v.array(v.object({ path, inode: whole, limitBytes: v.nullable(whole) })), []),
-  disks: v.optional(v.array(v.object({ path, inode: whole, ...StoredDiskOriginals.entries })), []),
-  oomScores: v.optional(v.array(v.object({ path, inode: whole, processes: v.array(scored) })), []),
-  created: v.array(v.object({ hierarchy, path })),
-  adopted: v.array(
-    v.object({ path, origins: v.record(hierarchy, path), podCgroup: v.nullable(v.object({ path, inode: whole })) }),
-  ),
-  node: v.nullable(
-    v.object({
-      nodeId: v.string(),
-      nodeManagerStartedAt: v.number(),
-      size: v.object({ vcores: whole, memoryMb: whole }),
-      nodeManager: v.string(),
-      resourceManagers: v.array(v.string()),
-      user: v.string(),
-      adminAddresses: v.optional(v.array(v.string())),
-      kerberos: v.optional(
-        v.object({ keytab: optionalText, principal: optionalText, resourceManagerPrincipal: optionalText }),
-      ),
-      tls: v.optional(v.object({ ca: optionalText, cert: optionalText, key: optionalText })),
-    }),
-  ),
-});
 
 /** It says what to write and whom to kill as root, so nobody else may have put it there. */
 function readTrusted(file: string): string | undefined {
@@ -90,11 +40,7 @@ function readTrusted(file: string): string | undefined {
 function load(file: string, thisBoot: string): JournalContents {
   const text = readTrusted(file);
   if (text === undefined) return EMPTY;
-  const data: unknown = JSON.parse(text);
-  if (v.is(v.object({ version: v.pipe(v.number(), v.gtValue(VERSION)) }), data)) {
-    throw new Error(`a newer release wrote it (format ${data.version})`);
-  }
-  const { version: _, bootId, ...contents } = v.parse(Stored, data);
+  const { bootId, ...contents } = parseJournal(text);
   // A reboot took the cgroups with it, but not the RM's memory or the API server's.
   return bootId === thisBoot ? contents : { ...EMPTY, node: contents.node, marked: contents.marked };
 }
@@ -133,7 +79,7 @@ export class JournalFile implements Journal {
 
   private async write(contents: JournalContents): Promise<void> {
     if (isDeepStrictEqual(contents, this.contents)) return;
-    const text = `${JSON.stringify({ version: VERSION, bootId: this.bootId, ...contents })}\n`;
+    const text = formatJournal(contents, this.bootId);
     try {
       await replaceFile(this.file, isDeepStrictEqual(contents, EMPTY) ? null : text);
     } catch (error) {
