@@ -1,4 +1,4 @@
-// Argument checks and errors shared by both addons.
+// Argument checks and errors shared by the addons.
 #pragma once
 
 #include <napi.h>

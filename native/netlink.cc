@@ -61,7 +61,10 @@ class Exchange : public Napi::AsyncWorker {
 };
 
 Napi::Value Start(const Napi::CallbackInfo& info) {
-  if (!info[0].IsBuffer()) throw Napi::TypeError::New(info.Env(), "argument 1 must be a Buffer");
+  // IsBuffer is true of any view, whose length may not be in bytes.
+  if (!info[0].IsTypedArray() || info[0].As<Napi::TypedArray>().TypedArrayType() != napi_uint8_array) {
+    throw Napi::TypeError::New(info.Env(), "argument 1 must be a Buffer");
+  }
   // It deletes itself when it is done.
   auto* exchange = new Exchange(info.Env(), info[0].As<Napi::Buffer<char>>());
   exchange->Queue();

@@ -29,6 +29,10 @@ function badFor(good) {
     return [...others, ...numbers, String(good), BigInt(good), Object(good)];
   }
   if (typeof good === 'string') return [...others, 1, Object(good), Buffer.from(good), `${good}\0`, `${good}\0x`];
+  if (Buffer.isBuffer(good)) {
+    const memory = Uint8Array.from(good).buffer;
+    return [...others, memory, new DataView(memory), new Uint32Array(memory), good.toString('latin1'), good.length];
+  }
   const { byteLength: bytes } = good;
   const sizes = [0, bytes - 1, bytes + 1, 2 ** 20].map((size) => new ArrayBuffer(size));
   return [

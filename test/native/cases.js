@@ -16,6 +16,7 @@ import { PROJECT } from '../unit/scratch.js';
 const CLOSED = 2 ** 31 - 1;
 const EPOLLIN = 1;
 const PROBE = join(PROJECT, 'build/Release/runqueue.bpf.o');
+const CLASSIFIER = join(PROJECT, 'build/Release/egress.bpf.o');
 const HUGE = 'x'.repeat(2 ** 20);
 // Node has no datagram sockets of this family. For each line that it is sent, it prints what has arrived.
 const RECEIVER = `
@@ -184,6 +185,31 @@ function systemCases(addon, dir) {
   };
 }
 
+/** It only asks, and only in the sandbox's own network namespace. */
+function netlinkCases({ exchange }) {
+  const [GET_LINK, NEW_LINK, ERROR, DONE] = [18, 16, 2, 3];
+  const asking = (flags, index) =>
+    Buffer.from(Uint32Array.of(32, (flags << 16) | GET_LINK, 0, 0, 0, index, 0, 0).buffer);
+  function kindsIn(replies) {
+    const kinds = [];
+    for (let at = 0; at < replies.length; at += replies.readUInt32LE(at)) kinds.push(replies.readUInt16LE(at + 4));
+    return kinds;
+  }
+  async function verify(pending) {
+    const loopback = await pending;
+    assert.deepEqual([kindsIn(loopback), loopback.includes('lo\0')], [[NEW_LINK, ERROR], true]);
+    assert.equal((await exchange(asking(0x5, CLOSED))).readInt32LE(16), -os.errno.ENODEV);
+    await assert.rejects(exchange(Buffer.alloc(2 ** 26)), { errno: -os.errno.EMSGSIZE });
+    // Each has its own copy of the request, which is wiped before the threads have taken them all.
+    const request = asking(0x301, 0);
+    const dumps = Array.from({ length: 50 }, () => exchange(request));
+    request.fill(0);
+    globalThis.gc();
+    for (const dump of await Promise.all(dumps)) assert.deepEqual([...new Set(kindsIn(dump))], [NEW_LINK, DONE]);
+  }
+  return { exchange: () => ({ args: [asking(0x5, 1)], verify }) };
+}
+
 function bpfCases({ BpfObject }) {
   const [key, value] = [new ArrayBuffer(8), Uint32Array.of(2).buffer];
   let self;
@@ -207,6 +233,26 @@ function bpfCases({ BpfObject }) {
       self = new BpfObject();
       const failing = [[''], [HUGE], [join(PROJECT, 'binding.gyp')], [join(PROJECT, 'build/Release/system.node')]];
       return { self, args: [PROBE], failing, hasActed: () => !fails(() => self.share('pods')) };
+    },
+    'BpfObject.attach': loaded(() => {
+      assert.throws(() => new BpfObject().attach(), /Bad file/);
+      // A classifier has no hook of its own, and a failure lets go of the object.
+      const classifier = new BpfObject();
+      classifier.load(CLASSIFIER);
+      assert.throws(() => classifier.attach(), /eBPF attach/);
+      assert.throws(() => classifier.programFd('cotenant_egress'), /No such file/);
+      const counters = new Uint32Array(self.share('cpus'));
+      return {
+        hasActed: () => counters.some(Boolean),
+        verify: () => until('the scheduler’s first event', () => counters.some(Boolean)),
+      };
+    }),
+    'BpfObject.programFd'() {
+      self?.close();
+      self = new BpfObject();
+      self.load(CLASSIFIER);
+      const verify = (fd) => assert.match(kindOf(fd), /bpf-prog/);
+      return { self, args: ['cotenant_egress'], failing: [[''], ['settings'], [HUGE]], verify };
     },
     'BpfObject.update': loaded(() => ({
       args: ['slots', key, value],
@@ -251,4 +297,4 @@ function bpfCases({ BpfObject }) {
   };
 }
 
-export const casesFor = (addon, dir) => ({ ...systemCases(addon, dir), ...bpfCases(addon) });
+export const casesFor = (addon, dir) => ({ ...systemCases(addon, dir), ...netlinkCases(addon), ...bpfCases(addon) });
