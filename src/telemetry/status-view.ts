@@ -93,11 +93,12 @@ function yarnRows({ offerShare, yarn, adoption }: Status): Row[] {
       yarn.offer && yarn.capacity ? `${share}: ${formatSize(yarn.offer)} of ${formatSize(yarn.capacity)}` : share,
     ],
     ['RM', yarn.state === 'off' ? 'none configured' : `${yarn.state}${yarn.error ? `: ${yarn.error}` : reported}`],
+    ...(yarn.warning ? [['RM', yarn.warning, 'notable'] satisfies Row] : []),
     ['Adopted', `${adoption.containers} containers${adoption.idleReason ? `; ${adoption.idleReason}` : ''}`],
   ];
 }
 
-export function describeApplication({ id, name, user, queue }: Application): string {
+function describeApplication({ id, name, user, queue }: Application): string {
   return name === undefined ? id : `${id} "${name}" (${user}, in ${queue})`;
 }
 
