@@ -2,6 +2,7 @@ import { readFileSync, statSync } from 'node:fs';
 import { totalmem } from 'node:os';
 import { dirname, join } from 'node:path';
 import { codeOf } from '../model/errors.js';
+import { parseIds } from '../model/id-list.js';
 import { coresOf } from '../model/settings.js';
 import {
   type Cgroup,
@@ -15,7 +16,6 @@ import {
   type YarnCgroup,
 } from '../model/topology.js';
 import { readBandwidth } from './cpu-files.js';
-import { countCpus } from './formats.js';
 import { cgroupOf } from './membership.js';
 import { readLimitBytes, readUsedBytes } from './memory-stat.js';
 import { enclosingPod, isPodRoot, isPodTier, podUidOf } from './pod-paths.js';
@@ -130,12 +130,12 @@ function chooseYarn(
 function sizeNode({ cpu, cpuset }: Hierarchies, shared: string[]): Topology['node'] {
   let node: Topology['node'] = {
     path: '/',
-    cores: countCpus(readFileSync('/sys/devices/system/cpu/online', 'utf8')) ?? 1,
+    cores: parseIds(readFileSync('/sys/devices/system/cpu/online', 'utf8'))?.length || 1,
   };
   for (const path of shared) {
     const list =
       cpuset && readFile(cpuset, path, cpuset.version === 1 ? 'cpuset.effective_cpus' : 'cpuset.cpus.effective');
-    const cpus = countCpus(list) ?? node.cores;
+    const cpus = parseIds(list)?.length || node.cores;
     if (cpus < node.cores) node = { path, cores: cpus };
     const quotaCores = quotaCoresOf(cpu, path);
     if (quotaCores < node.cores) node = { path, cores: quotaCores, byQuota: true };

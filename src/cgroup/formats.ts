@@ -37,13 +37,3 @@ export function parseBandwidth(text: string): Bandwidth | undefined {
   const [, quota, period] = /^(max|-1|\d{1,20})\s+([1-9]\d{0,19})\s*$/.exec(text) ?? [];
   return period === undefined ? undefined : { quotaUs: parseCount(quota) ?? null, periodUs: Number(period) };
 }
-
-/** How many CPUs a list such as `0-3,8` names. */
-export function countCpus(list: string | undefined): number | undefined {
-  const ranges = list?.trim().split(',');
-  if (!ranges?.every((range) => /^\d{1,9}(-\d{1,9})?$/.test(range))) return undefined;
-  return ranges.reduce((count, range) => {
-    const [from = 0, to = from] = range.split('-').map(Number);
-    return count + Math.abs(to - from) + 1;
-  }, 0);
-}

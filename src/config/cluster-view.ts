@@ -1,5 +1,6 @@
 import * as v from 'valibot';
 import type { KoordinatorSettings, KubeNode, KubePod } from '../model/kube.js';
+import { dictionary } from './fields.js';
 import { Policy } from './policy.js';
 
 /** All that Kubernetes has told this node. */
@@ -13,7 +14,7 @@ export interface ClusterView {
 }
 
 const amounts = v.object({ cpu: v.number(), memory: v.number() });
-const labels = v.record(v.string(), v.string());
+const labels = dictionary(v.string(), 'labels');
 const textOrNull = v.nullable(v.string());
 
 /** For reading it back from a file. */

@@ -9,9 +9,23 @@ import { parseDuration, parsePercent } from '../model/units.js';
 const DAY_MS = 86_400_000;
 
 export const section = <Entries extends v.ObjectEntries>(entries: Entries) =>
-  v.strictObject(entries, ({ expected }) =>
-    expected === 'never' ? `one of the keys ${Object.keys(entries).join(', ')}` : 'a section of keys',
+  v.strictObject(entries, ({ expected }) => {
+    if (expected === 'never') return `one of the keys ${Object.keys(entries).join(', ')}`;
+    return expected === 'Object' ? 'a section of keys' : 'a value, and there is none';
+  });
+
+export const isSection = (value: unknown): value is Record<string, unknown> =>
+  typeof value === 'object' && value !== null && Object.getPrototypeOf(value) === Object.prototype;
+
+/** For keys that people choose. The library's `record` takes a list too, and drops `prototype` and `constructor`. */
+export const dictionary = <Value extends v.GenericSchema>(value: Value, expected: string) =>
+  v.pipe(
+    v.custom<Record<string, unknown>>(isSection, expected),
+    v.transform((entries) => new Map(Object.entries(entries))),
+    v.map(v.string(), value),
+    v.transform((entries): Record<string, v.InferOutput<Value>> => Object.fromEntries(entries)),
   );
+
 export const oneOf = <const Options extends readonly string[]>(options: Options) =>
   v.picklist(options, `one of ${options.join(', ')}`);
 export const text = (expected: string, isValid: (value: string) => boolean) =>
@@ -51,7 +65,7 @@ const requirement = v.pipe(
   ),
 );
 export const labelSelector = section({
-  matchLabels: v.optional(v.record(v.string(), v.string('text'), 'labels')),
+  matchLabels: v.optional(dictionary(v.string('text'), 'labels')),
   matchExpressions: v.optional(v.array(requirement, 'a list')),
 });
 

@@ -4,6 +4,7 @@ import { distance } from 'fastest-levenshtein';
 import * as v from 'valibot';
 import { messageOf, UsageError } from '../model/errors.js';
 import { NOTHING_STATED, type Stated } from '../model/plan.js';
+import { isSection } from './fields.js';
 import type { Environment } from './hadoop/properties.js';
 import { isHadoopFolder, type Supply, supplyFrom } from './hadoop/supply.js';
 import { type Config, knownKeys, schema } from './schema.js';
@@ -42,9 +43,6 @@ interface Given {
 }
 
 type Section = Record<string, unknown>;
-
-const isSection = (value: unknown): value is Section =>
-  typeof value === 'object' && value !== null && Object.getPrototypeOf(value) === Object.prototype;
 
 function leavesOf(value: unknown, path: string[] = []): { path: string[]; value: unknown }[] {
   const entries = isSection(value) && path.length < MAX_DEPTH ? Object.entries(value) : [];

@@ -1,9 +1,10 @@
 import * as v from 'valibot';
 import { UsageError } from '../model/errors.js';
-import { describeIssue, duration, oneOf, section, text } from './fields.js';
+import { describeIssue, dictionary, duration, oneOf, section, text } from './fields.js';
 import type { Schedule } from './schedules.js';
 import { readYamlFile } from './yaml-file.js';
 
+const MOST_PROBLEMS = 20;
 const COUNT = 'a whole number of replicas';
 const count = v.pipe(v.number(COUNT), v.safeInteger(COUNT), v.minValue(0, COUNT));
 const objectName = text('a Kubernetes name, such as web', (value) => /^[a-z\d][a-z\d.-]*$/.test(value));
@@ -14,23 +15,31 @@ const workload = section({
   name: objectName,
   hpa: v.optional(objectName),
   replicas: count,
-  during: v.record(v.string(), count, 'replicas by the name of a schedule'),
+  during: dictionary(count, 'replicas by the name of a schedule'),
 });
 const plan = section({ delay: v.optional(duration, '0s'), workloads: v.array(workload, 'a list of workloads') });
 
 export type Workload = v.InferOutput<typeof workload>;
 export type TidePlan = v.InferOutput<typeof plan>;
 
-/** Throws a UsageError that lists the problems. A misspelt schedule must not pass for one that is closed. */
+/** A misspelt schedule must not pass for one that is closed, and two entries would undo each other at every run. */
+function problemsIn({ workloads }: TidePlan, schedules: readonly Schedule[]): string[] {
+  const ids = workloads.map(({ kind, namespace, name }) => `${kind} ${namespace}/${name}`);
+  return workloads.flatMap(({ during }, index) => [
+    ...Object.keys(during)
+      .filter((name) => !schedules.some((one) => one.name === name))
+      .map((name) => `workloads.${index}.during: there is no schedule named ${name}`),
+    ...(ids.indexOf(ids[index] ?? '') < index ? [`workloads.${index}: ${ids[index]} is listed twice`] : []),
+  ]);
+}
+
+/** Throws a UsageError that lists the problems. */
 export function readTidePlan(file: string, schedules: readonly Schedule[]): TidePlan {
-  const parsed = v.safeParse(plan, readYamlFile(file).data);
-  const problems = parsed.success
-    ? parsed.output.workloads.flatMap(({ during }, index) =>
-        Object.keys(during)
-          .filter((name) => !schedules.some((one) => one.name === name))
-          .map((name) => `workloads.${index}.during: there is no schedule named ${name}`),
-      )
-    : parsed.issues.map(describeIssue);
-  if (!parsed.success || problems.length > 0) throw new UsageError(problems.map((one) => `${file}: ${one}`).join('\n'));
-  return parsed.output;
+  const { data } = readYamlFile(file);
+  if (data === null) throw new UsageError(`${file} is empty`);
+  const parsed = v.safeParse(plan, data);
+  const problems = parsed.success ? problemsIn(parsed.output, schedules) : parsed.issues.map(describeIssue);
+  if (parsed.success && problems.length === 0) return parsed.output;
+  const shown = problems.slice(0, MOST_PROBLEMS);
+  throw new UsageError(shown.map((one) => `${file}: ${one}`).join('\n'));
 }

@@ -2,6 +2,7 @@ import { isDeepStrictEqual } from 'node:util';
 import type { MemorySettings } from '../model/memory.js';
 import type { PlannedCeiling, Steering } from '../model/steering.js';
 import type { Traced, Variation } from '../model/trace.js';
+import { isSection } from './fields.js';
 import { type Rules, resolveRules } from './rules.js';
 import type { Config } from './schema.js';
 import { diskSettings, memorySettings, policySettings } from './settings.js';
@@ -15,9 +16,10 @@ export const policySections = (config: Config): Record<string, unknown> =>
 /** `recorded`, with each figure in which `to` differs from `from`. The rest may have come from a policy, or kubelet. */
 function varied<Part>(recorded: Part, from: unknown, to: unknown): Part {
   if (isDeepStrictEqual(from, to)) return recorded;
-  const isSection = (value: unknown): value is Record<string, unknown> =>
-    value instanceof Object && value.constructor === Object && !('bytes' in value) && !('fraction' in value);
-  if (!isSection(recorded) || !isSection(from) || !isSection(to)) return to as Part;
+  // An amount is one figure, in whichever form.
+  const hasParts = (value: unknown): value is Record<string, unknown> =>
+    isSection(value) && !('bytes' in value) && !('fraction' in value);
+  if (!hasParts(recorded) || !hasParts(from) || !hasParts(to)) return to as Part;
   const changes = Object.keys(to).map((key) => [key, varied(recorded[key], from[key], to[key])]);
   return { ...recorded, ...Object.fromEntries(changes) };
 }

@@ -1,4 +1,5 @@
 import { totalmem } from 'node:os';
+import { GIB } from '../model/units.js';
 
 /** Runs shells, so it is for `check` and not for the daemon. */
 export async function describeHost(): Promise<string> {
@@ -9,6 +10,6 @@ export async function describeHost(): Promise<string> {
     import('systeminformation/cpu'),
   ]);
   const [os, processor] = await Promise.all([osInfo(), cpu()]);
-  const gibibytes = (totalmem() / 2 ** 30).toFixed(1);
+  const gibibytes = (totalmem() / GIB).toFixed(1);
   return `${os.distro} ${os.release}, Linux ${os.kernel}, ${processor.cores} CPUs, ${gibibytes} GiB, Node ${process.versions.node}`;
 }

@@ -1,3 +1,5 @@
+import { finite } from './units.js';
+
 /** The classifier has sixteen slots, and YARN's own cgroup takes one. */
 export const MOST_LISTED_CGROUPS = 15;
 
@@ -40,7 +42,7 @@ const BIT_UNITS: Record<string, number> = { k: 1e3, m: 1e6, g: 1e9, t: 1e12 };
 /** Bits a second in a rate such as `10Gbit`; NaN for anything else, since `Gi`, `GB` and `Gbps` can all mean bytes. */
 export function parseBitRate(text: string): number {
   const [, count, unit = ''] = /^(\d+(?:\.\d+)?) ?([kmgt])bit(?:\/s)?$/i.exec(text.trim()) ?? [];
-  return Math.round(Number(count) * (BIT_UNITS[unit.toLowerCase()] ?? Number.NaN));
+  return finite(Math.round(Number(count) * (BIT_UNITS[unit.toLowerCase()] ?? Number.NaN)));
 }
 
 export function formatBitRate(bitsPerSecond: number): string {

@@ -3,7 +3,7 @@ import { parseQuantity } from './quantity.js';
 export const MIB = 2 ** 20;
 export const GIB = 2 ** 30;
 
-const finite = (value: number): number => (Number.isFinite(value) ? value : Number.NaN);
+export const finite = (value: number): number => (Number.isFinite(value) ? value : Number.NaN);
 
 /** Bytes in a size such as `128Gi` or `1.5G`; NaN for anything else. */
 export function parseBytes(size: string | number): number {

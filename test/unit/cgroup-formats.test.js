@@ -1,11 +1,10 @@
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
-import fc from 'fast-check';
-import { countCpus, parseBandwidth, parseCount, parseKeyed, parsePressure } from '../../dist/cgroup/formats.js';
+import { parseBandwidth, parseCount, parseKeyed, parsePressure } from '../../dist/cgroup/formats.js';
 
 test('what is absent or malformed is unknown, never zero', () => {
   for (const text of [undefined, '', '\n', 'max', '-1', '1x']) {
-    for (const parse of [parseCount, parsePressure, countCpus]) assert.equal(parse(text), undefined);
+    for (const parse of [parseCount, parsePressure]) assert.equal(parse(text), undefined);
     assert.equal(parseKeyed(`oom ${text}`, 'oom'), undefined);
   }
   assert.equal(parseCount('0\n'), 0);
@@ -31,15 +30,4 @@ test('bandwidth is read in the forms of v1 and v2', () => {
   assert.deepEqual(parseBandwidth('-1 250000'), { quotaUs: null, periodUs: 250_000 });
   assert.deepEqual(parseBandwidth('1500 1000'), { quotaUs: 1500, periodUs: 1000 });
   for (const text of ['', ' ', 'max', '1000 0']) assert.equal(parseBandwidth(text), undefined);
-});
-
-test('a CPU list counts every CPU that it names', () => {
-  fc.assert(
-    fc.property(fc.uniqueArray(fc.nat(95), { minLength: 1, maxLength: 96, size: 'max' }), (cpus) => {
-      const starts = cpus.filter((cpu) => !cpus.includes(cpu - 1)).sort((a, b) => a - b);
-      const endOf = (cpu) => (cpus.includes(cpu + 1) ? endOf(cpu + 1) : cpu);
-      const list = starts.map((start) => (endOf(start) === start ? start : `${start}-${endOf(start)}`)).join(',');
-      assert.equal(countCpus(`${list}\n`), cpus.length);
-    }),
-  );
 });

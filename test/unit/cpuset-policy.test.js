@@ -4,15 +4,13 @@ import { tmpdir } from 'node:os';
 import { dirname, join } from 'node:path';
 import { test } from 'node:test';
 import fc from 'fast-check';
-import { parseNumaStat } from '../../dist/cgroup/numa-stat.js';
-import { parsePins } from '../../dist/config/kubelet-pins.js';
-import { parseNodeMemory, readCores } from '../../dist/host/cpu-layout.js';
-import { formatIds, parseIds, sorted } from '../../dist/model/id-list.js';
+import { readCores } from '../../dist/host/cpu-layout.js';
+import { sorted } from '../../dist/model/id-list.js';
 import { cpusetCeilings, cpusOf, freeCores, takenCpusOf, throttleCores } from '../../dist/policy/cores.js';
 import { bytesOf, marginOf, NO_BINDINGS, planBindings } from '../../dist/policy/numa.js';
+import { check } from './properties.js';
 
 const GIB = 2 ** 30;
-const check = (property) => fc.assert(property, { seed: 1, numRuns: 200 });
 const range = (length) => Array.from({ length }, (_, index) => index);
 const sum = (values) => values.reduce((total, value) => total + value, 0);
 
@@ -27,40 +25,6 @@ function machineOf(nodes, coresEach, threads) {
 const machines = fc
   .tuple(fc.integer({ min: 1, max: 16 }), fc.integer({ min: 1, max: 24 }), fc.constantFrom(1, 2, 4))
   .map((shape) => machineOf(...shape));
-
-test('lists of ids go both ways, and what is malformed is undefined', () => {
-  check(fc.property(fc.array(fc.nat(300)), (ids) => assert.deepEqual(parseIds(formatIds(sorted(ids))), sorted(ids))));
-  assert.equal(formatIds([0, 1, 3, 5, 6, 7]), '0-1,3,5-7');
-  for (const text of ['3-1', '1,', '-1', 'a', '1-', '0-99999999999', '1 2'])
-    assert.equal(parseIds(text), undefined, text);
-});
-
-test('kubelet’s state, a node’s memory and numa_stat are read, and any other text is refused or empty', () => {
-  const state = { policyName: 'static', defaultCpuSet: '0', entries: { a: { x: '2-3', y: '8' }, b: { x: '1' } } };
-  assert.deepEqual(parsePins(JSON.stringify(state)), { policy: 'static', cpus: [1, 2, 3, 8], podUids: ['a', 'b'] });
-  assert.deepEqual(parsePins('{"policyName":"none","defaultCpuSet":""}').cpus, []);
-  assert.throws(() => parsePins('{"policyName":"static","entries":{"a":{"x":"one"}}}'), /not a list of CPUs/);
-  check(fc.property(fc.json(), (text) => assert.throws(() => parsePins(text), /not as kubelet has it/)));
-
-  const meminfo = { MemTotal: 1000, MemFree: 100, 'Active(file)': 200, 'Inactive(file)': 300, Dirty: 50 };
-  const text = Object.entries(meminfo).map(([key, size]) => `Node 1 ${key}:    ${size} kB`);
-  assert.deepEqual(parseNodeMemory(text.join('\n')), { totalBytes: 1_024_000, roomBytes: 450 * 1024 });
-  assert.deepEqual(
-    [...parseNumaStat('anon_thp N0=1\nanon N0=2 N12=3\n', 'anon')],
-    [
-      [0, 2],
-      [12, 3],
-    ],
-  );
-  assert.deepEqual(
-    [...parseNumaStat('anon=9 N0=9\nhierarchical_anon=5 N0=4 N1=1', 'hierarchical_anon')],
-    [
-      [0, 4],
-      [1, 1],
-    ],
-  );
-  check(fc.property(fc.string(), (any) => parseNodeMemory(any) === undefined && parseNumaStat(any, 'anon').size === 0));
-});
 
 test('YARN shares no core with a pinned pod while there is another, and always has a CPU', () => {
   check(
@@ -156,8 +120,9 @@ test('on any topology, what is bound fits even at its full size, and what is not
       const spareOf = (node) => node.roomBytes - 2 * marginOf(node) - sum(on(plan, containers, node).map(bytesOf));
       for (const one of containers) {
         const node = nodes.find(({ id }) => id === plan.bound.get(one.id));
-        if (node) assert.ok(spareOf(node) >= 0 && one.size.vcores <= node.cpuCount);
-        else assert.ok(nodes.every((other) => spareOf(other) < one.size.bytes || other.cpuCount < one.size.vcores));
+        // An exact fit may be rounded either way, by less than a byte.
+        if (node) assert.ok(spareOf(node) > -1 && one.size.vcores <= node.cpuCount);
+        else assert.ok(nodes.every((other) => spareOf(other) < one.size.bytes + 1 || other.cpuCount < one.size.vcores));
       }
       assert.deepEqual(planBindings(plan, nodes, containers, 1).bound, plan.bound);
     }),

@@ -4,12 +4,18 @@ import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { test } from 'node:test';
 import fc from 'fast-check';
+import * as v from 'valibot';
 import { stringify } from 'yaml';
 import { Properties } from '../../dist/config/hadoop/properties.js';
 import { SiteFiles } from '../../dist/config/hadoop/site-files.js';
 import { readKubeletThresholds } from '../../dist/config/kubelet.js';
-import { loadConfig } from '../../dist/config/load.js';
+import { parsePins, readPins } from '../../dist/config/kubelet-pins.js';
+import { loadConfig, NO_FILE } from '../../dist/config/load.js';
+import { networkSettings } from '../../dist/config/network.js';
+import { PolicySpec } from '../../dist/config/policy.js';
+import { windowsOf } from '../../dist/config/schedules.js';
 import { decodeText } from '../../dist/config/text-file.js';
+import { readTidePlan } from '../../dist/config/tide.js';
 import { readCredentials } from '../../dist/kube/credentials.js';
 import { UsageError } from '../../dist/model/errors.js';
 import { replay } from '../../dist/policy/replay.js';
@@ -53,6 +59,7 @@ test('a text reads the same in each of the UTFs, with either line ending', () =>
   );
 });
 
+const NETWORK = { interface: 'eth0', bandwidth: '10Gbit', floor: '10%', dscp: 8, cgroups: ['/hdfs'] };
 const CONFIG = {
   mode: 'observe',
   listen: '127.0.0.1:10190',
@@ -60,6 +67,7 @@ const CONFIG = {
   memory: { headroom: '1Gi' },
   cgroups: { yarn: '/hadoop-yarn' },
   yarn: { resourceManagers: ['http://127.0.0.1:8088'] },
+  network: NETWORK,
   schedules: [{ name: 'day', start: '0 8 * * 1-5', for: '2h', timeZone: 'UTC', cpu: '20%' }],
 };
 
@@ -88,6 +96,7 @@ test('an empty file is named as such', async (t) => {
   const path = rewritable(t)('');
   assert.deepEqual(loadConfig(path, [], { env: {} }).warnings, [`${path} is empty, so the mode is enforce`]);
   assert.throws(() => readKubeletThresholds(path), /is empty$/);
+  assert.throws(() => readTidePlan(path, []), /is empty$/);
   await assert.rejects(readCredentials(path), /is empty$/);
 });
 
@@ -127,6 +136,174 @@ test('kubelet’s threshold may be any quantity, and a damaged file is named', (
       }
       for (const { bytes, fraction } of amounts)
         assert.ok(Number.isFinite(bytes ?? fraction) && (bytes ?? fraction) >= 0);
+    }),
+  );
+});
+
+const between = (min, max) => fc.integer({ min, max });
+// Names that an object has already.
+const chosenName = fc.constantFrom('a', 'day', 'prototype', 'constructor', '__proto__', 'valueOf', '1');
+const byName = (value) => fc.array(fc.tuple(chosenName, value), { maxLength: 3 }).map(Object.fromEntries);
+
+test('the network’s keys mean what they say, and damaged ones are refused or safe for the kernel', (t) => {
+  const file = rewritable(t);
+  const read = (text) => networkSettings(configOrNone(file(text))?.network);
+  const names = fc.stringMatching(/^[a-z][\w.-]{0,14}$/);
+  const cgroups = fc.array(
+    names.map((name) => `/a/${name}`),
+    { maxLength: 15 },
+  );
+  check(
+    fc.property(
+      names,
+      between(1, 1e7),
+      between(1, 50),
+      between(0, 63),
+      cgroups,
+      (name, megabits, floor, dscp, paths) => {
+        const network = { interface: name, bandwidth: `${megabits}Mbit`, floor: `${floor}%`, dscp, cgroups: paths };
+        const meant = { interface: name, bitsPerSecond: megabits * 1e6, floor: floor / 100, dscp, cgroups: paths };
+        assert.deepEqual(read(stringify({ network })), meant);
+      },
+    ),
+    50,
+  );
+  check(
+    fc.property(spoilt({ network: NETWORK }), (text) => {
+      const settings = read(text);
+      if (!settings) return;
+      const { interface: name, bitsPerSecond, floor, dscp, cgroups: paths } = settings;
+      assert.ok(Buffer.byteLength(name) < 16 && !/[\s/:\0]/.test(name), name);
+      assert.ok(bitsPerSecond >= 1e6 && bitsPerSecond <= 1e13 && floor > 0 && floor <= 0.5);
+      assert.ok(dscp === null || (dscp & 63) === dscp);
+      for (const path of paths) assert.match(path, /^\/[^\0\n]+$/);
+    }),
+    400,
+  );
+});
+
+test('a schedule’s instant is read with any offset', () => {
+  const minutes = between(29e6, 35e6);
+  check(
+    fc.property(
+      minutes,
+      between(-48, 56),
+      between(1, 9999),
+      fc.constantFrom('T', ' '),
+      (minute, quarters, length, gap) => {
+        const clock = (count) => new Date(count * 60_000).toISOString();
+        const offset = `${quarters < 0 ? '-' : '+'}${clock(Math.abs(quarters) * 15).slice(11, 16)}`;
+        const from =
+          clock(minute + quarters * 15)
+            .slice(0, 16)
+            .replace('T', gap) + offset;
+        const given = JSON.stringify([{ from, for: `${length}m`, cpu: '5%' }]);
+        const [{ startMs, endMs }] = windowsOf(
+          loadConfig(NO_FILE, [`schedules=${given}`], { env: {} }).config.schedules,
+          0,
+        );
+        assert.deepEqual([startMs, endMs], [minute * 60_000, (minute + length) * 60_000]);
+      },
+    ),
+    50,
+  );
+});
+
+test('a policy’s selector keeps every label, whatever its name', () => {
+  check(
+    fc.property(byName(fc.string()), (matchLabels) =>
+      assert.deepEqual(v.parse(PolicySpec, { nodeSelector: { matchLabels } }).nodeSelector, { matchLabels }),
+    ),
+  );
+});
+
+const WEB = { namespace: 'shop', name: 'web', hpa: 'web', replicas: 2, during: { day: 10 } };
+
+test('the tide’s file comes back whole, or names each schedule that does not exist', (t) => {
+  const file = rewritable(t);
+  const entries = fc.array(fc.tuple(fc.constantFrom('Deployment', 'StatefulSet'), fc.nat(), byName(fc.nat())), {
+    maxLength: 3,
+  });
+  check(
+    fc.property(
+      entries,
+      fc.array(chosenName, { size: 'medium' }),
+      fc.constantFrom(stringify, JSON.stringify),
+      (all, known, print) => {
+        const workloads = all.map(([kind, replicas, during], at) => ({
+          ...WEB,
+          name: `w${at}`,
+          kind,
+          replicas,
+          during,
+        }));
+        const read = () =>
+          readTidePlan(
+            file(print({ workloads })),
+            known.map((name) => ({ name })),
+          );
+        const unknown = all.flatMap(([, , during]) => Object.keys(during)).filter((name) => !known.includes(name));
+        if (unknown.length === 0) assert.deepEqual(read(), { delay: '0s', workloads });
+        for (const name of unknown) assert.throws(read, RegExp(`no schedule named ${name}$`, 'm'));
+      },
+    ),
+    100,
+  );
+});
+
+test('a damaged file of the tide is refused by name, or holds only counts and names that fit in a URL', (t) => {
+  const file = rewritable(t);
+  const read = (text) => readTidePlan(file(text), [{ name: 'day' }]);
+  assert.throws(() => read(stringify({ workloads: [WEB, WEB] })), /workloads\.1: Deployment shop\/web is listed twice/);
+  assert.throws(
+    () => read(stringify({ workloads: [{ ...WEB, replicas: undefined }] })),
+    /0\.replicas: expected a value/,
+  );
+  check(
+    fc.property(spoilt({ delay: '5m', workloads: [WEB] }), (text) => {
+      let workloads = [];
+      try {
+        ({ workloads } = read(text));
+      } catch (error) {
+        assert.ok(error instanceof UsageError && error.message.startsWith(file(text)), error);
+      }
+      for (const { namespace, name, hpa = 'none', replicas, during } of workloads) {
+        for (const part of [namespace, name, hpa]) assert.match(part, /^\w[\w.-]*$/);
+        for (const count of [replicas, ...Object.values(during)]) assert.ok(Number.isSafeInteger(count) && count >= 0);
+      }
+    }),
+    400,
+  );
+});
+
+test('kubelet’s CPU state gives every container’s CPUs, whatever its name, and a damaged one is named', (t) => {
+  const stateOf = (entries) => ({ policyName: 'static', defaultCpuSet: '0', entries, checksum: 1 });
+  assert.deepEqual(parsePins('{"policyName":"none","defaultCpuSet":""}').cpus, []);
+  assert.throws(() => parsePins(JSON.stringify(stateOf({ a: { x: 'one' } }))), /not a list of CPUs/);
+  const pods = fc.dictionary(fc.uuid(), byName(between(1, 400)), { maxKeys: 4 });
+  check(
+    fc.property(pods, (firsts) => {
+      const text = JSON.stringify(stateOf(firsts), (key, cpu) =>
+        key !== 'checksum' && typeof cpu === 'number' ? `${cpu}-${cpu + 1}` : cpu,
+      );
+      const named = Object.values(firsts)
+        .flatMap(Object.values)
+        .flatMap((cpu) => [cpu, cpu + 1]);
+      const cpus = [...new Set(named)].sort((a, b) => a - b);
+      assert.deepEqual(parsePins(text), { policy: 'static', cpus, podUids: Object.keys(firsts) });
+    }),
+  );
+  const file = rewritable(t);
+  check(
+    fc.property(spoilt(stateOf({ pod: { web: '2-3,8' } }), JSON.stringify), (text) => {
+      const path = file(text);
+      let cpus = [];
+      try {
+        ({ cpus } = readPins(path));
+      } catch ({ message }) {
+        assert.ok(message.includes(path), message);
+      }
+      assert.ok(cpus.every((cpu, at) => Number.isInteger(cpu) && cpu > (cpus[at - 1] ?? -1)));
     }),
   );
 });

@@ -1,29 +1,28 @@
 // Files of cgroups and /proc: printed as the kernel prints them and read back, then damaged, then stretched.
 import assert from 'node:assert/strict';
 import { spawn } from 'node:child_process';
-import { symlinkSync } from 'node:fs';
+import { promises, symlinkSync } from 'node:fs';
 import { join } from 'node:path';
 import { test } from 'node:test';
 import fc from 'fast-check';
+import { LingeringExits } from '../../dist/cgroup/disk-exits.js';
 import { parseBlkioStat, parseCaps, parseDiskstats, parseIoStat } from '../../dist/cgroup/disk-formats.js';
-import {
-  countCpus,
-  parseBandwidth,
-  parseCount,
-  parseKeyed,
-  parseLimit,
-  parsePressure,
-} from '../../dist/cgroup/formats.js';
+import { parseBandwidth, parseCount, parseKeyed, parseLimit, parsePressure } from '../../dist/cgroup/formats.js';
 import { parseMembership } from '../../dist/cgroup/membership.js';
-import { parseReading } from '../../dist/cgroup/memory-stat.js';
+import { parseReading, parseRefaultedBytes } from '../../dist/cgroup/memory-stat.js';
 import { parseHierarchies } from '../../dist/cgroup/mounts.js';
+import { NodeMemoryReader } from '../../dist/cgroup/node-memory.js';
+import { parseNumaStat } from '../../dist/cgroup/numa-stat.js';
 import { podUidOf } from '../../dist/cgroup/pod-paths.js';
 import { parseMappedData } from '../../dist/cgroup/pod-survey.js';
 import { readRunDelayUs } from '../../dist/cgroup/pod-threads.js';
+import { parseNodeMemory } from '../../dist/host/cpu-layout.js';
 import { system } from '../../dist/kernel/addon.js';
 import { readAnonBytes, readStat } from '../../dist/kernel/processes.js';
+import { formatIds, parseIds } from '../../dist/model/id-list.js';
+import { findNodeManager } from '../../dist/yarn/node-manager-process.js';
 import { assertFinite, check, damaged, stretched, unlessHung } from './properties.js';
-import { pretendFiles, scratch } from './scratch.js';
+import { pretendFiles, replaceFs, scratch } from './scratch.js';
 
 const count = fc.integer({ min: 1, max: 2 ** 40 });
 const counts = (length) => fc.array(count, { minLength: length, maxLength: length });
@@ -37,8 +36,13 @@ const oddName = fc.string({ unit: fc.constantFrom(...'ab0 :-\\)(\t\r\u2028é', '
 const oddPath = fc.array(oddName, { maxLength: 3 }).map((names) => `/${names.join('/')}`);
 const octal = (path) => path.replace(/[ \t\n\\]/g, (sign) => `\\${sign.charCodeAt(0).toString(8).padStart(3, '0')}`);
 
+const meminfo = (sizes, prefix = '') =>
+  lines(Object.entries(sizes).map(([key, size]) => `${prefix}${key}: ${String(size).padStart(8)} kB`));
+
 const PID = 2 ** 30;
+const CGROUP = { version: 1, mountPoint: '/pretended' };
 const procFiles = {};
+let heldText;
 const fromProc = (file, read) => (text) => {
   procFiles[`/proc/${PID}/${file}`] = text;
   return read(PID);
@@ -84,7 +88,104 @@ const FORMATS = {
       .tuple(fc.option(count), count)
       .map(([quotaUs, periodUs]) => [`${quotaUs ?? 'max'} ${periodUs}\n`, { quotaUs, periodUs }]),
   ],
-  'a CPU list': [countCpus, fc.nat(4000).map((last) => [`0,2-${last + 2}\n`, last + 2])],
+  'a list of ids': [
+    parseIds,
+    // Runs with gaps between them, and a run of one has no dash.
+    fc.array(fc.tuple(fc.integer({ min: 2, max: 400 }), fc.nat(3)), { minLength: 1 }).map((steps) => {
+      let last = -2;
+      const runs = steps.map(([gap, more]) => {
+        const first = last + gap;
+        last = first + more;
+        return Array.from({ length: more + 1 }, (_, index) => first + index);
+      });
+      const text = runs.map((run) => (run.length > 1 ? `${run[0]}-${run.at(-1)}` : run[0])).join();
+      assert.equal(formatIds(runs.flat()), text);
+      return [`${text}\n`, runs.flat()];
+    }),
+  ],
+  ...Object.fromEntries(
+    [
+      ['v1', 'hierarchical_anon', ['anon=9', 'hierarchical_total=9', 'hierarchical_anon=9']],
+      ['v2', 'anon', ['anon_thp', 'active_anon', 'anon']],
+    ].map(([version, key, heads]) => [
+      `memory.numa_stat of ${version}`,
+      [
+        (text) => parseNumaStat(text, key),
+        fc
+          .uniqueArray(fc.tuple(fc.nat(1023), count), { minLength: 1, selector: ([node]) => node })
+          .map((nodes) => [
+            lines(heads.map((head, index) => head + nodes.map(([id, size]) => ` N${id}=${size + 2 - index}`).join(''))),
+            new Map(nodes),
+          ]),
+      ],
+    ]),
+  ),
+  'a NUMA node’s meminfo': [
+    parseNodeMemory,
+    counts(6).map(([total, free, active, inactive, dirty, writeback]) => [
+      meminfo(
+        {
+          MemTotal: total,
+          MemFree: free,
+          Active: 1,
+          'Active(file)': active,
+          'Inactive(file)': inactive,
+          Dirty: dirty,
+          Writeback: writeback,
+          WritebackTmp: 1,
+        },
+        'Node 12 ',
+      ),
+      { totalBytes: total * 1024, roomBytes: (free + Math.max(0, inactive + active / 2 - dirty - writeback)) * 1024 },
+    ]),
+  ],
+  '/proc/meminfo': [
+    (text) => {
+      heldText = text;
+      const reader = new NodeMemoryReader(undefined);
+      const memory = reader.read(1);
+      reader.close();
+      return memory;
+    },
+    counts(4).map(([total, free, available, active]) => [
+      meminfo({ MemTotal: total, MemFree: free, MemAvailable: available, Active: 1, 'Active(file)': active }),
+      {
+        atMs: 1,
+        totalBytes: total * 1024,
+        availableBytes: available * 1024,
+        freeBytes: Math.min(free, available) * 1024,
+        activeCacheBytes: active * 1024,
+      },
+    ]),
+  ],
+  'the count of refaults': [
+    parseRefaultedBytes,
+    fc
+      .tuple(count, fc.constantFrom('', '_file'))
+      .map(([pages, suffix]) => [
+        lines(['workingset_refault_anon 7', `workingset_refault${suffix} ${pages}`]),
+        pages * system().pageSize(),
+      ]),
+  ],
+  '/proc/PID/status': [
+    fromProc('status', () => {
+      procFiles[`${CGROUP.mountPoint}/a/cgroup.procs`] = `${PID}\n`;
+      const exits = new LingeringExits(CGROUP);
+      return exits.find(['/a']).concat(exits.find(['/a'])).length > 0;
+    }),
+    fc
+      .tuple(fc.constantFrom(...'RSDZ'), fc.bigInt(0n, 2n ** 64n - 1n), fc.bigInt(0n, 2n ** 64n - 1n))
+      .map(([state, own, shared]) => [
+        lines([
+          'Name:\tState: Z',
+          `State:\t${state} (some)`,
+          ...Object.entries({ SigPnd: own, ShdPnd: shared, SigBlk: 256n }).map(
+            ([key, bits]) => `${key}:\t${bits.toString(16).padStart(16, '0')}`,
+          ),
+        ]),
+        state === 'Z' || ((own | shared) & 256n) > 0n,
+      ]),
+  ],
   'io.stat': [
     parseIoStat,
     disks(counts(5)).map((all) => [
@@ -187,6 +288,7 @@ const FORMATS = {
 for (const [name, [parse, pairs]] of Object.entries(FORMATS)) {
   test(`${name} is read back, and no damage gives NaN or a hang`, (t) => {
     pretendFiles(t, procFiles);
+    t.mock.method(system(), 'readText', () => heldText);
     check(fc.property(pairs, ([text, meant]) => assert.deepEqual(parse(text), meant)));
     check(
       fc.property(damaged(pairs.map(([text]) => text)), (text) => assertFinite(parse(text))),
@@ -198,6 +300,63 @@ for (const [name, [parse, pairs]] of Object.entries(FORMATS)) {
     for (const text of stretched(sample.slice(0, 120), length)) assertFinite(unlessHung(() => parse(text)));
   });
 }
+
+test('a list of ids in any order is a set, and one that is malformed or huge is refused', () => {
+  check(
+    fc.property(fc.array(fc.tuple(fc.nat(40), fc.nat(40)), { minLength: 1, maxLength: 3 }), (ranges) => {
+      const named = Array.from({ length: 41 }, (_, id) => id).filter((id) =>
+        ranges.some(([a, b]) => a <= id && id <= b),
+      );
+      const text = ranges.map((range) => range.join('-')).join();
+      assert.deepEqual(parseIds(text), ranges.every(([a, b]) => a <= b) ? named : undefined);
+    }),
+  );
+  for (const text of ['1,', '-1', 'a', '1-', '1 2', '0-65536', '0-65535,'.repeat(100_000).concat(0)])
+    assert.equal(
+      unlessHung(() => parseIds(text)),
+      undefined,
+    );
+});
+
+test('a NodeManager is known by a listening socket in /proc/PID/net, on an address of its own', async (t) => {
+  const proc = `/proc/${PID}`;
+  const links = { [`${proc}/fd/3`]: 'socket:[77]', [`${proc}/ns/net`]: 'net:[1]' };
+  const folders = { '/proc': [String(PID)], [`${proc}/fd`]: ['3'] };
+  const { readFile } = promises;
+  const mainClass = 'java\0org.apache.hadoop.yarn.server.nodemanager.NodeManager\0';
+  t.mock.method(promises, 'readFile', async (path, ...rest) =>
+    path === `${proc}/cmdline` ? mainClass : readFile(path, ...rest),
+  );
+  replaceFs(t, 'readdirSync', (real, path) => folders[path] ?? real(path));
+  replaceFs(t, 'readlinkSync', (real, path) => links[path] ?? real(path));
+  pretendFiles(t, procFiles);
+  const isFound = async (tcp, routes) => {
+    procFiles[`${proc}/task/${PID}/stat`] = `${PID} (java) S${' 1'.repeat(40)}\n`;
+    Object.assign(procFiles, { [`${proc}/net/tcp`]: '', [`${proc}/net/tcp6`]: tcp, [`${proc}/net/fib_trie`]: routes });
+    // Nothing is sent: it only reads files.
+    return (await findNodeManager('http://192.0.2.1:8042'))?.pid === PID;
+  };
+  const port = fc.constantFrom('1F6A', '1F6B');
+  const sockets = fc.array(fc.tuple(port, port, fc.constantFrom('0A', '01'), fc.constantFrom(77, 777)));
+  const routes = fc.array(
+    fc.tuple(fc.constantFrom('192.0.2.1', '192.0.2.11'), fc.constantFrom('host LOCAL', 'link BROADCAST')),
+  );
+  const tcpOf = (all) =>
+    lines(
+      all.map(
+        ([own, other, state, inode], row) =>
+          `  ${row}: 00000000:${own} 00000000:${other} ${state} 0:0 00:0 0  77  77 ${inode} 1`,
+      ),
+    );
+  const trieOf = (all) => lines(all.map(([address, kind]) => `     |-- ${address}\n        /32 ${kind}`));
+  await check(
+    fc.asyncProperty(sockets, routes, async (rows, known) => {
+      const listens = rows.some(([own, , state, inode]) => `${own} ${state} ${inode}` === '1F6A 0A 77');
+      const isOwn = known.some((route) => route.join() === '192.0.2.1,host LOCAL');
+      assert.equal(await isFound(tcpOf(rows), trieOf(known)), listens && isOwn);
+    }),
+  );
+});
 
 test('/proc/PID/maps gives the size of each file of data', () => {
   const file = fc.record({ parts: fc.array(count, { minLength: 1, maxLength: 3 }), isCode: fc.boolean() });

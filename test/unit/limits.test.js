@@ -1,4 +1,4 @@
-// The limits of docs/limits.md. Those on Hadoop's folder, RPC frames and whole replies are tested with their readers.
+// The limits of docs/limits.md. Those on the journal, Hadoop's folder, RPC frames and whole replies are tested with their readers.
 import assert from 'node:assert/strict';
 import { execFileSync, spawn } from 'node:child_process';
 import { once } from 'node:events';
@@ -8,7 +8,9 @@ import { join } from 'node:path';
 import { text } from 'node:stream/consumers';
 import { describe, test } from 'node:test';
 import { readKubeletThresholds } from '../../dist/config/kubelet.js';
+import { parsePins, readPins } from '../../dist/config/kubelet-pins.js';
 import { loadConfig } from '../../dist/config/load.js';
+import { readTidePlan } from '../../dist/config/tide.js';
 import { openStream } from '../../dist/http/lines.js';
 import { tlsOptions } from '../../dist/http/tls.js';
 import { readCredentials } from '../../dist/kube/credentials.js';
@@ -44,6 +46,8 @@ function throughKubeconfig(user) {
 const READERS = {
   'the configuration': [load, 'config.yaml', 1],
   'kubelet’s configuration': [readKubeletThresholds, 'kubelet.yaml', 1],
+  'kubelet’s CPU state': [readPins, 'cpu_manager_state', 4],
+  'the tide’s file': [(path) => readTidePlan(path, []), 'workloads.yaml', 1],
   'a kubeconfig': [readCredentials, 'kubeconfig', 1],
   'a token': [throughKubeconfig('tokenFile'), 'token', 1],
   'a client’s key': [throughKubeconfig('client-key'), 'key', 1],
@@ -116,6 +120,11 @@ test('more than 100 ResourceManagers are refused', (t) => {
   assert.match(loadSite(t, ha).problem, /at most 100 ids/);
 });
 
+test('a CPU state that is small but names billions of CPUs is refused', () => {
+  const state = `{"policyName":"static","entries":{"a":{${many(100_000, (n) => `"c${n}":"0-65535"`)}}}}`;
+  assert.throws(() => unlessHung(() => parsePins(state)), /names over 65536 CPUs/);
+});
+
 test('a trace that is small but would take gigabytes or minutes to read is refused', () => {
   const header = lineOf(readTrace(FORMAT_1).header);
   const event = (detail) => `{"type":"event","atMs":1,"event":{"type":"a","detail":${detail}}}\n`;
@@ -170,7 +179,12 @@ describe('streams', { concurrency: true, timeout: 120_000 }, () => {
       const timer = setInterval(() => socket.write('a'), 100);
       socket.once('close', () => clearInterval(timer)).write('HTTP/1.1 200 OK\r\n');
     });
-    await assert.rejects(openStream(url, {}, 60_000), { code: 'ETIMEDOUT' });
+    // The client's clock runs five times as fast.
+    const script = `const { setTimeout: real } = globalThis;
+      globalThis.setTimeout = (action, ms) => real(action, ms / 5);
+      const { openStream } = await import('./http/lines.js');
+      await openStream(new URL(url), {}, 60000).catch(({ code }) => console.log(code));`;
+    assert.equal(await inSmallHeap(url, script), 'ETIMEDOUT');
   });
 
   test('a reply in chunks of one byte takes little memory', async (t) => {

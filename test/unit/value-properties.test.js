@@ -2,6 +2,8 @@
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
 import fc from 'fast-check';
+import { parseListen } from '../../dist/config/schema.js';
+import { parseBitRate } from '../../dist/model/network.js';
 import { parseQuantity } from '../../dist/model/quantity.js';
 import { matches, parseSelector } from '../../dist/model/selector.js';
 import { parseAmount, parseBytes, parseDuration, parsePercent } from '../../dist/model/units.js';
@@ -33,6 +35,7 @@ for (const [name, parse, units, scale] of [
   ['a size', parseBytes, { k: 1e3, G: 1e9 }, 100],
   ['a time', parseDuration, TIMES, 100],
   ['a percentage', parsePercent, { '%': 1 }, 10_000],
+  ['a bit rate', parseBitRate, { kbit: 1e3, Mbit: 1e6, ' gbit': 1e9, 'Gbit/s': 1e9, Tbit: 1e12 }, 100],
   ['a quantity', parseQuantity, { ...SIZES, e3: 1e3, 'E+2': 100, Ti: 2 ** 40, P: 1e15, Ei: 2 ** 60 }, 100],
 ]) {
   test(`${name} means what it says, or is refused`, () => {
@@ -112,8 +115,15 @@ test('a damaged selector is refused, or still asks for something', () => {
 
 test('HOST:PORT is split where it was joined', () => {
   check(
-    fc.property(fc.oneof(fc.domain(), fc.ipV4(), fc.ipV6()), fc.nat(65_535), (host, port) =>
-      assert.deepEqual(splitAddress(`${host.includes(':') ? `[${host}]` : host}:${port}`), { host, port }),
-    ),
+    fc.property(fc.oneof(fc.domain(), fc.ipV4(), fc.ipV6()), fc.nat(65_535), (host, port) => {
+      const bare = host.includes(':') ? `[${host}]` : host;
+      for (const parse of [splitAddress, parseListen]) assert.deepEqual(parse(`${bare}:${port}`), { host, port });
+      assert.equal(parseListen(`${bare}:${port + 65_536}`), undefined);
+    }),
   );
+  for (const text of stretched('[::1]:80'))
+    assert.equal(
+      unlessHung(() => parseListen(text)),
+      undefined,
+    );
 });
