@@ -7,11 +7,13 @@ import { parseDuration, parsePercent } from '../model/units.js';
 // The kinds of value that several schemas take. Every message completes the sentence "expected …".
 
 const DAY_MS = 86_400_000;
+export const MAX_PROBLEMS = 20;
+export const MAX_SHOWN = 80;
 
 export const section = <Entries extends v.ObjectEntries>(entries: Entries) =>
   v.strictObject(entries, ({ expected }) => {
     if (expected === 'never') return `one of the keys ${Object.keys(entries).join(', ')}`;
-    return expected === 'Object' ? 'a section of keys' : 'a value, and there is none';
+    return expected === 'Object' ? 'a section of keys' : 'a value';
   });
 
 export const isSection = (value: unknown): value is Record<string, unknown> =>
@@ -68,6 +70,18 @@ export const labelSelector = section({
   matchLabels: v.optional(dictionary(v.string('text'), 'labels')),
   matchExpressions: v.optional(v.array(requirement, 'a list')),
 });
+
+/** A value that was refused, for its error. A URL loses its password. */
+export function describeValue(value: unknown): string {
+  if (value === undefined) return 'nothing';
+  if (isSection(value)) return 'a section';
+  if (Array.isArray(value)) return 'a list';
+  if (typeof value !== 'string') return String(value);
+  const [from, to] = [value.indexOf('//'), value.lastIndexOf('@')];
+  const bare = from >= 0 && to > from ? `${value.slice(0, from)}//…${value.slice(to)}` : value;
+  const shown = JSON.stringify(bare.slice(0, MAX_SHOWN));
+  return /^(\d+|true|false)$/.test(value) ? `the text ${shown}, in quotes` : shown;
+}
 
 /** For input that has no file and line. */
 export const describeIssue = (issue: v.BaseIssue<unknown>): string =>

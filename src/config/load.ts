@@ -4,7 +4,7 @@ import { distance } from 'fastest-levenshtein';
 import * as v from 'valibot';
 import { messageOf, UsageError } from '../model/errors.js';
 import { NOTHING_STATED, type Stated } from '../model/plan.js';
-import { isSection } from './fields.js';
+import { describeValue, isSection, MAX_PROBLEMS, MAX_SHOWN } from './fields.js';
 import type { Environment } from './hadoop/properties.js';
 import { isHadoopFolder, type Supply, supplyFrom } from './hadoop/supply.js';
 import { type Config, knownKeys, schema } from './schema.js';
@@ -14,8 +14,6 @@ import { readYamlFile } from './yaml-file.js';
 export const DEFAULT_FILE = '/etc/cotenant/config.yaml';
 export const NO_FILE = '/dev/null';
 const MAX_DEPTH = 4;
-const MAX_PROBLEMS = 20;
-const MAX_SHOWN = 80;
 
 export interface LoadedConfig {
   config: Config;
@@ -148,16 +146,6 @@ function merge(given: Given[]): Section {
   return root;
 }
 
-function describe(value: unknown): string {
-  if (isSection(value)) return 'a section';
-  if (Array.isArray(value)) return 'a list';
-  if (typeof value !== 'string') return String(value);
-  const [from, to] = [value.indexOf('//'), value.lastIndexOf('@')];
-  const bare = from >= 0 && to > from ? `${value.slice(0, from)}//…${value.slice(to)}` : value;
-  const shown = JSON.stringify(bare.slice(0, MAX_SHOWN));
-  return /^(\d+|true|false)$/.test(value) ? `the text ${shown}, in quotes` : shown;
-}
-
 const lastFor = (given: Given[], key: string): Given | undefined =>
   given.findLast((one) => `${one.path.join('.')}.`.startsWith(`${key}.`));
 
@@ -187,7 +175,7 @@ function validate(all: Given[], earlier: string[] = []): Config {
     const [, key = '', index, inner = ''] = /^(.*?)(?:\.(\d+)(\..*)?)?$/s.exec(v.getDotPath(issue) ?? '') ?? [];
     const one = lastFor(given, key);
     const origin = one?.itemOrigins?.[Number(index)] ?? one?.origin;
-    const ending = one?.isHadoops ? `; correct it, or set ${key}` : `, got ${describe(issue.input)}`;
+    const ending = one?.isHadoops ? `; correct it, or set ${key}` : `, got ${describeValue(issue.input)}`;
     problems.push(`${origin}: ${key}${inner}: expected ${issue.message}${ending}`);
   }
   if (!result.success || problems.length > 0)

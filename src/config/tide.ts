@@ -1,10 +1,9 @@
 import * as v from 'valibot';
 import { UsageError } from '../model/errors.js';
-import { describeIssue, dictionary, duration, oneOf, section, text } from './fields.js';
+import { describeIssue, describeValue, dictionary, duration, MAX_PROBLEMS, oneOf, section, text } from './fields.js';
 import type { Schedule } from './schedules.js';
 import { readYamlFile } from './yaml-file.js';
 
-const MOST_PROBLEMS = 20;
 const COUNT = 'a whole number of replicas';
 const count = v.pipe(v.number(COUNT), v.safeInteger(COUNT), v.minValue(0, COUNT));
 const objectName = text('a Kubernetes name, such as web', (value) => /^[a-z\d][a-z\d.-]*$/.test(value));
@@ -38,8 +37,10 @@ export function readTidePlan(file: string, schedules: readonly Schedule[]): Tide
   const { data } = readYamlFile(file);
   if (data === null) throw new UsageError(`${file} is empty`);
   const parsed = v.safeParse(plan, data);
-  const problems = parsed.success ? problemsIn(parsed.output, schedules) : parsed.issues.map(describeIssue);
+  const problems = parsed.success
+    ? problemsIn(parsed.output, schedules)
+    : parsed.issues.map((issue) => `${describeIssue(issue)}, got ${describeValue(issue.input)}`);
   if (parsed.success && problems.length === 0) return parsed.output;
-  const shown = problems.slice(0, MOST_PROBLEMS);
+  const shown = problems.slice(0, MAX_PROBLEMS);
   throw new UsageError(shown.map((one) => `${file}: ${one}`).join('\n'));
 }

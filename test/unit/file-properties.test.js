@@ -257,8 +257,9 @@ test('a damaged file of the tide is refused by name, or holds only counts and na
   assert.throws(() => read(stringify({ workloads: [WEB, WEB] })), /workloads\.1: Deployment shop\/web is listed twice/);
   assert.throws(
     () => read(stringify({ workloads: [{ ...WEB, replicas: undefined }] })),
-    /0\.replicas: expected a value/,
+    /0\.replicas: expected a value, got nothing/,
   );
+  assert.throws(() => read(stringify({ workloads: [{ ...WEB, replicas: '2' }] })), /got the text "2", in quotes/);
   check(
     fc.property(spoilt({ delay: '5m', workloads: [WEB] }), (text) => {
       let workloads = [];
