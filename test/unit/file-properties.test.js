@@ -168,8 +168,15 @@ test('the network’s keys mean what they say, and damaged ones are refused or s
     ),
     50,
   );
+  const nearLimits = fc.oneof(
+    between(-9, 99).map((dscp) => ({ dscp })),
+    between(0, 99).map((percent) => ({ floor: `${percent}%` })),
+    between(0, 2000).map((rate) => ({ bandwidth: `${rate}kbit` })),
+    between(1, 30).map((length) => ({ interface: 'e'.repeat(length) })),
+  );
+  const changed = nearLimits.map((change) => stringify({ network: { ...NETWORK, ...change } }));
   check(
-    fc.property(spoilt({ network: NETWORK }), (text) => {
+    fc.property(fc.oneof(spoilt({ network: NETWORK }), changed), (text) => {
       const settings = read(text);
       if (!settings) return;
       const { interface: name, bitsPerSecond, floor, dscp, cgroups: paths } = settings;

@@ -59,8 +59,11 @@ test('CPU: the limit and the offer keep to the floor, and both are whole again o
 });
 
 test('CPU: under a steady load the limit and the offer come to rest', () => {
+  // A pod that wants less than a core makes no burst, and is the hardest to keep still for.
+  const light = fc.record({ nodeCores: fc.constant(1), prevent: fc.constant(false) });
+  const scenes = fc.tuple(cpuScenes, fc.oneof(fc.constant({}), light)).map(([all, some]) => ({ ...all, ...some }));
   check(
-    fc.property(cpuScenes, fc.tuple(fraction, fraction, fraction), (scene, loads) => {
+    fc.property(scenes, fc.tuple(fraction, fraction, fraction), (scene, loads) => {
       const plans = runCpu({ ...scene, collisions: 0 }, loads, 60_000).slice(-30_000 / scene.stepMs);
       // The limit for a light pod is lifted on trial, at last every 9.6 s.
       const trials = changesIn(plans.map(({ cpu }) => cpu.limitCores === null)).filter(Boolean);
