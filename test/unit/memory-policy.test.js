@@ -5,6 +5,7 @@ import { reserveOf } from '../../dist/policy/headroom.js';
 import { followSqueeze } from '../../dist/policy/memory-limit.js';
 import { victimsForKilling, victimsForPreemption } from '../../dist/policy/victims.js';
 import { container, EVICTION, MIB, Node, SETTINGS } from './model-node.js';
+import { check } from './properties.js';
 
 const ids = (containers) => containers.map(({ id }) => id);
 const grow = (perSecond, toMib) => (node) => {
@@ -32,16 +33,18 @@ test('masters go last, and opportunistic and newest containers first', () => {
   assert.deepEqual(ids(victimsForPreemption(unequal, 400 * MIB)), ['3', '2', '1']);
 });
 
-test('the killed cover the need where anything can, and none of them could be spared', () => {
-  fc.assert(
+test('the victims cover the need where anything can, and none could be spared', () => {
+  const sum = (values) => values.reduce((total, value) => total + value, 0);
+  check(
     fc.property(fc.array(fc.integer({ min: 4, max: 999 })), fc.integer({ min: 1, max: 5000 }), (sizes, need) => {
-      const freed = victimsForKilling(
-        sizes.map((size, index) => container(index, size)),
-        need * MIB,
-      ).map((one) => one.heapBytes / MIB);
-      const sum = (values) => values.reduce((total, value) => total + value, 0);
-      assert.ok(sum(freed) >= Math.min(need, sum(sizes)));
-      assert.ok(freed.every((size) => sum(freed) - size < need));
+      const all = sizes.map((size, index) => container(index, size));
+      const [killed, asked] = [victimsForKilling, victimsForPreemption].map((choose) =>
+        choose(all, need * MIB).map((one) => one.heapBytes / MIB),
+      );
+      assert.ok(Math.min(sum(killed), sum(asked)) >= Math.min(need, sum(sizes)));
+      assert.ok(killed.every((size) => sum(killed) - size < need));
+      // The RM takes them in order, so only the last could be left out.
+      assert.ok(sum(asked.slice(0, -1)) < need);
     }),
   );
 });

@@ -13,10 +13,12 @@ const between = (min, max) => fc.noBias(fc.integer({ min, max }));
 const fraction = fc.oneof(between(0, 100), between(0, 100), fc.constantFrom(0, 100)).map((percent) => percent / 100);
 const historyOf = (phase) => fc.array(fc.record(phase), { minLength: 1, maxLength: 6 });
 const sum = (values) => values.reduce((total, value) => total + value, 0);
-const changesIn = (values) => values.filter((value, index) => index > 0 && value !== values[index - 1]);
+const isNear = (a, b, slack) => a === b || Math.abs(a - b) < slack;
+const changesIn = (values, slack = 0) => values.filter((value, at) => at > 0 && !isNear(value, values[at - 1], slack));
 
-function assertSettled(values) {
-  assert.ok(changesIn(values).length <= 1, `it went from ${values[0]} to ${changesIn(values).slice(0, 8).join(', ')}`);
+function assertSettled(values, slack = 0) {
+  const changes = changesIn(values, slack);
+  assert.ok(changes.length <= 1, `it went from ${values[0]} to ${changes.slice(0, 8).join(', ')}`);
 }
 
 const cpuScenes = fc.record({
@@ -68,7 +70,11 @@ test('CPU: under a steady load the limit and the offer come to rest', () => {
       // The limit for a light pod is lifted on trial, at last every 9.6 s.
       const trials = changesIn(plans.map(({ cpu }) => cpu.limitCores === null)).filter(Boolean);
       assert.ok(trials.length <= 4, `it was lifted ${trials.length} times`);
-      assertSettled(plans.flatMap(({ cpu }) => cpu.limitCores ?? []));
+      // After a trial it is worked out afresh, and comes back to within a hair.
+      assertSettled(
+        plans.flatMap(({ cpu }) => cpu.limitCores ?? []),
+        scene.nodeCores / 1000,
+      );
       assertSettled(plans.map(({ offerShare }) => offerShare));
     }),
     40,
