@@ -1,8 +1,8 @@
-// npm test [-- [--full] WORD...]
+// npm test [-- [--full] WORD...], and npm run soak
 import { parseArgs } from 'node:util';
 import { runFile } from './runner/file.js';
 import { setUpFor } from './runner/needs.js';
-import { select } from './runner/suites.js';
+import { select, selectSoak } from './runner/suites.js';
 import { summarize } from './runner/summary.js';
 import { Interrupted, run, say } from './setup/command.js';
 import { main } from './setup/main.js';
@@ -40,8 +40,11 @@ async function* runSuite(suite, files) {
 }
 
 await main(async () => {
-  const { values, positionals } = parseArgs({ options: { full: { type: 'boolean' } }, allowPositionals: true });
-  const selected = select(positionals, values.full ?? false);
+  const { values, positionals } = parseArgs({
+    options: { full: { type: 'boolean' }, soak: { type: 'boolean' } },
+    allowPositionals: true,
+  });
+  const selected = values.soak ? selectSoak() : select(positionals, values.full ?? false);
   if (selected.length === 0) {
     const hint = select(positionals, true).length > 0 ? ' Try npm run test:full.' : '';
     throw new Error(`no suite or file matches ${positionals.join(' or ')}.${hint}`);

@@ -7,7 +7,7 @@ import { runInSandbox } from '../setup/sandbox.js';
 /** @typedef {import('./summary.js').Outcome} Outcome */
 
 // Only so that a hang ends with a report.
-const TIMEOUT_MS = 15 * 60 * 1000;
+const TIMEOUT_MINUTES = 15;
 const GUEST_DIED = 125;
 const SANDBOX = [process.execPath, 'test/rigs/sandbox.js'];
 const REPORTER = new URL('reporter.js', import.meta.url).href;
@@ -25,7 +25,7 @@ function readOutcomes(path) {
  * @param {Record<string, string>} env
  * @returns {Promise<Outcome[]>}
  */
-export async function runFile({ name, sandbox, guest }, file, env) {
+export async function runFile({ name, sandbox, guest, minutes = 0 }, file, env) {
   // Not TMPDIR, which may be under /run: the sandbox covers that.
   const dir = mkdtempSync('/tmp/cotenant-outcomes-');
   try {
@@ -34,7 +34,7 @@ export async function runFile({ name, sandbox, guest }, file, env) {
       process.execPath,
       '--enable-source-maps',
       '--test',
-      `--test-timeout=${TIMEOUT_MS}`,
+      `--test-timeout=${Math.ceil(minutes + TIMEOUT_MINUTES) * 60_000}`,
       ...['--test-reporter=spec', '--test-reporter-destination=stdout'],
       ...[`--test-reporter=${REPORTER}`, `--test-reporter-destination=${report}`],
       file,

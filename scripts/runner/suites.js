@@ -16,6 +16,7 @@ import { hasV1Controllers } from '../setup/sandbox.js';
  * @property {true | 'v2' | 'v1'} [kube] the files start an API server, and perhaps a kubelet in that guest
  * @property {import('./needs.js').Tool[]} [tools] what else the files use
  * @property {boolean} [full] runs only with --full
+ * @property {number} [minutes] how long a file is meant to take, which is added to its timeout
  * @property {() => boolean} [applies] false where the suite has no meaning, which is not a skip
  */
 
@@ -91,4 +92,13 @@ export function select(words, full) {
     const files = filesOf(suite).filter(matches);
     return files.length > 0 ? [{ suite, files }] : [];
   });
+}
+
+/** Too long for either run, so it has a command of its own. */
+export function selectSoak() {
+  const minutes = Number(process.env.COTENANT_SOAK_MINUTES || 30);
+  if (!(minutes >= 1 && minutes <= 10_000)) throw new Error('COTENANT_SOAK_MINUTES must be a number from 1 to 10000');
+  /** @type {Suite} */
+  const suite = { name: 'soak', dir: 'test/soak', sandbox: {}, hadoop: true, kube: true, minutes };
+  return [{ suite, files: filesOf(suite) }];
 }
