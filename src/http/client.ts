@@ -24,6 +24,9 @@ export interface Reply {
   body: string;
 }
 
+/** For checking a reply's shape. A list of every fault in a large one would take a gigabyte. */
+export const FIRST_FAULT = { abortEarly: true };
+
 /** Undefined for a body that is not JSON. */
 export function parseJson(text: string): unknown {
   try {

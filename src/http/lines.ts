@@ -13,13 +13,14 @@ export interface Stream {
   lines: AsyncIterable<string>;
 }
 
-async function* linesOf(incoming: IncomingMessage, url: URL): AsyncIterable<string> {
+async function* linesOf(incoming: IncomingMessage, url: URL, onLine: () => void): AsyncIterable<string> {
   const line = new Gathered('a line', MAX_LINE_BYTES);
   try {
     for await (const chunk of incoming as AsyncIterable<Buffer>) {
       let start = 0;
       for (let end = chunk.indexOf(NEWLINE); end >= 0; end = chunk.indexOf(NEWLINE, start)) {
         line.add(chunk.subarray(start, end));
+        onLine();
         yield line.takeText();
         start = end + 1;
       }
@@ -30,7 +31,7 @@ async function* linesOf(incoming: IncomingMessage, url: URL): AsyncIterable<stri
   }
 }
 
-/** A reply that goes on, line by line. It ends with an error after `silenceMs` without a byte. */
+/** A reply that goes on, line by line. It ends with an error after `silenceMs` without a whole line. */
 export async function openStream(
   url: URL,
   { headers, signal, tls }: Pick<Request, 'headers' | 'signal' | 'tls'>,
@@ -40,17 +41,22 @@ export async function openStream(
   return new Promise((resolve, reject) => {
     const outgoing = request(url, { headers, signal, ...tls, agent: false }, (incoming) => {
       clearTimeout(deadline);
-      outgoing.setTimeout(silenceMs);
-      resolve({ status: incoming.statusCode ?? 0, lines: linesOf(incoming, url) });
+      const status = incoming.statusCode ?? 0;
+      // A refusal has no reason to go on.
+      const patienceMs = status === 200 ? silenceMs : ANSWER_MS;
+      deadline = setTimeout(
+        () => incoming.destroy(fault('ETIMEDOUT', `no whole line in ${patienceMs} ms`)),
+        patienceMs,
+      );
+      resolve({ status, lines: linesOf(incoming, url, () => deadline.refresh()) });
     });
     // For the whole of the headers, since a server that drips them is never silent.
-    const deadline = setTimeout(() => outgoing.destroy(fault('ETIMEDOUT', `no answer in ${ANSWER_MS} ms`)), ANSWER_MS);
+    let deadline = setTimeout(() => outgoing.destroy(fault('ETIMEDOUT', `no answer in ${ANSWER_MS} ms`)), ANSWER_MS);
     // An answer that switches protocols closes the request with neither a reply nor an error.
     outgoing.on('close', () => {
       clearTimeout(deadline);
       reject(describeFailure(url, fault('ECONNRESET', 'the server hung up')));
     });
-    outgoing.on('timeout', () => outgoing.destroy(fault('ETIMEDOUT', 'the server is silent')));
     outgoing.on('error', (error) => reject(describeFailure(url, error))).end();
   });
 }

@@ -7,6 +7,8 @@ import { readCredentials } from './credentials.js';
 const LIST_MS = 30_000;
 // A server sends a bookmark about once a minute.
 const SILENCE_MS = 150_000;
+// Each can take 20 times its text once it is parsed. Real lists have about one in 30 bytes.
+const MOST_VALUES = 1_000_000;
 const BODY_TYPES = {
   create: 'application/json',
   merge: 'application/merge-patch+json',
@@ -20,6 +22,13 @@ const Status = v.object({ message: v.string() });
 export function failureOf(path: string, status: number, body: unknown): Error {
   const detail = v.is(Status, body) ? `: ${body.message.slice(0, 300)}` : '';
   return fault(`HTTP_${status}`, `${path}: HTTP ${status}${detail}`);
+}
+
+function hasTooManyValues(json: string): boolean {
+  if (json.length <= MOST_VALUES) return false;
+  const start = /[,[{]/g;
+  for (let count = 0; start.test(json); count++) if (count === MOST_VALUES) return true;
+  return false;
 }
 
 /** The API server. Errors have the code `HTTP_<status>` where it answered. */
@@ -60,6 +69,7 @@ export class KubeApi {
   private async call(path: string, query: Query, request: Request): Promise<unknown> {
     const { url, headers, tls } = await this.prepare(path, query);
     const { status, body } = await send(url, { ...request, tls, headers: { ...headers, ...request.headers } });
+    if (hasTooManyValues(body)) throw fault('TOO_LARGE', `${path}: the reply has over ${MOST_VALUES} values`);
     if (status >= 200 && status < 300) return parseJson(body);
     throw failureOf(path, status, parseJson(body));
   }

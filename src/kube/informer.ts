@@ -1,13 +1,20 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { isDeepStrictEqual } from 'node:util';
 import * as v from 'valibot';
+import { FIRST_FAULT, parseJson } from '../http/client.js';
 import { codeOf, messageOf } from '../model/errors.js';
 import { MIB, monotonicMs } from '../model/units.js';
+import { type Rate, takeTurn } from '../policy/pacing.js';
 import { failureOf, type KubeApi, type Query } from './api.js';
+import { KeptItems } from './kept-items.js';
 
 const PAGE_ITEMS = '20';
 // An object can be 1.5 MiB.
 const MAX_BYTES = { whole: 8 * MIB, page: 32 * MIB };
+const LONGEST_LIST = { pages: 500, ms: 300_000 };
+// A faster watch is dropped rather than read slowly: a new list catches up, and a backlog never would.
+const CHANGES: Rate = { burst: 6000, periodMs: 10 };
+// A longer line counts as several changes.
+const CHANGE_BYTES = 16_384;
 const RETRY_MS = { first: 250, last: 15_000 };
 // A watch that lasted this long was no failure, however it ended.
 const HEALTHY_MS = 10_000;
@@ -24,7 +31,7 @@ const Page = v.object({
 });
 const Change = v.variant('type', [
   v.object({ type: v.picklist(['ADDED', 'MODIFIED', 'DELETED', 'BOOKMARK']), object: Listed }),
-  v.object({ type: v.literal('ERROR'), object: v.looseObject({ code: v.number() }) }),
+  v.object({ type: v.literal('ERROR'), object: v.looseObject({ code: v.pipe(v.number(), v.safeInteger()) }) }),
 ]);
 
 export interface Collection<Item> {
@@ -36,10 +43,10 @@ export interface Collection<Item> {
   isOptional?: true;
 }
 
-function understood<Shape extends v.GenericSchema>(shape: Shape, data: unknown): v.InferOutput<Shape> {
-  const result = v.safeParse(shape, data);
-  if (!result.success) throw new Error(`unexpected reply (${v.getDotPath(result.issues[0]) ?? 'not an object'})`);
-  return result.output;
+function understood<Shape extends v.GenericSchema>(path: string, shape: Shape, data: unknown): v.InferOutput<Shape> {
+  const result = v.safeParse(shape, data, FIRST_FAULT);
+  if (result.success) return result.output;
+  throw new Error(`${path}: unexpected reply (${v.getDotPath(result.issues[0]) ?? 'not an object'})`);
 }
 
 /** One object that cannot be read must not hide the others. */
@@ -52,8 +59,7 @@ function keptOf<Item>({ keep }: Collection<Item>, object: unknown): Item | undef
 }
 
 interface Listing<Item> {
-  /** By uid. */
-  items: Map<string, Item>;
+  items: KeptItems<Item>;
   version: string;
 }
 
@@ -64,16 +70,15 @@ async function listFrom<Item>(
   maxBytes: number,
 ): Promise<Listing<Item>> {
   const { path, query } = collection;
-  const items = new Map<string, Item>();
-  for (let from = first; ; ) {
-    const page = understood(Page, await api.list(path, { ...query, ...from, limit: PAGE_ITEMS }, maxBytes));
-    for (const object of page.items) {
-      const item = keptOf(collection, object);
-      if (item !== undefined) items.set(object.metadata.uid, item);
-    }
+  const items = new KeptItems<Item>(path);
+  const endMs = monotonicMs() + LONGEST_LIST.ms;
+  for (let from = first, pages = 0; pages < LONGEST_LIST.pages && monotonicMs() < endMs; pages++) {
+    const page = understood(path, Page, await api.list(path, { ...query, ...from, limit: PAGE_ITEMS }, maxBytes));
+    for (const object of page.items) items.put(object.metadata.uid, keptOf(collection, object));
     if (!page.metadata.continue) return { items, version: page.metadata.resourceVersion };
     from = { continue: page.metadata.continue };
   }
+  throw new Error(`${path}: the list takes over ${LONGEST_LIST.pages} pages or ${LONGEST_LIST.ms / 1e3} s`);
 }
 
 /** `isFirst` tries the server's cache, which spares etcd, but gives no pages and later on could go back in time. */
@@ -94,7 +99,7 @@ export async function listAll<Item>(
 export class Informer<Item> {
   error: string | null = null;
   relists = 0;
-  private byUid: Map<string, Item> | undefined;
+  private kept: KeptItems<Item> | undefined;
   private version: string | undefined;
 
   constructor(
@@ -105,7 +110,7 @@ export class Informer<Item> {
 
   /** Undefined until the first list. */
   get items(): Item[] | undefined {
-    return this.byUid && [...this.byUid.values()];
+    return this.kept?.values();
   }
 
   async run(signal: AbortSignal): Promise<void> {
@@ -122,35 +127,39 @@ export class Informer<Item> {
   private async follow(): Promise<void> {
     const { path, query } = this.collection;
     if (this.version === undefined) {
-      const { items, version } = await listAll(this.api, this.collection, this.byUid === undefined);
-      this.relists += Number(Boolean(this.byUid?.size));
-      [this.byUid, this.version] = [items, version];
+      const { items, version } = await listAll(this.api, this.collection, this.kept === undefined);
+      this.relists += Number(Boolean(this.kept?.size));
+      [this.kept, this.version] = [items, version];
       this.onChange();
     }
     const timeoutSeconds = String(Math.round(WATCH_S * (1 + Math.random())));
     const from = { resourceVersion: this.version, allowWatchBookmarks: 'true', timeoutSeconds };
     const lines = await this.api.watch(path, { ...query, ...from });
     this.setError(null);
+    let restedAtMs: number | null = 0;
     for await (const line of lines) {
-      const change = understood(Change, JSON.parse(line));
-      if (change.type === 'ERROR') throw failureOf(path, change.object.code, change.object);
-      const { uid, resourceVersion } = change.object.metadata;
-      this.version = resourceVersion;
-      if (change.type === 'BOOKMARK') continue;
-      const item = change.type === 'DELETED' ? undefined : keptOf(this.collection, change.object);
-      if (isDeepStrictEqual(item, this.byUid?.get(uid))) continue;
-      if (item === undefined) this.byUid?.delete(uid);
-      else this.byUid?.set(uid, item);
-      this.onChange();
+      for (let left = line.length; left >= 0; left -= CHANGE_BYTES) {
+        restedAtMs = takeTurn(restedAtMs, CHANGES, monotonicMs());
+        if (restedAtMs === null) throw new Error(`${path}: it changes faster than it can be followed`);
+      }
+      this.apply(understood(path, Change, parseJson(line)));
     }
+  }
+
+  private apply({ type, object }: v.InferOutput<typeof Change>): void {
+    if (type === 'ERROR') throw failureOf(this.collection.path, object.code, object);
+    this.version = object.metadata.resourceVersion;
+    if (type === 'BOOKMARK') return;
+    const item = type === 'DELETED' ? undefined : keptOf(this.collection, object);
+    if (this.kept?.put(object.metadata.uid, item)) this.onChange();
   }
 
   private fail(error: unknown): void {
     const code = codeOf(error) ?? '';
     if (!IN_TRANSIT.test(code)) this.version = undefined;
     if (code === 'HTTP_404' && this.collection.isOptional) {
-      const isNews = this.byUid?.size !== 0;
-      this.byUid = new Map();
+      const isNews = this.kept?.size !== 0;
+      this.kept = new KeptItems(this.collection.path);
       if (isNews) this.onChange();
       this.setError(null);
     } else if (code !== 'HTTP_410') this.setError(messageOf(error));

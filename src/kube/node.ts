@@ -1,4 +1,5 @@
 import * as v from 'valibot';
+import { FIRST_FAULT } from '../http/client.js';
 import { GROUP, type KubeNode } from '../model/kube.js';
 import type { Collection } from './informer.js';
 import { batchAmountsOf, embedded, plainAmountsOf, ResourceList, Texts } from './resources.js';
@@ -24,9 +25,9 @@ export interface NodeRecord {
 }
 
 function keepNode(object: unknown): NodeRecord {
-  const { metadata, status } = v.parse(Node, object);
+  const { metadata, status } = v.parse(Node, object, FIRST_FAULT);
   const { uid, resourceVersion, labels, annotations } = metadata;
-  const parsed = v.safeParse(Origin, annotations[ORIGIN]);
+  const parsed = v.safeParse(Origin, annotations[ORIGIN], FIRST_FAULT);
   const origin = parsed.success ? batchAmountsOf(parsed.output.resources) : null;
   return {
     node: { uid, labels, allocatable: plainAmountsOf(status.allocatable), origin },

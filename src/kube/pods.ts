@@ -1,4 +1,5 @@
 import * as v from 'valibot';
+import { FIRST_FAULT } from '../http/client.js';
 import { GROUP, type KubePod } from '../model/kube.js';
 import type { Amounts } from '../model/steering.js';
 import type { KubeApi } from './api.js';
@@ -17,7 +18,7 @@ const Pod = v.object({
     overhead: ResourceList,
     resources: Resources,
     priorityClassName: v.optional(v.string()),
-    priority: v.optional(v.number(), 0),
+    priority: v.optional(v.pipe(v.number(), v.safeInteger()), 0),
   }),
   status: v.optional(
     v.object({ phase: v.optional(v.string()), qosClass: v.optional(v.string()), podIP: v.optional(v.string()) }),
@@ -48,7 +49,7 @@ function nodeManagerIn({ metadata, status }: Pod): KubePod['nodeManager'] {
 }
 
 export function keepPod(object: unknown): KubePod {
-  const pod = v.parse(Pod, object);
+  const pod = v.parse(Pod, object, FIRST_FAULT);
   const { namespace, name, uid, labels, annotations } = pod.metadata;
   const { phase = 'Pending', qosClass } = pod.status;
   return {

@@ -5,8 +5,9 @@ import type { HadoopRest } from './rest.js';
 
 const Info = v.object({
   nodeInfo: v.object({
-    id: v.pipe(v.string(), v.regex(/^[\w.:[\]-]+:\d+$/)),
-    nmStartupTime: v.optional(v.number(), 0),
+    id: v.pipe(v.string(), v.maxLength(300), v.regex(/^[\w.:[\]-]+:\d+$/)),
+    // It goes into the journal, which could not be read back with an infinite one.
+    nmStartupTime: v.optional(v.pipe(v.number(), v.safeInteger()), 0),
   }),
 });
 

@@ -27,21 +27,23 @@ export interface NodeReport {
 }
 
 const whole = v.pipe(v.number(), v.safeInteger());
+// Vcores or megabytes. A larger one is a fault, and must not be journalled as the node's size.
+const figure = v.pipe(whole, v.minValue(-(2 ** 31)), v.maxValue(2 ** 31));
 const Amount = v.object({ name: v.string(), value: whole, units: v.optional(v.string(), '') });
 // A list in an unknown form must fail the read: taken for empty, it would cost the node its GPUs.
 const Amounts = v.object({
-  memory: whole,
-  vCores: whole,
+  memory: figure,
+  vCores: figure,
   resourceInformations: v.nullish(v.object({ resourceInformation: v.array(Amount) })),
 });
 const Node = v.object({
   id: v.string(),
-  state: v.string(),
+  state: v.pipe(v.string(), v.maxLength(100)),
   lastHealthUpdate: v.optional(v.number(), Number.POSITIVE_INFINITY),
-  usedMemoryMB: whole,
-  availMemoryMB: whole,
-  usedVirtualCores: whole,
-  availableVirtualCores: whole,
+  usedMemoryMB: figure,
+  availMemoryMB: figure,
+  usedVirtualCores: figure,
+  availableVirtualCores: figure,
   totalResource: v.nullish(Amounts),
   usedResource: v.nullish(Amounts),
   availableResource: v.nullish(Amounts),

@@ -80,6 +80,8 @@ export class ResourceManager {
   async readNode(nodeId: string): Promise<NodeReport> {
     for (let reads = 0; reads < MOST_READS; reads++) {
       const node = await this.get(`/ws/v1/cluster/nodes/${nodeId}`, NodeReply);
+      // A resize goes to the id in the report.
+      if (node.id !== nodeId) throw new Error(`${this.url} was asked for ${nodeId}, and answered for another node`);
       if (node.showsTotal || isDeepStrictEqual(totalsOf(node), this.lastTotals)) return node;
       this.lastTotals = totalsOf(node);
     }

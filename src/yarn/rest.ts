@@ -1,5 +1,5 @@
 import * as v from 'valibot';
-import { parseJson, type Reply, type Request, send } from '../http/client.js';
+import { FIRST_FAULT, parseJson, type Reply, type Request, send } from '../http/client.js';
 import type { TlsFiles } from '../model/access.js';
 import { fault } from '../model/errors.js';
 import { fullNameOf, isThisHost } from './host-names.js';
@@ -47,8 +47,7 @@ export class HadoopRest {
     limits?: Pick<Request, 'maxBytes' | 'deadlineMs'>,
   ): Promise<v.InferOutput<Shape>> {
     const data = await this.call(path, { method: 'GET', signal: this.options.signal, ...limits });
-    // A list of every fault in a large reply would take a gigabyte.
-    const result = v.safeParse(shape, data, { abortEarly: true });
+    const result = v.safeParse(shape, data, FIRST_FAULT);
     if (result.success) return result.output;
     const what = v.getDotPath(result.issues[0]) ?? 'not JSON';
     throw fault('UNEXPECTED_REPLY', `${this.baseUrl}${path}: unexpected reply (${what})`);
