@@ -1,6 +1,8 @@
 import { posix } from 'node:path';
 import * as v from 'valibot';
 import { cgroupPath, describeIssue, labelSelector } from '../config/fields.js';
+import { FIRST_FAULT } from '../http/client.js';
+import { messageOf } from '../model/errors.js';
 import type { KoordinatorSettings } from '../model/kube.js';
 import { type LabelSelector, type Labels, matches } from '../model/selector.js';
 import type { Collection } from './informer.js';
@@ -54,7 +56,7 @@ const Thresholds = embedded(
 );
 
 function read<Shape extends v.GenericSchema>(shape: Shape, data: unknown, key: string): v.InferOutput<Shape> {
-  const result = v.safeParse(shape, data);
+  const result = v.safeParse(shape, data, FIRST_FAULT);
   if (result.success) return result.output;
   throw new Error(`${NAMESPACE}/${NAME}, ${key}: ${describeIssue(result.issues[0])}`);
 }
@@ -109,7 +111,7 @@ export function settingsIn(
     try {
       Object.assign(settings, part(data, labels));
     } catch (error) {
-      problems.push(`${(error as Error).message}; the last good value stays`);
+      problems.push(`${messageOf(error)}; the last good value stays`);
     }
   }
   return { settings, problems };

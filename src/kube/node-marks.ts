@@ -1,5 +1,6 @@
 import { isDeepStrictEqual } from 'node:util';
 import * as v from 'valibot';
+import { FIRST_FAULT } from '../http/client.js';
 import { codeOf } from '../model/errors.js';
 import type { KubeAccess } from '../model/kube.js';
 import type { Amounts } from '../model/steering.js';
@@ -32,7 +33,7 @@ function amountsIn(resources: unknown): Amounts {
 }
 
 function listIn({ allocations = '{}' }: NodeRecord): v.InferOutput<typeof Allocations> | undefined {
-  const parsed = v.safeParse(Allocations, allocations);
+  const parsed = v.safeParse(Allocations, allocations, FIRST_FAULT);
   return parsed.success ? parsed.output : undefined;
 }
 

@@ -1,6 +1,7 @@
 import * as v from 'valibot';
 import { describeIssue, labelSelector } from '../config/fields.js';
 import { type Policy, PolicySpec } from '../config/policy.js';
+import { FIRST_FAULT } from '../http/client.js';
 import { GROUP } from '../model/kube.js';
 import { type LabelSelector, type Labels, matches } from '../model/selector.js';
 import type { Collection } from './informer.js';
@@ -15,7 +16,7 @@ export const colocationPolicies: Collection<PolicyRecord> = {
   isOptional: true,
   keep(object) {
     const { metadata, spec } = v.parse(Resource, object);
-    const result = v.safeParse(PolicySpec, spec);
+    const result = v.safeParse(PolicySpec, spec, FIRST_FAULT);
     if (result.success) return { name: metadata.name, spec: result.output };
     const nodeSelector = v.parse(v.fallback(labelSelector, {}), spec.nodeSelector);
     return { name: metadata.name, fault: describeIssue(result.issues[0]), nodeSelector };

@@ -29,10 +29,12 @@ export interface Dial {
 export async function findDial(api: KubeApi, { namespace, kind, name, hpa }: Workload): Promise<Dial> {
   const path = `/apis/autoscaling/v2/namespaces/${namespace}/horizontalpodautoscalers`;
   const { items } = await listAll(api, { path, query: {}, keep: (object) => v.parse(Autoscaler, object) });
-  const found = [...items.values()].find(
-    ({ metadata, spec: { scaleTargetRef: target } }) =>
-      target.kind === kind && target.name === name && metadata.name === (hpa ?? metadata.name),
-  );
+  const found = items
+    .values()
+    .find(
+      ({ metadata, spec: { scaleTargetRef: target } }) =>
+        target.kind === kind && target.name === name && metadata.name === (hpa ?? metadata.name),
+    );
   if (found) {
     const { metadata, spec } = found;
     const set = (minReplicas: number): Promise<unknown> =>

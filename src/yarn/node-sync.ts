@@ -1,10 +1,10 @@
 import { messageOf } from '../model/errors.js';
 import type { Emit } from '../model/events.js';
-import type { Journal, NodeOriginal } from '../model/journal.js';
+import type { Journal } from '../model/journal.js';
 import type { Resources, SyncSettings } from '../model/plan.js';
 import type { SyncStatus } from '../model/status.js';
 import { monotonicMs } from '../model/units.js';
-import { type Allocation, eachResource, floorOf, HADOOP_MINIMUM, schedulerMinimum } from '../policy/floor.js';
+import { floorOf, HADOOP_MINIMUM, schedulerMinimum } from '../policy/floor.js';
 import { plannedBookings } from '../policy/planned.js';
 import {
   afterPreemption,
@@ -16,20 +16,19 @@ import {
 } from '../policy/resize.js';
 import { Cluster } from './cluster.js';
 import { Connection } from './connection.js';
-import { identifyNode, type NodeIdentity, readConfiguredSize } from './node-manager.js';
+import { FullSize } from './full-size.js';
+import { identifyNode } from './node-manager.js';
 import type { Whereabouts } from './node-manager-pod.js';
-import type { NodeReport } from './node-report.js';
 import { restoreNode } from './node-restore.js';
 import { Preemptor, type Wishes } from './preemptor.js';
 import type { HadoopRest } from './rest.js';
+import { sizeWarningOf } from './size-warning.js';
 
 const PERIOD_MS = { calm: 15_000, full: 5000, shrunk: 2000, readBack: 250, firstRetry: 1000, lastRetry: 10_000 };
 const CALM_AFTER_ROUNDS = 3;
 // Resizes in a row that did not stick, after which they are spaced out and reported.
 const FREE_ATTEMPTS = 3;
 const QUICK_RETRIES = 5;
-const ASSUMED =
-  'the RM does not show its minimum allocation, so 1 vcore and 1024 MB are assumed; if it is larger, set yarn.minimumOffer';
 
 /** Keeps the RM's figure for this node at the offer. */
 export class NodeSync {
@@ -39,11 +38,11 @@ export class NodeSync {
   private memory = NO_RESIZE_MEMORY;
   private failures = 0;
   private mayEvict = false;
-  private hasYielded = false;
   private podsNodeId: string | null = null;
   private attempts = { size: HADOOP_MINIMUM, count: 0 };
   private readonly stopping = new AbortController();
   private readonly preemptor: Preemptor;
+  private readonly fullSize: FullSize;
   readonly nodeManager: HadoopRest;
 
   constructor(
@@ -55,6 +54,7 @@ export class NodeSync {
     this.connection = new Connection(cluster, settings);
     this.nodeManager = cluster.nodeManager;
     this.preemptor = new Preemptor(settings.eviction, this.nodeManager, emit);
+    this.fullSize = new FullSize(settings, journal, this.nodeManager);
     const state = settings.access.resourceManagers.length > 0 ? 'waiting' : 'off';
     this.seen = {
       state,
@@ -144,11 +144,12 @@ export class NodeSync {
     const early = wish();
     const yields = early.yieldsTo(this.isOurs(node.total) ? null : node.total);
     const acts = mayAct && !yields;
-    this.hasYielded ||= yields;
-    const original = await this.originalOf(identity, node, acts);
+    this.fullSize.hasYielded ||= yields;
+    const { original, hasRestarted } = await this.fullSize.find(identity, node, acts);
+    if (hasRestarted) this.memory = NO_RESIZE_MEMORY;
     const capacity = { ...original.size, ...this.settings.capacity };
     const floor = floorOf(allocation, capacity, this.settings);
-    const warning = this.warningOf(allocation, original.size);
+    const warning = sizeWarningOf(this.settings, allocation, original.size);
     const canPreempt = node.showsTotal && !yields;
     const seen = {
       error: null,
@@ -212,18 +213,6 @@ export class NodeSync {
     return known.some((one) => one && isSameSize(one, size));
   }
 
-  private warningOf(allocation: Allocation, registered: Resources): string | null {
-    const { stated, minimumOffer, capacity } = this.settings;
-    const short = (['memoryMb', 'vcores'] as const).find(
-      (key) => capacity[key] === stated.size[key] && (stated.size[key] ?? registered[key]) < registered[key],
-    );
-    if (short) {
-      const sizes = `${stated.size[short]} ${short === 'vcores' ? short : 'MB'}, but it registered with ${registered[short]}`;
-      return `Hadoop’s folder gives the node ${sizes}; if the folder is wrong, set yarn.capacity`;
-    }
-    return allocation.minimum || stated.minimum.memoryMb || minimumOffer.memoryMb ? null : ASSUMED;
-  }
-
   private pauseAfter(size: Resources): number {
     this.attempts = { size, count: isSameSize(size, this.attempts.size) ? this.attempts.count + 1 : 1 };
     const excess = this.attempts.count - FREE_ATTEMPTS;
@@ -231,38 +220,5 @@ export class NodeSync {
     const error = 'resizes do not last; something else may be setting the size';
     this.seen = { ...this.seen, state: 'failing', error };
     return Math.min(6 * PERIOD_MS.lastRetry, PERIOD_MS.firstRetry * 2 ** excess);
-  }
-
-  /** Once the daemon has resized the node, the RM's figure is an echo, and only the journal knows the full size. */
-  private async originalOf(
-    { nodeId, startedAt }: NodeIdentity,
-    node: NodeReport,
-    acts: boolean,
-  ): Promise<NodeOriginal> {
-    // The journal may have been lost while the node was small.
-    const size = eachResource((key) => Math.max(node.total[key], this.settings.stated.size[key] ?? 0));
-    const fresh = {
-      nodeId,
-      nodeManagerStartedAt: startedAt,
-      size,
-      ...this.settings.access,
-      nodeManager: this.nodeManager.baseUrl,
-    };
-    const known = this.journal.contents.node;
-    // What yarn-operator left is not the full size either.
-    if (!known && this.hasYielded)
-      return { ...fresh, size: { ...size, ...(await readConfiguredSize(this.nodeManager)) } };
-    if (!known) return fresh;
-    if (known.nodeId === nodeId && known.nodeManagerStartedAt === startedAt) {
-      const original = { ...fresh, size: known.size };
-      // An earlier run's keytab or addresses may be gone by the time of a restore.
-      if (acts) await this.journal.update(() => ({ node: original }));
-      return original;
-    }
-    if (node.healthReportedAt < startedAt)
-      throw new Error(`the restarted NodeManager ${nodeId} has not registered yet`);
-    if (acts) await this.journal.update(() => ({ node: null }));
-    this.memory = NO_RESIZE_MEMORY;
-    return fresh;
   }
 }
