@@ -10,7 +10,18 @@ import { findLink } from '../network/link.js';
 import { DROP_IN_FIX, Site } from '../network/site.js';
 import { type Outcome, ok, warn } from './finding.js';
 
-async function tryOut(site: Site, topology: Topology): Promise<Outcome> {
+function uncovered(listed: string[], { yarn, kubernetes }: Config): string | false {
+  if (yarn.adoptFromPod || kubernetes?.nodeManagerNamespace) {
+    const hdfs = listed.length === 0 ? ', and HDFS needs network.cgroups' : '';
+    return `the shuffle and sockets from before an adoption cannot be covered for a NodeManager in a pod${hdfs}`;
+  }
+  return (
+    listed.length === 0 &&
+    'the shuffle, HDFS and sockets from before an adoption need network.cgroups, which takes no pod’s cgroup'
+  );
+}
+
+async function tryOut(site: Site, topology: Topology, config: Config): Promise<Outcome> {
   const { link, cgroups, gaps, dscp } = await site.survey(await findLink(site.settings.interface), topology);
   const hasRoot = await site.hasRoot(link);
   const folders = cgroups.map(({ folder }) => folder);
@@ -20,7 +31,7 @@ async function tryOut(site: Site, topology: Topology): Promise<Outcome> {
   const parts = [
     `${name} at ${formatBitRate(bitsPerSecond)} has ${hasRoot ? 'the daemon’s classes' : 'the kernel’s default qdisc'}`,
     `low class for ${cgroups.map(({ path }) => path).join(', ') || 'no cgroup yet'}`,
-    listed.length === 0 && 'the shuffle, HDFS and sockets from before an adoption need network.cgroups',
+    uncovered(listed, config),
   ];
   const detail = parts.filter(Boolean).join('; ');
   return gaps.length > 0 ? warn(detail, gaps.join('; ')) : ok(detail);
@@ -38,7 +49,7 @@ export async function checkNetwork(
       ? warn(`off, but the journal lists classes on ${egress.interface}`, 'a start, a reload or a restore removes them')
       : ok('off (network.interface is not set)');
   }
-  return tryOut(new Site(settings, hierarchies), topology).catch((error: unknown) =>
+  return tryOut(new Site(settings, hierarchies), topology, config).catch((error: unknown) =>
     warn(`not shaped: ${messageOf(error)}`),
   );
 }

@@ -69,7 +69,7 @@ export class Coverage {
     if (this.audit?.key !== key || monotonicMs() - this.audit.atMs >= AUDIT_MS) {
       const holdPods = found.filter((one) => one.path !== yarnPath && this.holdsPodProcesses(one.folder, topology));
       const kept = found.filter((one) => !holdPods.includes(one)).map(({ folder }) => folder);
-      const missed = yarn ? this.missedIn(yarn.path, kept) : [];
+      const missed = yarn ? this.missedIn(yarn.path, kept, topology) : [];
       this.audit = { atMs: monotonicMs(), key, holdPods: holdPods.map(({ path }) => path), gaps: missed };
     }
     const { holdPods } = this.audit;
@@ -84,7 +84,7 @@ export class Coverage {
     return pidsIn(folder).some((pid) => (readProc(pid, 'cgroup') ?? '').split(/[/\n]/).some((name) => names.has(name)));
   }
 
-  private missedIn(yarnPath: string, folders: string[]): string[] {
+  private missedIn(yarnPath: string, folders: string[], topology: Topology): string[] {
     const pids = pidsIn(join(this.cpu.mountPoint, yarnPath));
     const inside = new Set(this.cpu.version === 2 ? pids : folders.flatMap((folder) => pidsIn(folder)));
     const own = networkOf('self');
@@ -94,8 +94,7 @@ export class Coverage {
     const gaps: string[] = [];
     if (outside[0] !== undefined) {
       const home = /^0::(.*)$/m.exec(readProc(outside[0], 'cgroup') ?? '')?.[1] ?? '/';
-      const fix = home === '/' ? 'run the NodeManager in a cgroup of its own, and list that' : `list ${home}`;
-      gaps.push(`not covered: ${some(outside)} in ${yarnPath} on v1 only; ${fix} in network.cgroups`);
+      gaps.push(`not covered: ${some(outside)} in ${yarnPath} on v1 only; ${adviceOn(home, topology)}`);
     }
     if (apart.length > 0) {
       gaps.push(`not covered: ${some(apart)} in another network namespace, whose packets are routed with no socket`);
@@ -119,4 +118,11 @@ function objectionTo(path: string, { podRoots, pods }: Topology): string | undef
   const podPaths = pods.map((pod) => pod.path);
   if ([...podRoots, ...podPaths].some((pod) => isWithin(pod, path))) return 'it holds pods';
   return podPaths.some((pod) => isWithin(path, pod)) ? 'it is inside a pod' : undefined;
+}
+
+/** `home` is the unified cgroup of processes that are YARN's only on v1. */
+function adviceOn(home: string, topology: Topology): string {
+  if (home === '/') return 'run the NodeManager in a cgroup of its own, and list that in network.cgroups';
+  const objection = objectionTo(home, topology);
+  return objection ? `network.cgroups cannot take ${home}, since ${objection}` : `list ${home} in network.cgroups`;
 }

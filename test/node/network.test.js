@@ -107,7 +107,10 @@ shaping('YARN’s packets, and only those, go low and marked, and it borrows wha
   await whileSending('yarn', 1);
 
   await untilShaped(daemon, ({ sentBytes }) => sentBytes.yarn > 5e5 && sentBytes.other > 5e5);
-  assert.ok((await daemon.metric('cotenant_network_sent_bytes_total{class="yarn"}')) <= readClasses().yarn.bytes);
+  for (const name of ['yarn', 'other']) {
+    const counted = await daemon.metric(`cotenant_network_sent_bytes_total{class="${name}"}`);
+    assert.ok(counted > 5e5 && counted <= readClasses()[name].bytes, `${name} has ${counted} bytes`);
+  }
   assert.equal(await daemon.metric('cotenant_network_shaped'), 1);
   assert.match((await cotenant(['status'])).stdout, /wire0: 20 Mbit\/s; low class for \/hadoop-yarn, \/hadoop, DSCP 8/);
   assert.equal(await daemon.stop(), 0);
@@ -241,7 +244,13 @@ shaping('it refuses cgroups that hold pods, and names what it cannot cover', asy
   settings['network.cgroups'] = ['/nodemanager'];
   const finding = await check(settings);
   assert.match(finding, /^warn: .* has the daemon’s classes.*another network namespace/);
-  assert.doesNotMatch(finding, /v1 only/);
+  assert.doesNotMatch(finding, /v1 only|shuffle/);
+  assert.match(await check({ ...settings, 'yarn.adoptFromPod': true }), /shuffle .* cannot be covered .* in a pod;/);
+  assert.match(await check(SHAPED), /shuffle.* need network.cgroups, which takes no pod’s/);
+  if (layout === 'hybrid') {
+    await sleepIn(onV1Only(container, pod.container.path));
+    assert.match(await check(settings), /v1 only; network.cgroups cannot take .* it is inside a pod/);
+  }
 });
 
 shaping('without the right, or the journal, it installs nothing and says why', async () => {
