@@ -1,6 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { codeOf } from '../model/errors.js';
 import type { NodeOriginal } from '../model/journal.js';
+import { isClosed, isClosedOnlyByDrain } from '../policy/drain.js';
 import { harmlessTimeoutMs, isSameSize } from '../policy/resize.js';
 import { Cluster } from './cluster.js';
 import { identifyNode } from './node-manager.js';
@@ -9,7 +10,7 @@ const READ_BACKS = 30;
 const READ_BACK_MS = 100;
 const RETIRED_STATES = ['DECOMMISSIONED', 'SHUTDOWN'];
 
-/** Gives the node its size back and confirms it. Returns false if there is no longer such a node to resize. */
+/** Gives the node its size back and confirms it. Returns false if there is no longer such a node, or it is draining. */
 export async function restoreNode(original: NodeOriginal): Promise<boolean> {
   const { nodeId, size } = original;
   const cluster = new Cluster(original);
@@ -29,6 +30,7 @@ export async function restoreNode(original: NodeOriginal): Promise<boolean> {
     if (hasEnded || RETIRED_STATES.includes(node?.state ?? '')) return false;
     throw new Error(`${nodeId} is ${node?.state ?? 'not registered'} at ${manager.url}, and cannot be resized now`);
   }
+  if (isClosed(node.total) && isClosedOnlyByDrain(await manager.readAllocation())) return false;
 
   await manager.resize(node, size, harmlessTimeoutMs(node, size));
   for (let attempt = 0; attempt < READ_BACKS; attempt++) {
