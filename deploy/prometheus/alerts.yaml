@@ -93,6 +93,22 @@ groups:
           description: >-
             {{ $labels.instance }} runs on its old configuration, and may not start again with the new one.
           runbook_url: docs/runbooks.md#cotenantreloadfailed
+      # From kube-state-metrics. A CronJob that has never succeeded has only the second series.
+      - alert: CotenantTideFailing
+        expr: |
+          time() - max by (namespace, cronjob) (
+            kube_cronjob_status_last_successful_time{cronjob=~".*cotenant.*-tide"}
+            or kube_cronjob_created{cronjob=~".*cotenant.*-tide"}
+          ) > 20 * 60
+          unless on (namespace, cronjob) kube_cronjob_spec_suspend == 1
+        for: 5m
+        labels:
+          severity: warning
+        annotations:
+          summary: The tide is not scaling its workloads.
+          description: >-
+            The CronJob {{ $labels.namespace }}/{{ $labels.cronjob }} has not succeeded for 25 minutes, so a service may have too few pods.
+          runbook_url: docs/runbooks.md#cotenanttidefailing
       - alert: CotenantStalled
         expr: cotenant_ready == 0
         for: 1m

@@ -12,6 +12,7 @@ const [ALWAYS, NEVER, BRIEFLY] = ['1x90', '0x90', '0x85 1x1 0x3'];
 const OBSERVING = { 'cotenant_mode{mode="observe"}': ALWAYS };
 const ACTING = { 'cotenant_mode{mode="observe"}': NEVER, 'cotenant_mode{mode="enforce"}': ALWAYS };
 const flag = (metric) => ({ fires: [{ [metric]: ALWAYS }], quiet: [{ [metric]: NEVER }, { [metric]: '0x89 1' }] });
+const tide = (name) => `kube_cronjob_${name}{namespace="agents",cronjob="shield-cotenant-tide"}`;
 
 /** Series with a value for each minute, judged at minute 90. */
 const CASES = {
@@ -54,6 +55,18 @@ const CASES = {
   },
   CotenantSensorDegraded: flag('cotenant_cpu_sensor_degraded'),
   CotenantReloadFailed: flag('cotenant_config_reload_failing'),
+  CotenantTideFailing: {
+    fires: [
+      { [tide('status_last_successful_time')]: '0+60x60 3600x29', [tide('spec_suspend')]: NEVER },
+      { [tide('created')]: NEVER },
+    ],
+    quiet: [
+      // Every quarter of an hour.
+      { [tide('status_last_successful_time')]: '0+60x60 3600x14 4500x14', [tide('created')]: NEVER },
+      { [tide('status_last_successful_time')]: NEVER, [tide('spec_suspend')]: ALWAYS },
+      { 'kube_cronjob_created{namespace="shop",cronjob="backup"}': NEVER },
+    ],
+  },
   CotenantStalled: { fires: [{ cotenant_ready: '1x85 0x4' }], quiet: [{ cotenant_ready: '1x89 0' }] },
   CotenantDown: { fires: [{ up: '1x80 0x9' }], quiet: [{ up: '1x88 0x1' }] },
   CotenantAbsent: { fires: [{ up: '1x30' }], quiet: [{ up: ALWAYS }] },
