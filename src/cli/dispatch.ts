@@ -116,9 +116,9 @@ const COMMANDS = new Map<string, Entry>([
   [
     'tide',
     {
-      flags: ['dry-run'],
+      flags: ['dry-run', 'restore'],
       operand: 'FILE',
-      does: 'Scale the file’s workloads for the schedules that are open',
+      does: 'Scale the file’s workloads for the open schedules, or put them back',
       load: () => import('./tide.js'),
     },
   ],
@@ -148,6 +148,7 @@ const OPTIONS = {
   memory: { type: 'string' },
   for: { type: 'string' },
   release: { type: 'boolean' },
+  restore: { type: 'boolean' },
   node: { type: 'string' },
   output: { type: 'string', short: 'o' },
   help: { type: 'boolean', short: 'h' },

@@ -1,6 +1,6 @@
 import * as v from 'valibot';
 import { UsageError } from '../model/errors.js';
-import { describeIssue, describeValue, dictionary, duration, MAX_PROBLEMS, oneOf, section, text } from './fields.js';
+import { describeIssue, describeValue, dictionary, MAX_PROBLEMS, oneOf, section, text } from './fields.js';
 import type { Schedule } from './schedules.js';
 import { readYamlFile } from './yaml-file.js';
 
@@ -16,31 +16,30 @@ const workload = section({
   replicas: count,
   during: dictionary(count, 'replicas by the name of a schedule'),
 });
-const plan = section({ delay: v.optional(duration, '0s'), workloads: v.array(workload, 'a list of workloads') });
+const plan = section({ workloads: v.array(workload, 'a list of workloads') });
 
 export type Workload = v.InferOutput<typeof workload>;
-export type TidePlan = v.InferOutput<typeof plan>;
 
 /** A misspelt schedule must not pass for one that is closed, and two entries would undo each other at every run. */
-function problemsIn({ workloads }: TidePlan, schedules: readonly Schedule[]): string[] {
+function problemsIn(workloads: readonly Workload[], schedules?: readonly Schedule[]): string[] {
   const ids = workloads.map(({ kind, namespace, name }) => `${kind} ${namespace}/${name}`);
   return workloads.flatMap(({ during }, index) => [
     ...Object.keys(during)
-      .filter((name) => !schedules.some((one) => one.name === name))
+      .filter((name) => schedules?.every((one) => one.name !== name))
       .map((name) => `workloads.${index}.during: there is no schedule named ${name}`),
     ...(ids.indexOf(ids[index] ?? '') < index ? [`workloads.${index}: ${ids[index]} is listed twice`] : []),
   ]);
 }
 
-/** Throws a UsageError that lists the problems. */
-export function readTidePlan(file: string, schedules: readonly Schedule[]): TidePlan {
+/** Throws a UsageError that lists the problems. The schedules' names are checked wherever `schedules` is given. */
+export function readWorkloads(file: string, schedules?: readonly Schedule[]): Workload[] {
   const { data } = readYamlFile(file);
   if (data === null) throw new UsageError(`${file} is empty`);
   const parsed = v.safeParse(plan, data);
   const problems = parsed.success
-    ? problemsIn(parsed.output, schedules)
+    ? problemsIn(parsed.output.workloads, schedules)
     : parsed.issues.map((issue) => `${describeIssue(issue)}, got ${describeValue(issue.input)}`);
-  if (parsed.success && problems.length === 0) return parsed.output;
+  if (parsed.success && problems.length === 0) return parsed.output.workloads;
   const shown = problems.slice(0, MAX_PROBLEMS);
   throw new UsageError(shown.map((one) => `${file}: ${one}`).join('\n'));
 }

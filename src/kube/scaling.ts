@@ -1,13 +1,17 @@
 import * as v from 'valibot';
 import type { Workload } from '../config/tide.js';
-import { codeOf, messageOf } from '../model/errors.js';
+import { codeOf, fault, messageOf } from '../model/errors.js';
+import { GROUP } from '../model/kube.js';
 import type { KubeApi } from './api.js';
 import { listAll } from './informer.js';
 
-// The server leaves out a zero.
-const Scale = v.object({ spec: v.optional(v.object({ replicas: v.optional(v.number(), 0) }), {}) });
+/** The tide's journal. It is written and removed in the same patch as the number, so neither can be without the other. */
+const ORIGINAL = `${GROUP}/tide-original`;
+
+const Metadata = v.object({ name: v.string(), annotations: v.optional(v.record(v.string(), v.string()), {}) });
+const Scalable = v.object({ metadata: Metadata, spec: v.object({ replicas: v.number() }) });
 const Autoscaler = v.object({
-  metadata: v.object({ name: v.string() }),
+  metadata: Metadata,
   spec: v.object({
     scaleTargetRef: v.object({ kind: v.string(), name: v.string() }),
     minReplicas: v.optional(v.number(), 1),
@@ -20,12 +24,34 @@ export interface Dial {
   /** As in "the minimum of the HPA web". */
   name: string;
   value: number;
+  /** What it was before the tide first changed it. */
+  original: number | undefined;
   least: number;
   most: number;
   set(value: number): Promise<unknown>;
+  /** Sets it, and forgets the original. */
+  release(value: number): Promise<unknown>;
 }
 
-/** Its HPA's minimum where it has one, since that would undo any other change. */
+function journalled(
+  { annotations: { [ORIGINAL]: noted } }: v.InferOutput<typeof Metadata>,
+  key: 'replicas' | 'minReplicas',
+  value: number,
+  patch: (body: object) => Promise<unknown>,
+): Pick<Dial, 'value' | 'original' | 'set' | 'release'> {
+  if (noted !== undefined && !/^\d{1,9}$/.test(noted))
+    throw new Error(`its annotation ${ORIGINAL} is not a number of replicas; correct it, or remove it`);
+  const write = (to: number, note: string | null): Promise<unknown> =>
+    patch({ metadata: { annotations: { [ORIGINAL]: note } }, spec: { [key]: to } });
+  return {
+    value,
+    original: noted === undefined ? undefined : Number(noted),
+    set: (to) => write(to, noted ?? String(value)),
+    release: (to) => write(to, null),
+  };
+}
+
+/** Its HPA's minimum where it has one, since that would undo any other change. What is missing has the code HTTP_404. */
 export async function findDial(api: KubeApi, { namespace, kind, name, hpa }: Workload): Promise<Dial> {
   const path = `/apis/autoscaling/v2/namespaces/${namespace}/horizontalpodautoscalers`;
   const { items } = await listAll(api, { path, query: {}, keep: (object) => v.parse(Autoscaler, object) });
@@ -37,21 +63,20 @@ export async function findDial(api: KubeApi, { namespace, kind, name, hpa }: Wor
     );
   if (found) {
     const { metadata, spec } = found;
-    const set = (minReplicas: number): Promise<unknown> =>
-      api.write('merge', `${path}/${metadata.name}`, { spec: { minReplicas } }).catch((error: unknown) => {
+    const dial = journalled(metadata, 'minReplicas', spec.minReplicas, (body) =>
+      api.write('merge', `${path}/${metadata.name}`, body).catch((error: unknown) => {
         if (codeOf(error) !== 'HTTP_403' || metadata.name === (hpa ?? name)) throw error;
         throw new Error(`${messageOf(error)}; give this workload "hpa: ${metadata.name}"`);
-      });
-    const range = { least: Math.min(1, spec.minReplicas), most: spec.maxReplicas };
-    return { name: `the minimum of the HPA ${metadata.name}`, value: spec.minReplicas, ...range, set };
+      }),
+    );
+    // Few clusters and few HPAs allow 0, and only having had it shows that.
+    const least = Math.min(1, dial.value, dial.original ?? 1);
+    return { ...dial, name: `the minimum of the HPA ${metadata.name}`, least, most: spec.maxReplicas };
   }
-  if (hpa) throw new Error(`there is no HPA named ${hpa} that scales it`);
-  const scale = `/apis/apps/v1/namespaces/${namespace}/${kind.toLowerCase()}s/${name}/scale`;
-  return {
-    name: 'the number of replicas',
-    value: v.parse(Scale, await api.get(scale)).spec.replicas,
-    least: 0,
-    most: Number.POSITIVE_INFINITY,
-    set: (replicas) => api.write('merge', scale, { spec: { replicas } }),
-  };
+  if (hpa) throw fault('HTTP_404', `there is no HPA named ${hpa} that scales it`);
+  // Not its `scale`, which cannot carry an annotation.
+  const own = `/apis/apps/v1/namespaces/${namespace}/${kind.toLowerCase()}s/${name}`;
+  const { metadata, spec } = v.parse(Scalable, await api.get(own));
+  const dial = journalled(metadata, 'replicas', spec.replicas, (body) => api.write('merge', own, body));
+  return { ...dial, name: 'the number of replicas', least: 0, most: Number.POSITIVE_INFINITY };
 }

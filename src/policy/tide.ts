@@ -20,9 +20,3 @@ export function levelAt({ replicas, during }: Levels, windows: readonly Window[]
   });
   return open.sort((a, b) => b.replicas - a.replicas)[0] ?? { replicas, reason: 'outside its schedules' };
 }
-
-/** A rise waits for the delay, and a fall does not. So there is no dip where one window follows another. */
-export function delayedLevel(levelOf: (atMs: number) => Level, nowMs: number, delayMs: number): Level {
-  const [now, before] = [levelOf(nowMs), levelOf(nowMs - delayMs)];
-  return before.replicas < now.replicas ? { ...before, reason: 'while YARN leaves' } : now;
-}

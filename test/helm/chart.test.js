@@ -50,6 +50,9 @@ test('it installs in the mode observe, and its daemon may mark its own node and 
   const file = kube.write('config.yaml', (await kube.get(`${OWN}/configmaps/${NAME}`)).data['config.yaml']);
   const { stdout, stderr } = await cotenant(['config', '--config', file]);
   assert.deepEqual([parse(stdout).mode, stderr], ['observe', '']);
+  const { memory, cpuset } = parse(stdout);
+  for (const path of [memory.kubeletConfig, cpuset.kubeletState])
+    assert.match(path, /^\/proc\/1\/root\/var\/lib\/kubelet\//);
 
   const { token } = await kubeconfigOf(NAME, { boundObjectRef: { apiVersion: 'v1', kind: 'Node', name: 'worker-1' } });
   const mark = (name) =>

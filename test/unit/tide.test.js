@@ -1,18 +1,23 @@
 import assert from 'node:assert/strict';
+import { readFileSync } from 'node:fs';
 import { test } from 'node:test';
+import { parse } from 'yaml';
+import { loadConfig, NO_FILE } from '../../dist/config/load.js';
 import { windowNameOf, windowsOf } from '../../dist/config/schedules.js';
+import { parseDuration, parsePercent } from '../../dist/model/units.js';
 import { scheduleCeilings } from '../../dist/policy/planned.js';
-import { delayedLevel, levelAt } from '../../dist/policy/tide.js';
+import { followPlannedShrink, NO_PLANNED_SHRINK, plannedVictims } from '../../dist/policy/planned-shrink.js';
+import { levelAt } from '../../dist/policy/tide.js';
 
 const timeZone = 'Asia/Shanghai';
 const DAY = { name: 'day', start: '0 8 * * *', timeZone, cpu: '20%' };
 const NIGHT = { name: 'night', start: '0 23 * * *', timeZone, cpu: '60%' };
 
 /** The replicas at each of the times, with 2 outside the windows. */
-function replicasAt(schedules, counts, times, delayMs = 0) {
+function replicasAt(schedules, counts, times) {
   const during = new Map(Object.entries(counts).map(([name, count]) => [windowNameOf(name), count]));
   const levelOf = (atMs) => levelAt({ replicas: 2, during }, windowsOf(schedules, atMs), atMs);
-  return times.map((time) => delayedLevel(levelOf, Date.parse(time), delayMs).replicas);
+  return times.map((time) => levelOf(Date.parse(time)).replicas);
 }
 // The 1st of March 2027 is a Monday.
 const local = (...times) => times.map((time) => `2027-03-${time}+08:00`);
@@ -44,8 +49,29 @@ test('the highest of overlapping windows wins, and a window may lower the count'
   assert.deepEqual(replicasAt([DAY, NIGHT, sale], { day: 10, sale: 6, night: 0 }, times), [10, 10, 6, 0]);
 });
 
-test('a delay holds back a rise, but not a fall, and makes no dip between windows', () => {
-  const evening = { ...DAY, name: 'evening', start: '0 18 * * *' };
-  const times = local('01T08:04', '01T08:05', '01T18:01', '01T18:05', '01T23:00');
-  assert.deepEqual(replicasAt([DAY, evening, NIGHT], { day: 10, evening: 15 }, times, 300_000), [2, 10, 10, 15, 2]);
+/** How long after a window's start the last container over its share goes, if none finishes and every draw is the worst. */
+function lagMs(from, to, containers) {
+  const { eviction } = loadConfig(NO_FILE, []).config;
+  const settings = { graceMs: parseDuration(eviction.grace), ratePerMinute: parsePercent(eviction.rate) };
+  const [window] = windowsOf([{ from: '2027-03-01T08:00Z', for: '1d', memory: `${to}%` }], 0);
+  let booked = Array.from({ length: Math.floor((containers * from) / 100) }, () => ({ memoryMb: 100, heapBytes: 0 }));
+  let [state, atMs] = [NO_PLANNED_SHRINK, window.startMs - window.drainMs];
+  for (; booked.length * 100 > containers * to; atMs += 1000) {
+    const [ceiling] = scheduleCeilings([window], { memory: from / 100 }, atMs);
+    const bookedMb = booked.length * 100 - Math.round(containers * (ceiling ? ceiling.size.fraction * 100 : from));
+    const excess = { atMs, bookedMb, heapBytes: 0, isUrgent: false, random: 1 };
+    const next = followPlannedShrink(state, excess, settings);
+    state = next.isDue ? { ...next.state, preemptedAtMs: atMs } : next.state;
+    if (next.isDue) booked = booked.slice(plannedVictims(booked, excess, settings).length);
+  }
+  return atMs - window.startMs;
+}
+
+test('with the defaults, containers outlast the ramp but not the chart’s lead, for a fall to a fifth', () => {
+  const leadMs = parseDuration(parse(readFileSync('deploy/helm/cotenant/values.yaml', 'utf8')).tide.lead);
+  const falls = [60, 100].flatMap((from) => [from / 2, from / 5].map((to) => [from, to]));
+  for (const [from, to] of falls) {
+    const worstMs = Math.max(...[10, 20, 32, 64, 100, 400].map((containers) => lagMs(from, to, containers)));
+    assert.ok(worstMs > 0 && worstMs < leadMs, `from ${from}% to ${to}%, the last goes after ${worstMs} ms`);
+  }
 });

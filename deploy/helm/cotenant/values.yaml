@@ -52,7 +52,8 @@ extraEnv: []
 extraVolumes: []
 extraVolumeMounts: []
 
-# Confines each daemon to its own marks on its own node. It is left out before Kubernetes 1.32.
+# Confines each daemon to its own marks on its own node. It is left out before Kubernetes 1.32. From 1.30, it
+# confines the tide to the number of replicas.
 admissionPolicy:
   enabled: true
 
@@ -101,8 +102,8 @@ tide:
   # - { namespace: shop, name: web, replicas: 2, during: { day: 10 } }
   # kind is Deployment or StatefulSet. Add hpa, if its HPA has another name than it has.
   workloads: []
-  # How long after a window's start a rise comes.
-  delay: 0s
+  # In minutes. Each schedule's share of memory starts this much earlier, so that YARN has left when the pods come.
+  lead: 15m
   # 1, 5 or 15.
   everyMinutes: 1
   tolerations: []

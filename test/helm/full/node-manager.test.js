@@ -2,7 +2,7 @@
 import assert from 'node:assert/strict';
 import { execFile, spawn } from 'node:child_process';
 import { once } from 'node:events';
-import { existsSync, writeFileSync } from 'node:fs';
+import { chmodSync, chownSync, existsSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { after, before, test } from 'node:test';
 import { promisify } from 'node:util';
@@ -13,6 +13,7 @@ import { SHRINK } from '../../rigs/cluster-scene.js';
 import { STATE_DIR, startDaemon, stopDaemons } from '../../rigs/daemon.js';
 import { startYarn } from '../../rigs/hadoop.js';
 import { Kube } from '../../rigs/kube.js';
+import { APPS, addWorkload, startTide } from '../../rigs/tide.js';
 import { until } from '../../rigs/wait.js';
 
 const kube = new Kube({ forHelm: true });
@@ -23,10 +24,11 @@ let yarn;
 let pod;
 let settings;
 
-const install = (nodeManager) =>
+const install = (nodeManager, { schedules, tide } = {}) =>
   installChart(kube, {
     mode: 'enforce',
-    config: { kubernetes: { nodeManagerNamespace: 'yarn' } },
+    config: { kubernetes: { nodeManagerNamespace: 'yarn' }, schedules },
+    tide,
     hadoopConf: { hostPath: yarn.confDir },
     priorityClasses: { enabled: true },
     nodeManager: { enabled: true, image: 'rig.invalid/hadoop:1', ...nodeManager },
@@ -38,7 +40,15 @@ const runHook = ({ containers: [{ lifecycle }] }) =>
 
 async function startEscort() {
   const { args, env, token } = await prepareContainer(kube, pod, 'escort');
-  const child = spawn(process.execPath, [MAIN, ...args], { env, stdio: ['ignore', 'pipe', 'inherit'] });
+  // A file like a keytab, which is only its owner's to read, and no more powers than the container has.
+  chownSync(args.at(-1), 65534, 65534);
+  chmodSync(args.at(-1), 0o400);
+  const { add = [] } = pod.spec.containers[1].securityContext.capabilities;
+  const powers = `--bounding-set=${['-all', ...add.map((name) => `+${name.toLowerCase()}`)]}`;
+  const child = spawn('setpriv', [powers, '--inh-caps=-all', process.execPath, MAIN, ...args], {
+    env,
+    stdio: ['ignore', 'pipe', 'inherit'],
+  });
   const escort = { child, token, log: '', status: once(child, 'close').then(([status]) => status) };
   child.stdout.on('data', (chunk) => (escort.log += chunk));
   escorts.push(escort);
@@ -153,6 +163,23 @@ test('a drain places nothing and kills nothing, while the daemon stands back, ev
   await untilMemory(8192);
 });
 
+/** Leaves the journal of a daemon that has not seen the node closed. Returns the size after a restore. */
+async function restoreClosed() {
+  const daemon = await startDaemon(settings);
+  await untilMemory(3072);
+  await daemon.stop('SIGKILL');
+  await yarn.resize({ memoryMb: 1, vcores: 1 });
+  await untilMemory(1);
+  assert.equal((await cotenant(['restore', ...setArgs({ stateDir: STATE_DIR })])).status, 0);
+  return memoryMb();
+}
+
+test('a daemon that has not noticed a drain does not open the node again', async () => {
+  assert.equal(await restoreClosed(), 1);
+  await yarn.resize({ memoryMb: 8192, vcores: 8 });
+  await untilMemory(8192);
+});
+
 test('the hook gives up on a container that outlasts the drain, and a new escort opens the node again', async () => {
   const job = await yarn.submit();
   job.request({ command: 'sleep 600' });
@@ -169,6 +196,39 @@ test('the hook gives up on a container that outlasts the drain, and a new escort
   await job.stop();
 });
 
+test('YARN has left in the lead, while the tide still holds the pods back', async () => {
+  await addWorkload(kube, 'deployments', 'web');
+  const tide = { enabled: true, workloads: [{ namespace: 'default', name: 'web', replicas: 1, during: { day: 4 } }] };
+  const replicasWithDayIn = async (minutes) => {
+    const from = new Date(Date.now() + minutes * 60_000).toISOString();
+    // With no ramp, only the lead can make YARN leave early.
+    await install({}, { schedules: [{ name: 'day', from, for: '1d', drain: '0s', memory: '25%' }], tide });
+    assert.equal((await (await startTide(kube)).run()).status, 0);
+    return (await kube.get(`${APPS}/deployments/web`)).spec.replicas;
+  };
+  const job = await yarn.submit();
+  for (let count = 0; count < 2; count++) job.request({ command: 'sleep 600', memoryMb: 2048 });
+  await until('the containers', () => job.started.length === 2);
+  assert.equal(await replicasWithDayIn(14), 1);
+
+  const { schedules } = parse(
+    (await kube.get(`/api/v1/namespaces/${NAMESPACE}/configmaps/${NAME}`)).data['config.yaml'],
+  );
+  const { 'yarn.capacity': _, ...full } = settings;
+  const daemon = await startDaemon({ ...full, schedules, 'eviction.grace': '1s' });
+  await until('a preemption', () => job.finished.length > 0);
+  assert.deepEqual(
+    daemon.events('container_evicted').map(({ reason, route }) => [reason, route]),
+    [['planned', 'rm']],
+  );
+  await until('YARN to fit its share', async () => (await yarn.node()).usedMemoryMB <= 2048);
+  assert.match((await (await startTide(kube)).run()).stdout, /stays at 1/);
+  assert.equal(await replicasWithDayIn(0), 4);
+  await job.stop();
+  // Its DaemonSet has changed meanwhile, so it takes this for an upgrade, and leaves the node small.
+  assert.equal(await daemon.stop(), 0);
+});
+
 test('neither an RM nor a NodeManager that is down holds up a stop', async () => {
   const [first, second] = [escorts.at(-1), await startEscort()];
   await yarn.stopResourceManager();
@@ -179,4 +239,11 @@ test('neither an RM nor a NodeManager that is down holds up a stop', async () =>
   second.child.kill('SIGTERM');
   assert.deepEqual([await second.status, existsSync('/run/escort/state/escorting')], [0, false]);
   assert.match(second.log, /the NodeManager is not running/);
+});
+
+test('where the scheduler’s minimum is as small as a closed node, that size may be the daemon’s, and is restored', async () => {
+  await yarn.stop();
+  yarn = await startYarn({ properties: { 'yarn.scheduler.minimum-allocation-mb': 1 } });
+  settings = { ...settings, yarn: { confDir: yarn.confDir } };
+  assert.equal(await restoreClosed(), 8192);
 });

@@ -3,7 +3,7 @@ import assert from 'node:assert/strict';
 import { test } from 'node:test';
 import { installChart, NAMESPACE } from '../../rigs/chart.js';
 import { Kube } from '../../rigs/kube.js';
-import { APPS, addWorkload, TIDE_CONTROLLERS, tidePod } from '../../rigs/tide.js';
+import { APPS, addWorkload, CRON_JOB, succeed, TIDE_CONTROLLERS, tidePod } from '../../rigs/tide.js';
 import { until } from '../../rigs/wait.js';
 
 test('its jobs come by themselves, and one of them undoes a change that was made behind its back', async (t) => {
@@ -14,14 +14,16 @@ test('its jobs come by themselves, and one of them undoes a change that was made
     config: { schedules: [{ name: 'sale', from: new Date().toISOString(), for: '1d', cpu: '5%' }] },
     tide: { enabled: true, workloads: [{ namespace: 'default', name: 'web', replicas: 1, during: { sale: 4 } }] },
   });
-  const pods = `/api/v1/namespaces/${NAMESPACE}/pods`;
   let last = 'none';
   for (const replicas of [1, 2]) {
     await kube.patch(`${APPS}/deployments/web`, { spec: { replicas } });
     const job = await tidePod(kube, `app.kubernetes.io/component=tide,job-name!=${last}`, 180_000);
     assert.match((await job.run()).stdout, RegExp(`goes from ${replicas} to 4 for the schedule sale`));
-    await kube.patch(`${pods}/${job.metadata.name}/status`, { status: { phase: 'Succeeded' } });
+    await succeed(kube, job);
     await until('its pods', async () => (await kube.get(`${APPS}/deployments/web`)).status.replicas === 4);
     last = job.metadata.labels['job-name'];
   }
+  // What kube-state-metrics gives the alert.
+  const { status } = await kube.get(`/apis/batch/v1/namespaces/${NAMESPACE}/cronjobs/${CRON_JOB}`);
+  assert.ok(status.lastSuccessfulTime);
 });

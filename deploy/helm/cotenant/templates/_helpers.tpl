@@ -25,6 +25,7 @@ imagePullPolicy: {{ .Values.image.pullPolicy }}
 {{- $_ := set $own "kubernetes" (dict "daemonSet" (printf "%s/%s" .Release.Namespace (include "cotenant.name" .))) -}}
 {{- /* Through the host's first process, since a mount of a file that is not there would make a folder of that name. */ -}}
 {{- $_ = set $own "memory" (dict "kubeletConfig" "/proc/1/root/var/lib/kubelet/config.yaml") -}}
+{{- $_ = set $own "cpuset" (dict "kubeletState" "/proc/1/root/var/lib/kubelet/cpu_manager_state") -}}
 {{- if or .Values.hadoopConf.hostPath .Values.hadoopConf.configMap -}}
 {{- $_ = set $own "yarn" (dict "confDir" (include "cotenant.hadoopConf" .)) -}}
 {{- end -}}
@@ -38,6 +39,9 @@ imagePullPolicy: {{ .Values.image.pullPolicy }}
 {{- $names := append (dig "classes" $class "priorityClasses" list $all | default list) $made.name | uniq -}}
 {{- $all = mustMergeOverwrite $all (dict "classes" (dict $class (dict "priorityClasses" $names))) -}}
 {{- end -}}
+{{- end -}}
+{{- if and (.Values.tide).enabled $all.schedules -}}
+{{- $_ = set $all "schedules" (concat $all.schedules (include "cotenant.leads" . | fromYamlArray)) -}}
 {{- end -}}
 {{- toYaml $all -}}
 {{- end }}

@@ -136,11 +136,11 @@ spec:
             {{- toYaml . | nindent 12 }}
             {{- end }}
           resources: { requests: { cpu: 10m, memory: 96Mi } }
-          # Root, to read the daemon's keytab, but with none of root's powers.
+          # Root, with only the power to read a keytab or key that belongs to Hadoop's user.
           securityContext:
             allowPrivilegeEscalation: false
             readOnlyRootFilesystem: true
-            capabilities: { drop: [ALL] }
+            capabilities: { drop: [ALL], add: [DAC_OVERRIDE] }
           volumeMounts:
             - { name: hadoop, mountPath: {{ quote $hadoopConf }}, readOnly: true }
             - { name: escort-state, mountPath: /run/escort/state }
