@@ -15,7 +15,7 @@ import { networkSettings } from '../../dist/config/network.js';
 import { PolicySpec } from '../../dist/config/policy.js';
 import { windowsOf } from '../../dist/config/schedules.js';
 import { decodeText } from '../../dist/config/text-file.js';
-import { readTidePlan } from '../../dist/config/tide.js';
+import { readWorkloads } from '../../dist/config/tide.js';
 import { readCredentials } from '../../dist/kube/credentials.js';
 import { UsageError } from '../../dist/model/errors.js';
 import { replay } from '../../dist/policy/replay.js';
@@ -96,7 +96,7 @@ test('an empty file is named as such', async (t) => {
   const path = rewritable(t)('');
   assert.deepEqual(loadConfig(path, [], { env: {} }).warnings, [`${path} is empty, so the mode is enforce`]);
   assert.throws(() => readKubeletThresholds(path), /is empty$/);
-  assert.throws(() => readTidePlan(path, []), /is empty$/);
+  assert.throws(() => readWorkloads(path, []), /is empty$/);
   await assert.rejects(readCredentials(path), /is empty$/);
 });
 
@@ -245,12 +245,12 @@ test('the tide’s file comes back whole, or names each schedule that does not e
           during,
         }));
         const read = () =>
-          readTidePlan(
+          readWorkloads(
             file(print({ workloads })),
             known.map((name) => ({ name })),
           );
         const unknown = all.flatMap(([, , during]) => Object.keys(during)).filter((name) => !known.includes(name));
-        if (unknown.length === 0) assert.deepEqual(read(), { delay: '0s', workloads });
+        if (unknown.length === 0) assert.deepEqual(read(), workloads);
         for (const name of unknown) assert.throws(read, RegExp(`no schedule named ${name}$`, 'm'));
       },
     ),
@@ -260,7 +260,7 @@ test('the tide’s file comes back whole, or names each schedule that does not e
 
 test('a damaged file of the tide is refused by name, or holds only counts and names that fit in a URL', (t) => {
   const file = rewritable(t);
-  const read = (text) => readTidePlan(file(text), [{ name: 'day' }]);
+  const read = (text) => readWorkloads(file(text), [{ name: 'day' }]);
   assert.throws(() => read(stringify({ workloads: [WEB, WEB] })), /workloads\.1: Deployment shop\/web is listed twice/);
   assert.throws(
     () => read(stringify({ workloads: [{ ...WEB, replicas: undefined }] })),
@@ -268,10 +268,10 @@ test('a damaged file of the tide is refused by name, or holds only counts and na
   );
   assert.throws(() => read(stringify({ workloads: [{ ...WEB, replicas: '2' }] })), /got the text "2", in quotes/);
   check(
-    fc.property(spoilt({ delay: '5m', workloads: [WEB] }), (text) => {
+    fc.property(spoilt({ workloads: [WEB] }), (text) => {
       let workloads = [];
       try {
-        ({ workloads } = read(text));
+        workloads = read(text);
       } catch (error) {
         assert.ok(error instanceof UsageError && error.message.startsWith(file(text)), error);
       }

@@ -10,7 +10,7 @@ import { describe, test } from 'node:test';
 import { readKubeletThresholds } from '../../dist/config/kubelet.js';
 import { parsePins, readPins } from '../../dist/config/kubelet-pins.js';
 import { loadConfig } from '../../dist/config/load.js';
-import { readTidePlan } from '../../dist/config/tide.js';
+import { readWorkloads } from '../../dist/config/tide.js';
 import { openStream } from '../../dist/http/lines.js';
 import { tlsOptions } from '../../dist/http/tls.js';
 import { readCredentials } from '../../dist/kube/credentials.js';
@@ -47,7 +47,7 @@ const READERS = {
   'the configuration': [load, 'config.yaml', 1],
   'kubelet’s configuration': [readKubeletThresholds, 'kubelet.yaml', 1],
   'kubelet’s CPU state': [readPins, 'cpu_manager_state', 4],
-  'the tide’s file': [(path) => readTidePlan(path, []), 'workloads.yaml', 1],
+  'the tide’s file': [(path) => readWorkloads(path, []), 'workloads.yaml', 1],
   'a kubeconfig': [readCredentials, 'kubeconfig', 1],
   'a token': [throughKubeconfig('tokenFile'), 'token', 1],
   'a client’s key': [throughKubeconfig('client-key'), 'key', 1],
