@@ -24,7 +24,7 @@ async function* runSuite(suite, files) {
   const { name, script } = suite;
   try {
     if (!script && files.length === 0) throw new Error(`there are no tests in ${suite.dir}`);
-    const env = await setUpFor(suite);
+    const env = { ...(await setUpFor(suite)), ...suite.env };
     if (script) {
       say(name);
       if ((await run(['npm', 'run', '--silent', script])) !== 0) throw new Error(`npm run ${script} failed`);

@@ -17,11 +17,14 @@ import { hasV1Controllers } from '../setup/sandbox.js';
  * @property {import('./needs.js').Tool[]} [tools] what else the files use
  * @property {boolean} [full] runs only with --full
  * @property {number} [minutes] how long a file is meant to take, which is added to its timeout
+ * @property {Record<string, string>} [env] is added to the files' environment
  * @property {() => boolean} [applies] false where the suite has no meaning, which is not a skip
  */
 
 // Its windows open by the clock, which does not slow down with a guest.
 const NOT_EMULATED = 'steering';
+
+const LONG_FORM = { sandbox: {}, full: true, minutes: 30, env: { COTENANT_FAULTS: 'long' } };
 
 /**
  * The short run has every rig, and leaves the files that match `slow` to the full one.
@@ -61,6 +64,8 @@ const SUITES = [
   { name: 'pinned-v2', dir: 'test/kubelet/pinned', only: /v2/, sandbox: {}, kube: 'v2', full: true },
   { name: 'faults', dir: 'test/faults', sandbox: {} },
   { name: 'faults-yarn', dir: 'test/faults/yarn', sandbox: {}, hadoop: true },
+  { name: 'faults-long', dir: 'test/faults', ...LONG_FORM },
+  { name: 'faults-long-yarn', dir: 'test/faults/yarn', hadoop: true, ...LONG_FORM },
   { name: 'faults-guest', dir: 'test/faults/guest', guest: 'v2', full: true },
   { name: 'observability', dir: 'test/observability', sandbox: {}, hadoop: true, tools: ['monitoring', 'browser'] },
   ...split({ name: 'npm', dir: 'test/npm', tools: ['git', 'sandbox'] }, 'git'),

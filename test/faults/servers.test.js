@@ -1,4 +1,4 @@
-// Servers that go wrong under a daemon that had settled. COTENANT_FAULTS=long runs every fault of every server.
+// Servers that go wrong under a daemon that had settled. The long form runs every fault of every server.
 import assert from 'node:assert/strict';
 import { readFileSync } from 'node:fs';
 import { test } from 'node:test';
@@ -10,6 +10,7 @@ import { FULL_SIZE, MockServers, podObject } from '../rigs/mock-servers.js';
 import { cleanUpAfterEach, untilFloor, untilUnlimited } from '../rigs/scene.js';
 import { SERVER_FAULTS } from '../rigs/server-faults.js';
 import { until } from '../rigs/wait.js';
+import { isLong } from './form.js';
 
 cleanUpAfterEach();
 
@@ -132,7 +133,7 @@ async function trial(t, faults) {
   assert.deepEqual([status, stderr, servers.size], [0, '', FULL_SIZE]);
 }
 
-for (const chosen of process.env.COTENANT_FAULTS === 'long' ? everyFault() : SHORT) {
+for (const chosen of isLong ? everyFault() : SHORT) {
   const faults = Object.entries(chosen).map(([server, name]) => {
     const [misbehave, error] = SERVER_FAULTS[server][name];
     return { server, name, misbehave, error };

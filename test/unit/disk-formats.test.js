@@ -1,8 +1,7 @@
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
-import * as v from 'valibot';
 import { parseBlkioStat, parseCaps, parseDiskstats, parseIoStat } from '../../dist/cgroup/disk-formats.js';
-import { StoredDiskOriginals } from '../../dist/state/disk-originals.js';
+import { parseJournal } from '../../dist/state/journal-format.js';
 
 test('io.stat adds reads and writes, and takes a line without counts', () => {
   const text = '8:0 rbytes=100 wbytes=20 rios=3 wios=1 dbytes=999 dios=9 cost.usage=5\n253:1 \n';
@@ -40,9 +39,10 @@ test('diskstats of old and new kernels, without unused or damaged lines', () => 
 });
 
 test('the journal takes only what may be written to a cap file', () => {
-  const accepts = (caps) => v.is(StoredDiskOriginals, { caps });
-  assert.ok(accepts({}) && accepts({ '8:0': { readBps: 1 } }));
+  const empty = { version: 4, bootId: 'a', cgroups: [], created: [], adopted: [], node: null };
+  const read = (caps) => parseJournal(JSON.stringify({ ...empty, disks: [{ path: '/yarn', inode: 1, caps }] }));
+  for (const caps of [{}, { '8:0': { readBps: 1 } }]) assert.deepEqual(read(caps).disks[0].caps, caps);
   for (const caps of [{ sda: {} }, { '8:0 rbps=1': {} }, { '8:0': { speed: 1 } }, { '8:0': { readBps: -1 } }]) {
-    assert.equal(accepts(caps), false, JSON.stringify(caps));
+    assert.throws(() => read(caps), /Invalid/, JSON.stringify(caps));
   }
 });

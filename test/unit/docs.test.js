@@ -5,8 +5,7 @@ import { knownKeys } from '../../dist/config/schema.js';
 
 test('the configuration page names every key, and no other', () => {
   const page = readFileSync(new URL('../../docs/configuration.md', import.meta.url), 'utf8');
-  const reserved = page.slice(page.indexOf('## Reserved keys'));
-  const named = [...page.matchAll(/^\| `([\w.]+)` /gm), ...reserved.matchAll(/`(\w+\.\w+)`/g)].map(([, key]) => key);
+  const named = [...page.matchAll(/^\| `([\w.]+)` /gm)].map(([, key]) => key);
   const keys = knownKeys();
   const leaves = keys.filter((key) => !keys.some((other) => other.startsWith(`${key}.`)));
   assert.deepEqual(named.sort(), leaves.sort());
