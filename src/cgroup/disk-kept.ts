@@ -1,4 +1,5 @@
 import { isDeepStrictEqual } from 'node:util';
+import { Cooldown } from '../model/cooldown.js';
 import { DISK_LIMITS, type DiskLimits, type DiskOriginals, REQUEST_BYTES } from '../model/disk.js';
 import { isGone, messageOf } from '../model/errors.js';
 import type { Emit } from '../model/events.js';
@@ -25,7 +26,7 @@ export class KeptCaps {
   private readonly disks = new Map<string, KeptSetting<DiskLimits>>();
   private found: DiskOriginals['caps'] = {};
   private wasRead = false;
-  private failedAtMs = Number.NEGATIVE_INFINITY;
+  private readonly failures = new Cooldown(REPEAT_FAILURE_MS);
 
   constructor(
     readonly cgroup: Cgroup,
@@ -108,8 +109,7 @@ export class KeptCaps {
     try {
       action();
     } catch (error) {
-      if (isGone(error) || nowMs - this.failedAtMs < REPEAT_FAILURE_MS) return;
-      this.failedAtMs = nowMs;
+      if (isGone(error) || !this.failures.admits(nowMs)) return;
       this.emit({ type: 'write_failed', cgroup: this.cgroup.path, setting: 'disk_cap', error: messageOf(error) });
     }
   }

@@ -1,4 +1,5 @@
 import { isDeepStrictEqual } from 'node:util';
+import { Cooldown } from '../model/cooldown.js';
 import { isGone, messageOf, unlessGone } from '../model/errors.js';
 import type { Emit, Setting } from '../model/events.js';
 import { type Bandwidth, type CpuOriginals, coresOf, type Priority } from '../model/settings.js';
@@ -16,7 +17,7 @@ export class KeptCgroup {
   /** It has gone a while under its part of the limit without using it up. */
   isResting = false;
   private throttled = { periods: -1, atMs: 0 };
-  private failedAtMs = Number.NEGATIVE_INFINITY;
+  private readonly failures = new Cooldown(REPEAT_FAILURE_MS);
 
   constructor(
     readonly cgroup: Cgroup,
@@ -102,8 +103,7 @@ export class KeptCgroup {
       action();
       return true;
     } catch (error) {
-      if (!isGone(error) && nowMs - this.failedAtMs >= REPEAT_FAILURE_MS) {
-        this.failedAtMs = nowMs;
+      if (!isGone(error) && this.failures.admits(nowMs)) {
         this.emit({ type: 'write_failed', cgroup: this.cgroup.path, setting, error: messageOf(error) });
       }
       return false;

@@ -1,5 +1,6 @@
 import { isDeepStrictEqual } from 'node:util';
 import { BlockingWrites } from '../kernel/blocking-writes.js';
+import { Cooldown } from '../model/cooldown.js';
 import { isGone, messageOf } from '../model/errors.js';
 import type { Emit } from '../model/events.js';
 import type { MemoryOriginals, MemoryPlan, MemorySample } from '../model/memory.js';
@@ -31,7 +32,7 @@ export class MemoryKeeper {
   private wantedBytes: number | null = null;
   private nowMs = 0;
   private auditAtMs = 0;
-  private failedAtMs = Number.NEGATIVE_INFINITY;
+  private readonly failures = new Cooldown(REPEAT_FAILURE_MS);
 
   constructor(
     private readonly files: MemoryFiles,
@@ -159,8 +160,7 @@ export class MemoryKeeper {
   }
 
   private fail(error: string): void {
-    if (this.nowMs - this.failedAtMs < REPEAT_FAILURE_MS) return;
-    this.failedAtMs = this.nowMs;
+    if (!this.failures.admits(this.nowMs)) return;
     this.hooks.emit({ type: 'write_failed', cgroup: this.files.cgroup.path, setting: 'memory_limit', error });
   }
 }

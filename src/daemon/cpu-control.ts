@@ -1,6 +1,7 @@
 import { CpuKeeper, type CpuSettings, type KeeperHooks } from '../cgroup/cpu-keeper.js';
 import { openSensor, Sampler } from '../cgroup/sampler.js';
 import type { Waiter } from '../kernel/waiter.js';
+import { Cooldown } from '../model/cooldown.js';
 import { isExhausted, messageOf } from '../model/errors.js';
 import type { Plan } from '../model/plan.js';
 import type { Sample } from '../model/sample.js';
@@ -33,7 +34,7 @@ export class CpuControl {
   private pulse: { cores: number; creditUs: number } | undefined;
   private unfollowed: Topology | undefined;
   private standing: CpuSettings | undefined;
-  private failedAtMs = Number.NEGATIVE_INFINITY;
+  private readonly failures = new Cooldown(REPEAT_FAILURE_MS);
   private totals = NO_CPU_TOTALS;
 
   constructor(
@@ -113,8 +114,7 @@ export class CpuControl {
     } catch (error) {
       if (!isExhausted(error)) throw error;
       this.lift(atMs);
-      if (atMs - this.failedAtMs < REPEAT_FAILURE_MS) return;
-      this.failedAtMs = atMs;
+      if (!this.failures.admits(atMs)) return;
       this.hooks.emit({ type: 'sample_failed', resource: 'cpu', error: messageOf(error) });
     }
   }

@@ -7,6 +7,7 @@ import { type MemoryHooks, MemoryKeeper } from '../cgroup/memory-keeper.js';
 import { MemorySampler, type Reading, type Roster } from '../cgroup/memory-sampler.js';
 import { inodeOf } from '../cgroup/tree.js';
 import type { Waiter } from '../kernel/waiter.js';
+import { Cooldown } from '../model/cooldown.js';
 import { isGone, messageOf } from '../model/errors.js';
 import {
   LIMIT_OBSTACLES,
@@ -47,7 +48,7 @@ export class MemoryControl {
   private latest: { step: MemoryStep; reading: Reading } | undefined;
   private isSaidElastic = false;
   private surveyAtMs = 0;
-  private failedAtMs = Number.NEGATIVE_INFINITY;
+  private readonly failures = new Cooldown(REPEAT_FAILURE_MS);
   private unkillable: string | undefined;
 
   constructor(
@@ -134,8 +135,7 @@ export class MemoryControl {
       // A limit that no longer follows the heap could end a container.
       this.keeper?.apply(null, 0, nowMs);
       this.latest = undefined;
-      if (isGone(error) || nowMs - this.failedAtMs < REPEAT_FAILURE_MS) return;
-      this.failedAtMs = nowMs;
+      if (isGone(error) || !this.failures.admits(nowMs)) return;
       this.hooks.emit({ type: 'sample_failed', resource: 'memory', error: messageOf(error) });
     }
   }
