@@ -1,5 +1,5 @@
 import type { Hierarchies } from '../model/topology.js';
-import { CpuCounters } from './cpu-counters.js';
+import { CpuCounters, sumOfKnown, takeUsageUs } from './cpu-counters.js';
 import { Followed } from './followed.js';
 import { readMemory } from './memory-stat.js';
 
@@ -8,11 +8,6 @@ export interface ClassUse {
   podsCores?: number;
   onlineCores?: number;
   onlineBytes?: number;
-}
-
-function sumOf(figures: (number | undefined)[]): number | undefined {
-  const known = figures.flatMap((figure) => figure ?? []);
-  return known.length === 0 && figures.length > 0 ? undefined : known.reduce((sum, figure) => sum + figure, 0);
 }
 
 /** What the pods use, and the online ones alone. Those are the many, so they are found by subtracting. */
@@ -51,11 +46,11 @@ export class ClassUsage {
   private read(spanMs: number): ClassUse {
     const { memory } = this.hierarchies;
     const coresOf = (all: Followed<string, CpuCounters>): number | undefined => {
-      const us = sumOf([...all.values()].map((counters) => counters.takeUsageUs()));
+      const us = takeUsageUs(all);
       return us === undefined ? undefined : us / 1e3 / spanMs;
     };
     const bytesOf = (all: Followed<string, CpuCounters>): number | undefined =>
-      memory && sumOf([...all.keys()].map((path) => readMemory(memory, path)?.heapBytes));
+      memory && sumOfKnown([...all.keys()].map((path) => readMemory(memory, path)?.heapBytes));
     const less = (all: number | undefined, part = 0): number | undefined =>
       all === undefined ? undefined : Math.max(0, all - part);
     const podsCores = coresOf(this.groups);

@@ -71,3 +71,14 @@ export class CpuCounters {
     for (const file of [...this.usageFiles.map((source) => source.file), ...this.pressureFiles]) file.close();
   }
 }
+
+/** Undefined if there are figures and none could be read. */
+export function sumOfKnown(figures: (number | undefined)[]): number | undefined {
+  const known = figures.flatMap((figure) => figure ?? []);
+  return known.length === 0 && figures.length > 0 ? undefined : known.reduce((sum, figure) => sum + figure, 0);
+}
+
+/** The CPU time of these cgroups together, since the last call. */
+export function takeUsageUs(cgroups: ReadonlyMap<string, CpuCounters>): number | undefined {
+  return sumOfKnown([...cgroups.values()].map((counters) => counters.takeUsageUs()));
+}

@@ -5,7 +5,7 @@ import { type Bandwidth, type CpuOriginals, coresOf } from '../model/settings.js
 import { type Cgroup, type Hierarchy, isWithin, type YarnCgroup } from '../model/topology.js';
 import { shareLimit } from '../policy/container-shares.js';
 import { CpuFiles } from './cpu-files.js';
-import { KeptCgroup } from './kept-cgroup.js';
+import { KeptCpu } from './cpu-kept.js';
 
 const AUDIT_MS = 500;
 const RETRY_MS = 100;
@@ -17,7 +17,7 @@ export interface CpuSettings {
   lowPriority: boolean;
 }
 
-export interface KeeperHooks {
+export interface CpuHooks {
   emit: Emit;
   /** Asks for these to be journalled; `confirm` is the answer. */
   journal(originals: CpuOriginals[]): void;
@@ -29,7 +29,7 @@ export interface KeeperHooks {
 export class CpuKeeper {
   private yarn: YarnCgroup | null = null;
   /** YARN's own cgroup, then its capped descendants, parents first. */
-  private kept: KeptCgroup[] = [];
+  private kept: KeptCpu[] = [];
   private applied: CpuSettings | null = null;
   private dueAtMs = 0;
 
@@ -37,7 +37,7 @@ export class CpuKeeper {
   constructor(
     private readonly cpu: Hierarchy,
     private readonly inherited: CpuOriginals[],
-    private readonly hooks: KeeperHooks,
+    private readonly hooks: CpuHooks,
   ) {}
 
   /** The quota that YARN has from others. */
@@ -48,7 +48,7 @@ export class CpuKeeper {
   }
 
   get presentCores(): number | null {
-    const coresIn = (kept: KeptCgroup): number => coresOf(kept.bandwidth.present);
+    const coresIn = (kept: KeptCpu): number => coresOf(kept.bandwidth.present);
     const { containers } = this;
     const isShared = containers.some((kept) => kept.bandwidth.held);
     const together = isShared ? containers.reduce((sum, kept) => sum + coresIn(kept), 0) : Number.POSITIVE_INFINITY;
@@ -72,8 +72,7 @@ export class CpuKeeper {
     // A cgroup that is no longer YARN's, or is now refused, must not stay throttled.
     if (this.applied && yarn?.inode !== this.yarn?.inode) this.apply(null, nowMs);
     const old = new Map(this.kept.map((kept) => [kept.cgroup.inode, kept]));
-    const keep = (cgroup: Cgroup): KeptCgroup | undefined =>
-      old.get(cgroup.inode) ?? this.open(cgroup, cgroup === yarn);
+    const keep = (cgroup: Cgroup): KeptCpu | undefined => old.get(cgroup.inode) ?? this.open(cgroup, cgroup === yarn);
     const top = yarn && keep(yarn);
     this.kept = top ? [top, ...yarn.cappedChildren.flatMap((child) => keep(child) ?? [])] : [];
     for (const kept of [...old.values()].filter((one) => !this.kept.includes(one))) {
@@ -118,7 +117,7 @@ export class CpuKeeper {
   }
 
   /** Those that carry the limit in place of YARN's own cgroup. */
-  private get containers(): KeptCgroup[] {
+  private get containers(): KeptCpu[] {
     const { yarn } = this;
     return yarn?.isStrict ? this.kept.filter(({ cgroup }) => dirname(cgroup.path) === yarn.path) : [];
   }
@@ -133,7 +132,7 @@ export class CpuKeeper {
   }
 
   /** The bandwidths of the cgroups that carry the limit. All others have their own, as far as their parents allow. */
-  private carriersOf(limitCores: number): Map<KeptCgroup, Bandwidth> {
+  private carriersOf(limitCores: number): Map<KeptCpu, Bandwidth> {
     const [top, ...below] = this.kept;
     const most = this.givenCores ?? Number.POSITIVE_INFINITY;
     if (this.yarn?.isStrict) {
@@ -149,7 +148,7 @@ export class CpuKeeper {
   /** On v1 no quota may exceed its parent's: children go down first, and parents go up first. */
   private limit(limitCores: number | null, nowMs: number): boolean {
     const carriers = limitCores === null ? undefined : this.carriersOf(limitCores);
-    const steps: { kept: KeptCgroup; bandwidth: Bandwidth; cores: number }[] = [];
+    const steps: { kept: KeptCpu; bandwidth: Bandwidth; cores: number }[] = [];
     for (const kept of this.kept) {
       const parent = steps.findLast((step) => isWithin(kept.cgroup.path, step.kept.cgroup.path));
       // One without a quota fits under any parent.
@@ -162,13 +161,13 @@ export class CpuKeeper {
     return ordered.map(({ kept, bandwidth }) => kept.setBandwidth(bandwidth, nowMs)).every(Boolean);
   }
 
-  private open(cgroup: Cgroup, isTop: boolean): KeptCgroup | undefined {
+  private open(cgroup: Cgroup, isTop: boolean): KeptCpu | undefined {
     let files: CpuFiles | undefined;
     try {
       files = CpuFiles.open(this.cpu, cgroup);
       const index = this.inherited.findIndex(({ inode }) => inode === cgroup.inode);
       const journalled = index < 0 ? undefined : this.inherited.splice(index, 1)[0];
-      return files && new KeptCgroup(cgroup, files, isTop, journalled, this.hooks.emit);
+      return files && new KeptCpu(cgroup, files, isTop, journalled, this.hooks.emit);
     } catch (error) {
       files?.close();
       if (!isGone(error))

@@ -1,7 +1,6 @@
 import type { Hierarchies, Topology } from '../model/topology.js';
-import { CpuCounters } from './cpu-counters.js';
+import { CpuCounters, takeUsageUs } from './cpu-counters.js';
 import { Followed } from './followed.js';
-import { takeUsageUs } from './sampler.js';
 
 // A shorter span says little.
 const LEAST_SPAN_MS = 100;

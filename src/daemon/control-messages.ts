@@ -1,5 +1,5 @@
 import type { Roster } from '../cgroup/memory-sampler.js';
-import type { SensorChoice } from '../cgroup/sampler.js';
+import type { SensorChoice } from '../cgroup/sensor-choice.js';
 import type { DiskSettings } from '../model/disk.js';
 import type { Event } from '../model/events.js';
 import type { JournalContents } from '../model/journal.js';

@@ -1,5 +1,6 @@
-import { CpuKeeper, type CpuSettings, type KeeperHooks } from '../cgroup/cpu-keeper.js';
-import { openSensor, Sampler } from '../cgroup/sampler.js';
+import { type CpuHooks, CpuKeeper, type CpuSettings } from '../cgroup/cpu-keeper.js';
+import { CpuSampler } from '../cgroup/cpu-sampler.js';
+import { openSensor } from '../cgroup/sensor-choice.js';
 import type { Waiter } from '../kernel/waiter.js';
 import { Cooldown } from '../model/cooldown.js';
 import { isExhausted, messageOf } from '../model/errors.js';
@@ -26,7 +27,7 @@ const REPEAT_FAILURE_MS = 60_000;
 
 /** The CPU's part of the control thread. */
 export class CpuControl {
-  private readonly sampler: Sampler;
+  private readonly sampler: CpuSampler;
   private readonly keeper: CpuKeeper;
   private state = INITIAL_STATE;
   private latest: { plan: Plan; nodeCores: number } | undefined;
@@ -40,10 +41,10 @@ export class CpuControl {
   constructor(
     private readonly setup: ControlSetup,
     waiter: Waiter,
-    private readonly hooks: KeeperHooks & RecordingHooks,
+    private readonly hooks: CpuHooks & RecordingHooks,
   ) {
     const { hierarchies, topology, sensor, inherited } = setup;
-    this.sampler = new Sampler(hierarchies, openSensor(hierarchies, topology, waiter, sensor), monotonicMs());
+    this.sampler = new CpuSampler(hierarchies, openSensor(hierarchies, topology, waiter, sensor), monotonicMs());
     this.keeper = new CpuKeeper(hierarchies.cpu, inherited, hooks);
   }
 

@@ -3,7 +3,7 @@ import { dirname } from 'node:path';
 import { discover } from '../cgroup/discovery.js';
 import { diskSupport } from '../cgroup/disk-support.js';
 import { layoutOf, readHierarchies } from '../cgroup/mounts.js';
-import { openSensor } from '../cgroup/sampler.js';
+import { openSensor } from '../cgroup/sensor-choice.js';
 import { isOpenToOthers, readFile, subtreeOf } from '../cgroup/tree.js';
 import type { Config } from '../config/schema.js';
 import { cgroupHints, kubeAccess, syncSettings } from '../config/settings.js';

@@ -91,15 +91,15 @@ function changes(before: PolicyState, state: PolicyState, { cpu }: Plan, capacit
   return events;
 }
 
-/** The whole policy: one sample in, one plan out. `acts` says whether the last plan was carried out. */
-export function step(before: PolicyState, sample: Sample, settings: PolicySettings, acts: boolean): Step {
+/** The whole CPU policy: one sample in, one plan out. `isInForce` says whether the last plan was carried out. */
+export function step(before: PolicyState, sample: Sample, settings: PolicySettings, isInForce: boolean): Step {
   const { atMs, nodeCores, spanUs } = sample;
   const usage = followUsage(before.usage, sample);
   const capacity = capacityCeiling(sample);
   const capacityCores = capacity.cores;
   const floorCores = Math.min(capacityCores, settings.floor * nodeCores);
 
-  const pressure = assess(before.suspects, sample, usage, acts ? before.limit.cores : null, settings);
+  const pressure = assess(before.suspects, sample, usage, isInForce ? before.limit.cores : null, settings);
   const measured = [capacity, pressureCeiling(pressure, usage, nodeCores, floorCores) ?? []].flat();
   const measuredCores = lowestOf(measured).cores;
   const cores = measuredCores < capacityCores ? measuredCores : null;

@@ -11,7 +11,7 @@ const REPEAT_FAILURE_MS = 10_000;
 const RESTING_AFTER_MS = 2000;
 
 /** The CPU settings of one of YARN's cgroups. Nothing is written until their originals are in the journal. */
-export class KeptCgroup {
+export class KeptCpu {
   readonly bandwidth: KeptSetting<Bandwidth>;
   readonly priority: KeptSetting<Priority> | undefined;
   /** It has gone a while under its part of the limit without using it up. */

@@ -1,42 +1,11 @@
-import type { Waiter } from '../kernel/waiter.js';
-import { messageOf } from '../model/errors.js';
 import type { Sample } from '../model/sample.js';
 import type { Hierarchies, Topology } from '../model/topology.js';
-import { CpuCounters } from './cpu-counters.js';
-import { EbpfSensor } from './ebpf-sensor.js';
+import { CpuCounters, takeUsageUs } from './cpu-counters.js';
 import { Followed } from './followed.js';
 import type { PodSensor } from './pod-sensor.js';
-import { PollingSensor } from './polling-sensor.js';
 
-/** The best sensor that may be tried. */
-export type SensorChoice = 'auto' | 'psi' | 'schedstat';
-
-export function openSensor(
-  hierarchies: Hierarchies,
-  { node }: Topology,
-  waiter: Waiter,
-  choice: SensorChoice,
-): PodSensor {
-  if (choice !== 'auto') return new PollingSensor(hierarchies, waiter, choice === 'psi', []);
-  if (node.byQuota) {
-    // YARN then harms pods by using up the quota, while no pod ever waits behind it.
-    return new PollingSensor(hierarchies, waiter, true, [`ebpf: the pods and YARN share the quota of ${node.path}`]);
-  }
-  try {
-    return new EbpfSensor(waiter);
-  } catch (error) {
-    return new PollingSensor(hierarchies, waiter, true, [`ebpf: ${messageOf(error)}`]);
-  }
-}
-
-/** Undefined if there are cgroups and none could be read. */
-export function takeUsageUs(cgroups: Followed<string, CpuCounters>): number | undefined {
-  const known = [...cgroups.values()].flatMap((counters) => counters.takeUsageUs() ?? []);
-  return known.length === 0 && cgroups.size > 0 ? undefined : known.reduce((sum, us) => sum + us, 0);
-}
-
-/** Takes one sample of the whole node. */
-export class Sampler {
+/** Takes one sample of the node's CPUs. */
+export class CpuSampler {
   private readonly pods = new Followed<string, CpuCounters>();
   private readonly yarn = new Followed<string, CpuCounters>();
   private readonly node = new Followed<string, CpuCounters>();
