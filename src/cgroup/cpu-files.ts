@@ -1,5 +1,5 @@
 import { unlessGone } from '../model/errors.js';
-import type { Bandwidth, Priority } from '../model/settings.js';
+import { type Bandwidth, coresOf, type Priority } from '../model/settings.js';
 import type { Cgroup, Hierarchy } from '../model/topology.js';
 import { parseBandwidth, parseCount, parseKeyed } from './formats.js';
 import { OpenCgroup } from './open-cgroup.js';
@@ -15,6 +15,12 @@ const USUAL_PERIOD_US = 100_000;
 
 export function readBandwidth(cpu: Hierarchy, path: string): Bandwidth | undefined {
   return parseBandwidth(FILES[cpu.version].bandwidth.map((file) => readFile(cpu, path, file)).join(' '));
+}
+
+/** Infinite where there is none. */
+export function quotaCoresOf(cpu: Hierarchy, path: string): number {
+  const bandwidth = readBandwidth(cpu, path);
+  return bandwidth ? coresOf(bandwidth) : Number.POSITIVE_INFINITY;
 }
 
 /** The one writer of CPU settings, for v1 and v2. */

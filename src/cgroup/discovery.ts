@@ -1,11 +1,7 @@
-import { readFileSync, statSync } from 'node:fs';
-import { totalmem } from 'node:os';
+import { statSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { codeOf } from '../model/errors.js';
-import { parseIds } from '../model/id-list.js';
-import { coresOf } from '../model/settings.js';
 import {
-  type Cgroup,
   type CgroupHints,
   type Hierarchies,
   type Hierarchy,
@@ -13,14 +9,14 @@ import {
   lineage,
   type PodCgroup,
   type Topology,
-  type YarnCgroup,
 } from '../model/topology.js';
 import { readBandwidth } from './cpu-files.js';
 import { cgroupOf } from './membership.js';
-import { readLimitBytes, readUsedBytes } from './memory-stat.js';
+import { findMemoryLimit, sizeNode } from './node-size.js';
 import { enclosingPod, isPodRoot, isPodTier, podUidOf } from './pod-paths.js';
 import { objectionTo } from './proposal.js';
-import { childrenOf, fileOf, inodeOf, isContainer, isOpenToOthers, readFile, subtreeOf } from './tree.js';
+import { childrenOf, fileOf, inodeOf, isContainer, isOpenToOthers } from './tree.js';
+import { describeYarn } from './yarn-cgroup.js';
 
 const DEFAULT_YARN = '/hadoop-yarn';
 const SEARCH_LEVELS = 8;
@@ -66,40 +62,6 @@ function refusalOf(cpu: Hierarchy, path: string, found: Found, hints: CgroupHint
   return null;
 }
 
-function quotaCoresOf(cpu: Hierarchy, path: string): number {
-  const bandwidth = readBandwidth(cpu, path);
-  return bandwidth ? coresOf(bandwidth) : Number.POSITIVE_INFINITY;
-}
-
-function describeYarn(cpu: Hierarchy, path: string, hints: CgroupHints): YarnCgroup | null {
-  const inode = inodeOf(cpu, path);
-  if (inode === undefined) return null;
-  const below = cpu.version === 1 ? subtreeOf(cpu, path).slice(1) : [];
-  const capped = new Set(below.filter((child) => Number.isFinite(quotaCoresOf(cpu, child))));
-  const hasProcesses = (cgroup: string): boolean => Boolean(readFile(cpu, cgroup, 'cgroup.procs')?.trim());
-  // Only its own quota can hold back the processes of the top cgroup.
-  const isStrict = cpu.version === 1 && (hints.isStrict ?? capped.size > 0) && !hasProcesses(path);
-  // Until a container runs, the NodeManager may still be about to write its quota.
-  const runs = (child: string): boolean => subtreeOf(cpu, child).some(hasProcesses);
-  const cappedChildren = below.flatMap((child): Cgroup[] => {
-    const counts = capped.has(child) || (isStrict && dirname(child) === path && runs(child));
-    const childInode = counts ? inodeOf(cpu, child) : undefined;
-    return childInode === undefined ? [] : [{ path: child, inode: childInode }];
-  });
-  const parentCores = Math.min(...lineage(dirname(path)).map((above) => quotaCoresOf(cpu, above)));
-  const tierPath =
-    cpu.version === 1 && lineage(path).find((above) => isPodTier(above) && /besteffort[^/]*$/.test(above));
-  const tier = tierPath ? { hasQuota: Number.isFinite(quotaCoresOf(cpu, tierPath)) } : null;
-  return {
-    path,
-    inode,
-    isStrict,
-    cappedChildren,
-    parentCores: Number.isFinite(parentCores) ? parentCores : null,
-    tier,
-  };
-}
-
 function chooseYarn(
   hierarchies: Hierarchies,
   found: Found,
@@ -125,32 +87,6 @@ function chooseYarn(
   return why
     ? { yarnPath: usual, objection: `cgroupPath ${proposed} is ignored: ${why}` }
     : { yarnPath: proposed, objection: null };
-}
-
-function sizeNode({ cpu, cpuset }: Hierarchies, shared: string[]): Topology['node'] {
-  let node: Topology['node'] = {
-    path: '/',
-    cores: parseIds(readFileSync('/sys/devices/system/cpu/online', 'utf8'))?.length || 1,
-  };
-  for (const path of shared) {
-    const list =
-      cpuset && readFile(cpuset, path, cpuset.version === 1 ? 'cpuset.effective_cpus' : 'cpuset.cpus.effective');
-    const cpus = parseIds(list)?.length || node.cores;
-    if (cpus < node.cores) node = { path, cores: cpus };
-    const quotaCores = quotaCoresOf(cpu, path);
-    if (quotaCores < node.cores) node = { path, cores: quotaCores, byQuota: true };
-  }
-  return node;
-}
-
-function findMemoryLimit({ memory }: Hierarchies, shared: string[], yarnPath: string): Topology['memoryLimit'] {
-  if (!memory) return null;
-  // Without a memory cgroup of their own, containers are charged to the NodeManager's, which the pods' limit misses.
-  const isChargedThere = readUsedBytes(memory, yarnPath) !== undefined;
-  const limits = shared
-    .filter((path) => isChargedThere || !lineage(path).some(isPodRoot))
-    .map((path) => ({ path, bytes: readLimitBytes(memory, path) }));
-  return limits.filter(({ bytes }) => bytes < totalmem()).sort((a, b) => a.bytes - b.bytes)[0] ?? null;
 }
 
 /** Finds the pods and YARN. `folders` are the cgroups in which either may appear. */
