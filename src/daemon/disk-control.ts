@@ -1,6 +1,6 @@
 import { type DiskHooks, DiskKeeper } from '../cgroup/disk-keeper.js';
+import { diskObstacle } from '../cgroup/disk-obstacle.js';
 import { DiskSampler } from '../cgroup/disk-sampler.js';
-import { diskObstacle } from '../cgroup/disk-support.js';
 import type { DeviceStatus, DiskOriginals, DiskSample, DiskSettings, DiskStatus } from '../model/disk.js';
 import { messageOf } from '../model/errors.js';
 import type { Steering } from '../model/steering.js';

@@ -1,7 +1,6 @@
 import { accessSync, constants, existsSync, statSync } from 'node:fs';
 import { dirname } from 'node:path';
 import { discover } from '../cgroup/discovery.js';
-import { diskSupport } from '../cgroup/disk-support.js';
 import { layoutOf, readHierarchies } from '../cgroup/mounts.js';
 import { openSensor } from '../cgroup/sensor-choice.js';
 import { isOpenToOthers, readFile, subtreeOf } from '../cgroup/tree.js';
@@ -20,6 +19,7 @@ import { locateNodeManager } from '../yarn/node-manager-pod.js';
 import { Adoption } from './adoption.js';
 import { type Finding, fail, type Outcome, ok, warn } from './finding.js';
 import { checkCpuset } from './preflight-cpuset.js';
+import { checkDisk } from './preflight-disk.js';
 import { checkHadoop } from './preflight-hadoop.js';
 import { checkCompanions, checkKubernetes } from './preflight-kube.js';
 import { checkHeadroom, checkMemoryLimit } from './preflight-memory.js';
@@ -151,9 +151,7 @@ export async function preflight(config: Config, stated: Stated): Promise<Finding
   await check('sensor', () => checkSensor(hierarchies, topology, config));
   await check('headroom', () => checkHeadroom(hierarchies, topology, config));
   await check('memory-limit', () => checkMemoryLimit(hierarchies, topology));
-  await check('disk', () =>
-    config.disk.protect ? diskSupport(hierarchies, topology) : ok('off (disk.protect is false)'),
-  );
+  await check('disk', () => checkDisk(hierarchies, topology, config));
   findings.push(...checkCpuset(hierarchies, topology, config, Boolean(view?.node?.origin)));
   const opened = journal;
   if (opened) {

@@ -2,7 +2,7 @@ import { existsSync } from 'node:fs';
 import { dirname } from 'node:path';
 import type { Hierarchies, Topology } from '../model/topology.js';
 import { V1_CAP_FILES } from './disk-files.js';
-import { fileOf, readFile } from './tree.js';
+import { fileOf } from './tree.js';
 
 interface Obstacle {
   detail: string;
@@ -23,20 +23,4 @@ export function diskObstacle({ blkio }: Hierarchies, { yarn, podGroups }: Topolo
   return existsSync(fileOf(blkio, path))
     ? { detail: 'the kernel cannot throttle disks', fix: 'use one that is built with CONFIG_BLK_DEV_THROTTLING' }
     : { detail: `${path} is not in the blkio hierarchy`, fix: 'have its containers placed in blkio as in cpu' };
-}
-
-export function diskSupport(hierarchies: Hierarchies, topology: Topology): Obstacle & { status: 'ok' | 'warn' } {
-  const obstacle = diskObstacle(hierarchies, topology);
-  if (obstacle) return { status: 'warn', ...obstacle };
-  const { blkio, unified, cpuacct } = hierarchies;
-  const caps = blkio?.version === 1 ? 'blkio caps, which miss buffered writes' : 'io.max';
-  const path = topology.podGroups[0] ?? topology.yarnPath;
-  if ([unified, cpuacct].some((tree) => tree && readFile(tree, path, 'io.pressure') !== undefined)) {
-    return { status: 'ok', detail: `${caps}; harm from io.pressure` };
-  }
-  return {
-    status: 'warn',
-    detail: `${caps}; no io.pressure, so a pod is protected only once its rate of I/O falls`,
-    fix: 'boot with psi=1 and a cgroup v2 tree',
-  };
 }
