@@ -3,12 +3,12 @@ import type { Journal } from '../model/journal.js';
 import type { KubeAccess, KubeStatus } from '../model/kube.js';
 import type { Topology } from '../model/topology.js';
 import { parseDuration, parsePercent } from '../model/units.js';
-import { koordletWarningFor } from '../policy/koordlet.js';
 import { FleetReporter } from './fleet-reporter.js';
 import type { Keepsakes } from './keepsakes.js';
 import { KubeLink } from './kube-link.js';
 import { RivalWatch } from './rival-watch.js';
 import type { Course } from './steerer.js';
+import { koordletWarningIn } from './view-rules.js';
 
 export const NO_KUBERNETES: KubeStatus = {
   state: 'off',
@@ -45,7 +45,7 @@ export class Fleet {
       nodeName: access.nodeName,
       policy: policy?.name ?? null,
       problems: [...watch.problems, ...(topology.objection ? [topology.objection] : [])],
-      koordletWarning: watch.view.node?.origin ? koordletWarningFor(watch.view.koordinator, topology.yarnPath) : null,
+      koordletWarning: koordletWarningIn(watch.view, topology.yarnPath),
       writeError: this.reporter.error,
       pool,
       pods: roster.pods,

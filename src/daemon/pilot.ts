@@ -19,8 +19,9 @@ import type { ToControl } from './control-messages.js';
 import { Fleet, NO_KUBERNETES } from './fleet.js';
 import type { Keepsakes } from './keepsakes.js';
 import { Repeater } from './repeater.js';
-import { type Course, proposedYarnIn, Steerer } from './steerer.js';
+import { type Course, Steerer } from './steerer.js';
 import type { Change } from './sync-rounds.js';
+import { proposedYarnIn } from './view-rules.js';
 
 const ROUND_MS = 1000;
 

@@ -11,6 +11,7 @@ import { missingRights } from '../kube/rights.js';
 import { codeOf, messageOf } from '../model/errors.js';
 import type { KubeAccess, KubePod } from '../model/kube.js';
 import { type Finding, fail, type Outcome, ok, warn } from './finding.js';
+import { hasKoordinatorIn } from './view-rules.js';
 
 const APPLY_RBAC = 'apply deploy/kubernetes/rbac.yaml, and bind its role to the daemon’s user';
 
@@ -48,7 +49,7 @@ export async function checkKubernetes(
     const missing = await missingRights(api, nodeName);
     if (missing.length > 0) findings.push({ name, ...warn(`it may not ${missing.join(', or ')}`, APPLY_RBAC) });
     findings.push(...problems.map((problem) => ({ name, ...(view.node ? warn(problem) : fail(problem)) })));
-    const pool = view.node?.origin ? 'Koordinator’s' : 'the daemon’s own';
+    const pool = hasKoordinatorIn(view) ? 'Koordinator’s' : 'the daemon’s own';
     const detail = `${nodeName} has ${pods.length} pods; the policy is ${view.policies[0]?.name ?? 'none'}; the batch pool is ${pool}`;
     return { findings: view.node ? [{ name, ...ok(detail) }, ...findings] : findings, view };
   } catch (error) {

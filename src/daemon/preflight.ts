@@ -13,7 +13,6 @@ import { messageOf } from '../model/errors.js';
 import type { Stated } from '../model/plan.js';
 import { countPods, type Hierarchies, isWithin, lineage, type Topology } from '../model/topology.js';
 import { formatCores } from '../model/units.js';
-import { koordletWarningFor } from '../policy/koordlet.js';
 import { JournalFile } from '../state/journal-file.js';
 import { locateNodeManager } from '../yarn/node-manager-pod.js';
 import { Adoption } from './adoption.js';
@@ -24,7 +23,7 @@ import { checkHadoop } from './preflight-hadoop.js';
 import { checkCompanions, checkKubernetes } from './preflight-kube.js';
 import { checkHeadroom, checkMemoryLimit } from './preflight-memory.js';
 import { checkNetwork } from './preflight-network.js';
-import { proposedYarnIn, rosterFor, rulesFor } from './steerer.js';
+import { hasKoordinatorIn, koordletWarningIn, proposedYarnIn, rosterFor, rulesFor } from './view-rules.js';
 
 function isWritable(path: string): boolean {
   try {
@@ -145,14 +144,14 @@ export async function preflight(config: Config, stated: Stated): Promise<Finding
   const { hierarchies, topology } = node;
   await check('pods', () => checkPods(topology));
   await check('yarn-cgroup', () => checkYarnCgroup(topology));
-  const koordlet = view?.node?.origin && koordletWarningFor(view.koordinator, topology.yarnPath);
+  const koordlet = koordletWarningIn(view, topology.yarnPath);
   for (const problem of [topology.objection, koordlet]) if (problem) await check('placement', () => warn(problem));
   await check('prevention', () => checkPrevention(hierarchies, topology, config));
   await check('sensor', () => checkSensor(hierarchies, topology, config));
   await check('headroom', () => checkHeadroom(hierarchies, topology, config));
   await check('memory-limit', () => checkMemoryLimit(hierarchies, topology));
   await check('disk', () => checkDisk(hierarchies, topology, config));
-  findings.push(...checkCpuset(hierarchies, topology, config, Boolean(view?.node?.origin)));
+  findings.push(...checkCpuset(hierarchies, topology, config, hasKoordinatorIn(view)));
   const opened = journal;
   if (opened) {
     await check('network', () => checkNetwork(hierarchies, topology, config, opened));

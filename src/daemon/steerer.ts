@@ -1,6 +1,6 @@
 import { isDeepStrictEqual } from 'node:util';
 import type { ClusterView } from '../config/cluster-view.js';
-import { type Rules, resolveRules } from '../config/rules.js';
+import type { Rules } from '../config/rules.js';
 import { windowsOf } from '../config/schedules.js';
 import type { Config } from '../config/schema.js';
 import type { CpusetClaim } from '../model/cpuset.js';
@@ -8,15 +8,16 @@ import type { Pool } from '../model/kube.js';
 import type { Mode } from '../model/plan.js';
 import type { Status } from '../model/status.js';
 import type { Forecasts, Hold, Steering, Window } from '../model/steering.js';
-import type { Hierarchies, PodCgroup, Topology } from '../model/topology.js';
+import type { Hierarchies, Topology } from '../model/topology.js';
 import { monotonicMs } from '../model/units.js';
 import { batchCeilings, followPool } from '../policy/batch.js';
 import { SAME_AS_NOW } from '../policy/forecast.js';
 import { holdCeilings, scheduleCeilings, shareCeilings } from '../policy/planned.js';
-import { type PodRoster, rosterOf } from '../policy/pod-roster.js';
+import type { PodRoster } from '../policy/pod-roster.js';
 import { StoredHold } from '../state/stored-hold.js';
 import { Forecaster } from './forecaster.js';
 import type { Keepsake, Keepsakes } from './keepsakes.js';
+import { hasKoordinatorIn, proposedYarnIn, rosterFor, rulesFor } from './view-rules.js';
 
 const LEAST_JUMP_MS = 5000;
 
@@ -32,19 +33,6 @@ export interface Course {
   policy: { name: string; mode: Mode | undefined } | null;
   proposedYarn: string | undefined;
 }
-
-export function rulesFor(config: Config, view: ClusterView | undefined): Rules {
-  return resolveRules(config, config.cpu.tolerance, view?.koordinator.ratio ?? {}, view?.policies[0]?.spec ?? {});
-}
-
-export function rosterFor(config: Config, view: ClusterView | undefined, rules: Rules, pods: PodCgroup[]): PodRoster {
-  const { nodeManagerNamespace } = config.kubernetes ?? {};
-  const hasKoordinator = Boolean(view?.node?.origin);
-  return rosterOf(view?.pods ?? [], pods, { classes: rules.classes, hasKoordinator, nodeManagerNamespace });
-}
-
-export const proposedYarnIn = (view: ClusterView | undefined): string | undefined =>
-  view?.policies[0]?.spec.cgroupPath ?? view?.koordinator.cgroupPath ?? undefined;
 
 /** Turns configuration, Kubernetes, the operator's hold and the clock into the planned ceilings. */
 export class Steerer {
@@ -122,7 +110,7 @@ export class Steerer {
     };
     const [first] = view?.policies ?? [];
     const policy = first ? { name: first.name, mode: first.spec.mode } : null;
-    const hasKoordinator = Boolean(view?.node?.origin);
+    const hasKoordinator = hasKoordinatorIn(view);
     return { steering, rules, roster, pool, hasKoordinator, policy, proposedYarn: proposedYarnIn(view) };
   }
 
