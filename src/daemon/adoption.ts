@@ -22,13 +22,18 @@ const SWEEP_MS = 1000;
 const MOST_SWEPT = 8;
 const FRUITLESS_SEARCH_MS = 5000;
 
+/** The NodeManager's cgroup in the cpu hierarchy, and the pod that it is in. */
+interface Home {
+  path: string;
+  pod: string | undefined;
+}
+
 /** Gives a cgroup to each container that the NodeManager launched without one. */
 export class Adoption {
-  /** The NodeManager's pod, while its containers have to stay in it. */
-  crowdedPod: string | undefined;
   nodeManagerUrl: string;
   private readonly placement: Placement;
   private processes: ContainerProcesses | undefined;
+  private home: Home | undefined;
   private idleReason: string | null = null;
   private searchAtMs = 0;
   private sweepAtMs = 0;
@@ -51,6 +56,11 @@ export class Adoption {
     return { nodeManagerPid, containers: this.journal.contents.adopted.length, idleReason: this.idleReason };
   }
 
+  /** The NodeManager's pod, while its containers have to stay in it. */
+  get crowdedPod(): string | undefined {
+    return this.config.yarn.adoptFromPod ? undefined : this.home?.pod;
+  }
+
   /** One round. Returns the time until the next. */
   async reconcile(topology: Topology, acts: boolean): Promise<number> {
     const isCalm = (): boolean => monotonicMs() - this.last.atMs >= CALM_AFTER_MS;
@@ -67,9 +77,9 @@ export class Adoption {
 
   /** Finds the NodeManager's process. Returns why its containers cannot be adopted, if they cannot. */
   async findObstacle({ refusal }: Topology): Promise<string | null> {
-    const [{ adopt, adoptFromPod }, nodeManager] = [this.config.yarn, this.nodeManagerUrl];
-    this.crowdedPod = undefined;
-    if (!adopt) return 'yarn.adopt is false';
+    const nodeManager = this.nodeManagerUrl;
+    this.home = undefined;
+    if (!this.config.yarn.adopt) return 'yarn.adopt is false';
     if (refusal) return 'YARN’s cgroup is refused';
     if (!this.processes || !isAlive(this.processes.nodeManager)) {
       this.processes = undefined;
@@ -81,9 +91,9 @@ export class Adoption {
       }
       this.processes = new ContainerProcesses(found);
     }
-    const home = cgroupOf(this.processes.nodeManager.pid, this.hierarchies.cpu);
-    if (home === undefined) return 'the NodeManager is outside the mounted cgroups';
-    if (!adoptFromPod) this.crowdedPod = enclosingPod(home, this.config.cgroups.pods);
+    const path = cgroupOf(this.processes.nodeManager.pid, this.hierarchies.cpu);
+    if (path === undefined) return 'the NodeManager is outside the mounted cgroups';
+    this.home = { path, pod: enclosingPod(path, this.config.cgroups.pods) };
     if (this.crowdedPod) {
       return 'the NodeManager is in a pod; set yarn.adoptFromPod to take its containers out of that pod’s limits';
     }
@@ -99,13 +109,12 @@ export class Adoption {
   }
 
   private async adoptNewcomers(topology: Topology): Promise<void> {
-    const [{ processes, hierarchies }, { yarnPath }] = [this, topology];
-    const home = processes && cgroupOf(processes.nodeManager.pid, hierarchies.cpu);
-    if (!processes || home === undefined) return;
+    const [{ processes, home, hierarchies }, { yarnPath }] = [this, topology];
+    if (!processes || !home) return;
     const failures: unknown[] = [];
-    const pids = membersOf(hierarchies.cpu, home, 'processes');
+    const pids = membersOf(hierarchies.cpu, home.path, 'processes');
     const atMs = String(pids) === this.last.members ? this.last.atMs : monotonicMs();
-    this.last = { atMs, home, members: String(pids), topology, url: this.nodeManagerUrl };
+    this.last = { atMs, home: home.path, members: String(pids), topology, url: this.nodeManagerUrl };
     for (const [id, members] of processes.sort(pids)) {
       const path = join(yarnPath, id);
       const known = this.journal.contents.adopted.find((container) => container.path === path);
@@ -129,12 +138,12 @@ export class Adoption {
     path: string,
     yarnPath: string,
     nodeManager: ProcessStat,
-    home: string,
+    home: Home,
   ): Promise<AdoptedContainer> {
-    const inode = enclosingPod(home, this.config.cgroups.pods) ? inodeOf(this.hierarchies.cpu, home) : undefined;
+    const inode = home.pod ? inodeOf(this.hierarchies.cpu, home.path) : undefined;
     const origins = this.placement.originsOf(nodeManager.pid, yarnPath);
     if (origins.cpu === undefined) throw new Error(`the parent of ${yarnPath} does not exist`);
-    const container = { path, origins, podCgroup: inode === undefined ? null : { path: home, inode } };
+    const container = { path, origins, podCgroup: inode === undefined ? null : { path: home.path, inode } };
     const toCreate = this.placement.lacking(container, yarnPath).map((hierarchy) => ({ hierarchy, path: yarnPath }));
     await this.journal.update(({ adopted, created }) => ({
       adopted: [...adopted, container],
