@@ -18,7 +18,7 @@ const slackOf = ({ availableBytes, totalBytes }: NodeMemory): number =>
   Math.max(0, availableBytes - totalBytes / 3) / 16;
 
 /** What the main thread has found out about the containers. */
-export interface Roster {
+export interface ContainerFacts {
   atMs: number;
   heapBytes: number;
   traits: Map<string, ContainerTraits>;
@@ -55,7 +55,7 @@ export class MemorySampler {
     this.yarn.follow(this.yarnPath ? [this.yarnPath] : [], String, (path) => memory && new MemoryGauge(memory, path));
   }
 
-  learn({ atMs, heapBytes, traits }: Roster): void {
+  learn({ atMs, heapBytes, traits }: ContainerFacts): void {
     this.census.traits = traits;
     if (atMs > this.counted.atMs) this.counted = { atMs, heapBytes };
   }

@@ -1,5 +1,5 @@
 import { isDeepStrictEqual } from 'node:util';
-import type { Roster } from '../cgroup/memory-sampler.js';
+import type { ContainerFacts } from '../cgroup/memory-sampler.js';
 import { flattenNesting } from '../cgroup/nesting.js';
 import type { TopologyWatcher } from '../cgroup/topology-watcher.js';
 import { networkSettings } from '../config/network.js';
@@ -29,7 +29,7 @@ export interface ChoreHooks {
   action(): Action;
   control(): ControlStatus | undefined;
   course(): Course;
-  onRoster(roster: Roster): void;
+  onContainers(facts: ContainerFacts): void;
   onClaimChange(): void;
 }
 
@@ -97,7 +97,7 @@ export class Chores {
       const raises = action === 'keep' && config.memory.prevent;
       if (action !== 'watch' && !raises) await new Restore(hierarchies, journal).oomScores();
       if (config.eviction.starved) this.containers.watchStarving(yarnPath, this.hooks.control());
-      await this.containers.round(yarnPath, raises, this.hooks.onRoster);
+      await this.containers.round(yarnPath, raises, this.hooks.onContainers);
       log.notify('containers', 'warn', null);
     } catch (error) {
       log.notify(

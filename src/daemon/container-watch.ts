@@ -1,5 +1,5 @@
 import { ContainerCensus, type Counted } from '../cgroup/container-census.js';
-import type { Roster } from '../cgroup/memory-sampler.js';
+import type { ContainerFacts } from '../cgroup/memory-sampler.js';
 import { readMemory } from '../cgroup/memory-stat.js';
 import { raiseOomScores, readOomOriginals } from '../cgroup/oom-scores.js';
 import { PodThreads } from '../cgroup/pod-threads.js';
@@ -58,7 +58,11 @@ export class ContainerWatch {
   }
 
   /** One round. `publish` is called as soon as there is anything to say, since the NodeManager may hang. */
-  async round(yarnPath: string | undefined, raisesScores: boolean, publish: (roster: Roster) => void): Promise<void> {
+  async round(
+    yarnPath: string | undefined,
+    raisesScores: boolean,
+    publish: (facts: ContainerFacts) => void,
+  ): Promise<void> {
     const atMs = monotonicMs();
     const containers = this.countSome(yarnPath, raisesScores && !this.areRaised);
     const unsettled = containers.filter(({ id }) => (this.known.get(id)?.looks ?? 0) < LOOKS);

@@ -167,12 +167,12 @@ export class ControlLoop {
   private readMessages(): void {
     for (let next = receiveMessageOnPort(this.port); next; next = receiveMessageOnPort(this.port)) {
       const message: ToControl = next.message;
-      if (message.type !== 'roster') [this.stirredAtMs, this.reportAtMs] = [monotonicMs(), 0];
+      if (message.type !== 'containers') [this.stirredAtMs, this.reportAtMs] = [monotonicMs(), 0];
       if (message.type === 'topology') this.follow(message.topology);
       else if (message.type === 'journalled') this.confirm(message.originals);
       else if (message.type === 'powers') this.powers = message.powers;
       else if (message.type === 'steering') this.steering = message.steering;
-      else if (message.type === 'roster') this.memory.learn(message.roster);
+      else if (message.type === 'containers') this.memory.learn(message.facts);
       else if (message.type === 'survey') this.memory.addSurvey(message.pod, message.survey);
       else this.stopped = true;
     }

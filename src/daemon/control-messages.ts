@@ -1,4 +1,4 @@
-import type { Roster } from '../cgroup/memory-sampler.js';
+import type { ContainerFacts } from '../cgroup/memory-sampler.js';
 import type { SensorChoice } from '../cgroup/sensor-choice.js';
 import type { DiskSettings } from '../model/disk.js';
 import type { Event } from '../model/events.js';
@@ -38,7 +38,7 @@ export type ToControl =
   | { type: 'journalled'; originals: Originals }
   | { type: 'powers'; powers: Powers }
   | { type: 'steering'; steering: Steering }
-  | { type: 'roster'; roster: Roster }
+  | { type: 'containers'; facts: ContainerFacts }
   | { type: 'survey'; pod: string; survey: Survey }
   | { type: 'stop' };
 

@@ -89,7 +89,7 @@ export class Daemon {
       action,
       control: () => this.report?.status,
       course: () => this.pilot.course,
-      onRoster: (roster) => this.send({ type: 'roster', roster }),
+      onContainers: (facts) => this.send({ type: 'containers', facts }),
       onClaimChange: () => this.pilot.follow(false),
     });
     this.surveyor = new Surveyor(hierarchies, (pod, survey) => this.send({ type: 'survey', pod, survey }));

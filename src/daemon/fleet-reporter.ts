@@ -97,7 +97,7 @@ export class FleetReporter {
   }
 
   /** The round in progress makes no further write, since the restore waits for it. */
-  hurry(): void {
+  stopWriting(): void {
     this.isStopping = true;
   }
 

@@ -27,7 +27,7 @@ async function nodeIdsOn(nodeName: string, api: KubeApi, namespace: string | und
   return pods.flatMap((pod) => (pod.namespace === (namespace ?? pod.namespace) && pod.nodeManager?.nodeId) || []);
 }
 
-async function findNodeManager(nodeName: string, cluster: Cluster, ids: string[]): Promise<string> {
+async function findNodeManagerUrl(nodeName: string, cluster: Cluster, ids: string[]): Promise<string> {
   const nodes = await (await cluster.findActive()).listNodes();
   const byName = nodes.filter(({ id }) => isSameHost(splitAddress(id).host.toLowerCase(), nodeName));
   const [node, other] = byName.length > 0 ? byName : nodes.filter(({ id }) => ids.includes(id));
@@ -49,7 +49,7 @@ async function restoreSize(
   const answers = isThisNode && (await identifyNode(cluster.nodeManager).catch(() => false));
   if (!answers && sources['yarn.nodeManager'] !== '--set') {
     const ids = api ? await nodeIdsOn(nodeName, api, config.kubernetes?.nodeManagerNamespace).catch(() => []) : [];
-    cluster.nodeManager.baseUrl = await findNodeManager(nodeName, cluster, ids);
+    cluster.nodeManager.baseUrl = await findNodeManagerUrl(nodeName, cluster, ids);
   }
   const { nodeId, startedAt } = await identifyNode(cluster.nodeManager);
   // This machine's Hadoop folder says nothing of another node's size.

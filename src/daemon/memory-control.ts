@@ -4,7 +4,7 @@ import { MemoryAlarms } from '../cgroup/memory-alarms.js';
 import { MemoryEvents } from '../cgroup/memory-events.js';
 import { MemoryFiles } from '../cgroup/memory-files.js';
 import { type MemoryHooks, MemoryKeeper } from '../cgroup/memory-keeper.js';
-import { MemorySampler, type Reading, type Roster } from '../cgroup/memory-sampler.js';
+import { type ContainerFacts, MemorySampler, type Reading } from '../cgroup/memory-sampler.js';
 import { inodeOf } from '../cgroup/tree.js';
 import type { Waiter } from '../kernel/waiter.js';
 import { Cooldown } from '../model/cooldown.js';
@@ -109,9 +109,9 @@ export class MemoryControl {
     this.keeper?.confirm(journalled);
   }
 
-  learn(roster: Roster): void {
-    this.sampler.learn(roster);
-    this.isSaidElastic = roster.isElastic;
+  learn(facts: ContainerFacts): void {
+    this.sampler.learn(facts);
+    this.isSaidElastic = facts.isElastic;
   }
 
   addSurvey(pod: string, survey: Survey): void {

@@ -148,7 +148,7 @@ export class Pilot {
 
   async stop(): Promise<void> {
     this.isUnderWay = false;
-    this.fleet?.reporter.hurry();
+    this.fleet?.reporter.stopWriting();
     await Promise.all([...Object.values(this.rounds), this.steerer, this.fleet?.link].map((part) => part?.stop()));
   }
 

@@ -4,13 +4,13 @@ import { entryIn } from '../kube/node-marks.js';
 import type { Resources } from '../model/plan.js';
 import type { Amounts } from '../model/steering.js';
 import { monotonicMs } from '../model/units.js';
-import { followTraces, isAtWork, isRivalsSize, type Lease, type Traces } from '../policy/rival.js';
+import { followSigns, isAtWork, isRivalsSize, type Lease, type Signs } from '../policy/rival.js';
 
 const LEASE_MS = 10_000;
 
 /** Tells whether Koordinator's yarn-operator is at work on this node. */
 export class RivalWatch {
-  private traces: Traces | null = null;
+  private signs: Signs | null = null;
   private entry: Amounts | null = null;
   private size: Resources | null = null;
   private lease: Lease = 'unknown';
@@ -24,8 +24,8 @@ export class RivalWatch {
     const entry = record && entryIn(record);
     if (record) this.entry = entry?.isOurs === false ? entry.amounts : null;
     const text = this.entry || this.size ? JSON.stringify([this.entry, this.size]) : null;
-    this.traces = followTraces(this.traces, text, monotonicMs());
-    return isAtWork(this.traces, this.lease, monotonicMs());
+    this.signs = followSigns(this.signs, text, monotonicMs());
+    return isAtWork(this.signs, this.lease, monotonicMs());
   }
 
   /** `foreign` is the RM's figure for the node, unless that is the daemon's own doing or the full size. */
@@ -37,9 +37,9 @@ export class RivalWatch {
     return Boolean(this.size || this.entry?.memory || pods.some(({ nodeManager }) => nodeManager?.nodeId));
   }
 
-  /** Only while there are traces: a watch would send every renewal to every node. */
+  /** Only while there are signs: a watch would send every renewal to every node. */
   async checkLease(): Promise<void> {
-    if (!this.traces || monotonicMs() < this.leaseDueAtMs) return;
+    if (!this.signs || monotonicMs() < this.leaseDueAtMs) return;
     this.leaseDueAtMs = monotonicMs() + LEASE_MS;
     this.lease = await readRivalsLease(this.watch.api).catch(() => this.lease);
   }

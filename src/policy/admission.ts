@@ -5,7 +5,7 @@ import type { Admission } from '../model/memory.js';
 const HOLD_MS = { first: 15_000, most: 300_000 };
 const SOON_MS = 120_000;
 
-export interface Hold {
+export interface AdmissionHold {
   untilMs: number;
   forMs: number;
   podsBytes: number;
@@ -20,9 +20,9 @@ export interface AdmissionInput {
 }
 
 export function followAdmission(
-  before: Hold | null,
+  before: AdmissionHold | null,
   { atMs, isShort, podsBytes, reliefBytes }: AdmissionInput,
-): { hold: Hold | null; admission: Admission } {
+): { hold: AdmissionHold | null; admission: Admission } {
   if (isShort) {
     const sinceEndMs = before ? atMs - before.untilMs : SOON_MS;
     const factor = sinceEndMs < 0 ? 1 : 2;

@@ -1,6 +1,6 @@
 import type { Resources } from '../model/plan.js';
 import type { SyncStatus } from '../model/status.js';
-import type { Allocation } from './floor.js';
+import type { RequestBounds } from './floor.js';
 import { isSameSize } from './resize.js';
 
 /**
@@ -12,7 +12,7 @@ export const CLOSED: Resources = { vcores: 1, memoryMb: 1 };
 export const isClosed = (size: Resources | null): boolean => size !== null && isSameSize(size, CLOSED);
 
 /** The daemon's own offer goes down to the scheduler's minimum, which may be as small, or unknown. */
-export const isClosedOnlyByDrain = ({ minimum }: Allocation): boolean => minimum !== undefined && !isClosed(minimum);
+export const isClosedOnlyByDrain = ({ minimum }: RequestBounds): boolean => minimum !== undefined && !isClosed(minimum);
 
 /** The daemon yields to a drain as it does to yarn-operator, but it is no conflict. */
 export function withDrain(status: SyncStatus): SyncStatus {

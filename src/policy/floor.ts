@@ -3,7 +3,7 @@ import type { Floor, Resources, SyncSettings } from '../model/plan.js';
 export const HADOOP_MINIMUM: Resources = { vcores: 1, memoryMb: 1024 };
 
 /** The scheduler's bounds on a request, where the RM shows them. */
-export interface Allocation {
+export interface RequestBounds {
   minimum: Resources | undefined;
   maximum: Resources | undefined;
 }
@@ -16,12 +16,12 @@ export const eachResource = (figure: (key: keyof Resources) => number): Resource
 });
 
 /** Under this, the NodeManager is shut down when it next registers. */
-export function schedulerMinimum({ minimum }: Allocation, { stated, minimumOffer }: Settings): Resources {
+export function schedulerMinimum({ minimum }: RequestBounds, { stated, minimumOffer }: Settings): Resources {
   // Where nothing else shows it, the operator's figure has to be taken for it.
   return minimum ?? eachResource((key) => stated.minimum[key] ?? Math.max(HADOOP_MINIMUM[key], minimumOffer[key] ?? 0));
 }
 
-export function floorOf(allocation: Allocation, capacity: Resources, { stated, minimumOffer }: Settings): Floor {
+export function floorOf(allocation: RequestBounds, capacity: Resources, { stated, minimumOffer }: Settings): Floor {
   const minimum = { ...HADOOP_MINIMUM, ...stated.minimum, ...allocation.minimum };
   const maximum = { ...capacity, ...stated.maximum, ...allocation.maximum };
   return {

@@ -1,6 +1,6 @@
 import type { MemoryCeiling, MemoryEvent, MemoryPlan, MemorySample, MemorySettings } from '../model/memory.js';
 import { formatBytes, GIB } from '../model/units.js';
-import { followAdmission, type Hold } from './admission.js';
+import { type AdmissionHold, followAdmission } from './admission.js';
 import { type Claims, claimedBytes, followClaims, NO_CLAIMS, podsToSurvey } from './cache-claim.js';
 import type { Asks } from './call-pace.js';
 import { type Eviction, followEviction, type Need, NO_EVICTION, type Powers, victimsOf } from './eviction.js';
@@ -25,7 +25,7 @@ export interface MemoryState {
   squeeze: Squeeze;
   eviction: Eviction;
   offer: Offer;
-  hold: Hold | null;
+  hold: AdmissionHold | null;
   episode: { sinceMs: number; lastMs: number; reason: Need['reason'] } | null;
 }
 

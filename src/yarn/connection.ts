@@ -1,7 +1,7 @@
 import type { SyncSettings } from '../model/plan.js';
 import { monotonicMs } from '../model/units.js';
 import { followNodeCount, turnMsOf } from '../policy/call-pace.js';
-import type { Allocation } from '../policy/floor.js';
+import type { RequestBounds } from '../policy/floor.js';
 import type { Cluster } from './cluster.js';
 import type { ResourceManager } from './resource-manager.js';
 
@@ -15,7 +15,7 @@ const MOST_NODES = 50_000;
 export class Connection {
   nodes: number | undefined;
   manager: ResourceManager | undefined;
-  private allocation: { bounds: Allocation; atMs: number } | undefined;
+  private allocation: { bounds: RequestBounds; atMs: number } | undefined;
   /** So that a fleet which started together does not read again together. */
   private readonly spread = 1 + Math.random();
   private isDoubted = false;
@@ -57,7 +57,7 @@ export class Connection {
     return manager;
   }
 
-  async readAllocation(manager: ResourceManager): Promise<Allocation> {
+  async readAllocation(manager: ResourceManager): Promise<RequestBounds> {
     const mostAgeMs = this.isDoubted ? REREAD_TURNS.afterFailure * this.turnMs : this.rereadMs;
     if (!this.allocation || monotonicMs() - this.allocation.atMs >= mostAgeMs) {
       this.allocation = { bounds: await manager.readAllocation(), atMs: monotonicMs() };

@@ -3,7 +3,7 @@ import * as v from 'valibot';
 import { codeOf, fault, messageOf } from '../model/errors.js';
 import type { Resources } from '../model/plan.js';
 import { MIB } from '../model/units.js';
-import type { Allocation } from '../policy/floor.js';
+import type { RequestBounds } from '../policy/floor.js';
 import { splitAddress } from './host-names.js';
 import { NodeReply, type NodeReport } from './node-report.js';
 import { type HadoopRest, Redirect } from './rest.js';
@@ -72,7 +72,7 @@ export class ResourceManager {
     return (await this.rest.get('/ws/v1/cluster/nodes?states=RUNNING,UNHEALTHY', Nodes, limits)).nodes?.node ?? [];
   }
 
-  async readAllocation(): Promise<Allocation> {
+  async readAllocation(): Promise<RequestBounds> {
     return { minimum: await this.readBound('minimum'), maximum: await this.readBound('maximum') };
   }
 
@@ -110,7 +110,7 @@ export class ResourceManager {
   }
 
   /** Undefined where the RM will not show its configuration. */
-  private async readBound(bound: keyof Allocation): Promise<Resources | undefined> {
+  private async readBound(bound: keyof RequestBounds): Promise<Resources | undefined> {
     const read = async (key: string): Promise<number | undefined> => {
       try {
         return (await this.get(`/conf?name=${key}`, Property)).property.value;

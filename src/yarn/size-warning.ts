@@ -1,11 +1,11 @@
 import type { Resources, SyncSettings } from '../model/plan.js';
-import type { Allocation } from '../policy/floor.js';
+import type { RequestBounds } from '../policy/floor.js';
 
 const ASSUMED =
   'the RM does not show its minimum allocation, so 1 vcore and 1024 MB are assumed; if it is larger, set yarn.minimumOffer';
 
 /** Why the node's capacity or floor may be wrong. `registered` is its full size at the RM. */
-export function sizeWarningOf(settings: SyncSettings, allocation: Allocation, registered: Resources): string | null {
+export function sizeWarningOf(settings: SyncSettings, allocation: RequestBounds, registered: Resources): string | null {
   const { stated, minimumOffer, capacity } = settings;
   const short = (['memoryMb', 'vcores'] as const).find(
     (key) => capacity[key] === stated.size[key] && (stated.size[key] ?? registered[key]) < registered[key],
