@@ -68,9 +68,9 @@ export class KeptCpu {
     });
   }
 
-  setLowPriority(low: boolean, nowMs: number): boolean {
+  setLowPriority(low: boolean, nowMs: number): void {
     const { priority } = this;
-    return this.attempt('priority', nowMs, () => {
+    this.attempt('priority', nowMs, () => {
       if (priority && this.writable) priority.set(low ? this.files.lowestPriority() : priority.original, nowMs);
     });
   }

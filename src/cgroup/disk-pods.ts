@@ -1,5 +1,5 @@
 import { NO_TRAFFIC, type PodDiskSample, REQUEST_BYTES, workOf } from '../model/disk.js';
-import type { Hierarchies, Hierarchy, PodCgroup } from '../model/topology.js';
+import { type Hierarchies, type Hierarchy, type PodCgroup, pathsByUid } from '../model/topology.js';
 import { Delta } from './cpu-counters.js';
 import { readIoStallUs, type TrafficByDisk, TrafficCounter } from './disk-counters.js';
 
@@ -76,8 +76,7 @@ export class DiskPods {
   }
 
   follow(cgroups: PodCgroup[]): void {
-    const pathsOf = new Map<string, string[]>();
-    for (const { uid, path } of cgroups) pathsOf.set(uid, [...(pathsOf.get(uid) ?? []), path]);
+    const pathsOf = pathsByUid(cgroups);
     const remains = ({ uid, traffic }: DiskPod): boolean =>
       String(pathsOf.get(uid)) === String(traffic.paths) && pathsOf.delete(uid);
     this.watched = this.watched.filter(remains);

@@ -90,7 +90,7 @@ export class MemoryKeeper {
     }
   }
 
-  /** For a cgroup that is no longer YARN's. */
+  /** Puts the original back at once, for a cgroup that is no longer YARN's or a thread that is ending. */
   letGo(): void {
     this.limitWrites.close();
     try {

@@ -2,7 +2,7 @@ import { close, closeSync, constants, openSync, writeSync } from 'node:fs';
 import type { Waiter } from '../kernel/waiter.js';
 
 // Linux takes any window from 6.5, 500 ms before that, and only 2 s from a process without CAP_SYS_RESOURCE.
-export const TRIGGER_WINDOWS_MS = [100, 500, 2000];
+const TRIGGER_WINDOWS_MS = [100, 500, 2000];
 const STALL_FRACTION = 0.02;
 
 /** Wakes the waiter when a cgroup stalls, at most once a window. */

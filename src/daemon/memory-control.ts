@@ -20,10 +20,11 @@ import {
 import type { Steering } from '../model/steering.js';
 import type { Hierarchies, Topology } from '../model/topology.js';
 import { monotonicMs } from '../model/units.js';
+import { newsIn } from '../policy/call-pace.js';
 import { memoryDecision } from '../policy/decisions.js';
 import { type Powers, victimsOf } from '../policy/eviction.js';
 import { reserveOf } from '../policy/headroom.js';
-import { INITIAL_MEMORY_STATE, type MemoryStep, newsIn, stepMemory } from '../policy/memory-plan.js';
+import { INITIAL_MEMORY_STATE, type MemoryStep, stepMemory } from '../policy/memory-plan.js';
 import { isTight } from '../policy/thrash.js';
 import type { RecordingHooks } from './recorder.js';
 

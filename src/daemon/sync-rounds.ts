@@ -6,10 +6,10 @@ import {
   isEmergency,
   isFall,
   isShort,
+  newsIn,
   restMs,
   startDelayMs,
 } from '../policy/call-pace.js';
-import { newsIn } from '../policy/memory-plan.js';
 import { takeTurn } from '../policy/pacing.js';
 import type { NodeSync } from '../yarn/node-sync.js';
 import { Repeater } from './repeater.js';

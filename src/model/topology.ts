@@ -71,6 +71,12 @@ export function countPods({ pods }: Topology): number {
   return new Set(pods.map(({ uid }) => uid)).size;
 }
 
+export function pathsByUid(cgroups: readonly PodCgroup[]): Map<string, string[]> {
+  const paths = new Map<string, string[]>();
+  for (const { uid, path } of cgroups) paths.set(uid, [...(paths.get(uid) ?? []), path]);
+  return paths;
+}
+
 export function isWithin(path: string, ancestor: string): boolean {
   return ancestor === '/' || path === ancestor || path.startsWith(`${ancestor}/`);
 }

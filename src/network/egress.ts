@@ -1,6 +1,7 @@
 import { codeOf, messageOf } from '../model/errors.js';
 import type { Journal } from '../model/journal.js';
 import type { EgressOriginals, NetworkSettings, NetworkStatus } from '../model/network.js';
+import type { Action } from '../model/plan.js';
 import type { Hierarchies, Topology } from '../model/topology.js';
 import { monotonicMs } from '../model/units.js';
 import { installClasses, type Reading, readClasses, removeClasses } from './classes.js';
@@ -13,7 +14,6 @@ const OFF_MS = 60_000;
 // Each change of an interface's root drops what is queued there.
 const RETRY_MS = 30_000;
 
-type Action = 'keep' | 'release' | 'watch';
 type Found = Pick<NetworkStatus, 'idleReason' | 'cgroups' | 'gaps' | 'sentBytes'>;
 
 const idle = (idleReason: string, gaps: string[] = []): Found => ({ idleReason, cgroups: [], gaps, sentBytes: null });

@@ -35,6 +35,11 @@ export const fallRate = (turnMs: number): Rate => ({ burst: 3, periodMs: 2 * tur
 /** A leap in online load makes every node fall at once, and each takes the fall for its own. */
 export const fallDelayMs = (turnMs: number, random: number): number => 0.1 * turnMs * random;
 
+/** Changes when the RM has something new to be told. */
+export function newsIn(plan: Asks['memory'] | undefined): string {
+  return plan ? [plan.offerShare, plan.admission, plan.preempt, plan.killed, plan.pressure !== null].join(' ') : '';
+}
+
 export const isShort = ({ memory }: Asks): boolean => Boolean(memory?.pressure);
 
 /** A pod is waiting for containers to go. */

@@ -2,7 +2,6 @@ import type { MemoryCeiling, MemoryEvent, MemoryPlan, MemorySample, MemorySettin
 import { formatBytes, GIB } from '../model/units.js';
 import { type AdmissionHold, followAdmission } from './admission.js';
 import { type Claims, claimedBytes, followClaims, NO_CLAIMS, podsToSurvey } from './cache-claim.js';
-import type { Asks } from './call-pace.js';
 import { type Eviction, followEviction, type Need, NO_EVICTION, type Powers, victimsOf } from './eviction.js';
 import { type Reserve, reserveOf } from './headroom.js';
 import { followSqueeze, NO_SQUEEZE, type Squeeze } from './memory-limit.js';
@@ -120,11 +119,6 @@ function paceOf({ atMs, node, yarn, levers }: MemorySample, { squeeze }: MemoryS
   const roomBytes = Math.min(node.availableBytes - reserve.vitalBytes / 2, underLimitBytes / 2);
   const mostMs = isTight(node, 2 * reserve.vitalBytes) ? PACE_MS.full : PACE_MS.most;
   return Math.min(mostMs, Math.max(PACE_MS.least, roomBytes / WORST_FILL_BYTES_PER_MS));
-}
-
-/** Changes when the RM has something new to be told. */
-export function newsIn(plan: Asks['memory'] | undefined): string {
-  return plan ? [plan.offerShare, plan.admission, plan.preempt, plan.killed, plan.pressure !== null].join(' ') : '';
 }
 
 /** The whole memory policy: one sample in, one plan out. */

@@ -1,6 +1,6 @@
 import type { KubePod, PodStatus } from '../model/kube.js';
 import type { ClassRules, PodClass } from '../model/steering.js';
-import type { PodCgroup } from '../model/topology.js';
+import { type PodCgroup, pathsByUid } from '../model/topology.js';
 import { classOf, drawsOnPool } from './pod-class.js';
 
 /** The API server's pods, joined with the kernel's. A cgroup that is in neither list is an online pod. */
@@ -25,8 +25,7 @@ export interface RosterRules {
 export const fullNameOf = ({ namespace, name }: KubePod): string => `${namespace}/${name}`;
 
 export function rosterOf(pods: readonly KubePod[], cgroups: readonly PodCgroup[], rules: RosterRules): PodRoster {
-  const paths = new Map<string, string[]>();
-  for (const { uid, path } of cgroups) paths.set(uid, [...(paths.get(uid) ?? []), path]);
+  const paths = pathsByUid(cgroups);
   const all = pods.map((pod) => {
     const nodeManager = pod.namespace === (rules.nodeManagerNamespace ?? pod.namespace) ? pod.nodeManager : null;
     const status = {

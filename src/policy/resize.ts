@@ -6,7 +6,7 @@ import { exceeds, type Resources } from '../model/plan.js';
  * deadline is safe, and this is the latest (24.8 days).
  */
 export const FAR_DEADLINE_MS = 2 ** 31 - 1;
-export const NO_DEADLINE = -1;
+const NO_DEADLINE = -1;
 export const PREEMPT_NOW = 0;
 const RENEW_DEADLINE_MS = 86_400_000;
 

@@ -97,9 +97,9 @@ export function judge(before: Suspect | undefined, pod: PodSample, around: Surro
       : (before?.lastLossAtMs ?? Number.NEGATIVE_INFINITY);
   const isLosing = harm.suspected || (harm.lostUs >= LEAST_LOSS_US.unprevented / 2 && !(old && !claim));
   const losingSinceMs = isLosing ? (before?.losingSinceMs ?? pod.lostSinceMs ?? atMs - spanMs) : null;
-  // What a burst lost must not convict YARN again once the burst is over.
   return {
     seenAtMs: atMs,
+    // What a burst lost must not convict YARN again once the burst is over.
     harm: old && !claim ? NO_HARM : harm,
     demand,
     meanRunCores,
