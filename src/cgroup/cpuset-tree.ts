@@ -99,7 +99,14 @@ export async function writeChanges(cpuset: Hierarchy, changes: Change[]): Promis
       await write(change, list, formatIds(sorted([...idsIn(present[list]), ...idsIn(wanted[list])])));
   }
   for (const change of changes.toReversed()) {
-    for (const list of LISTS) await write(change, list, change.wanted[list]);
+    const { path, present, wanted } = change;
+    if (cpuset.version === 2 && present.mems === '' && wanted.mems !== '') {
+      // When the controller is enabled, Linux notes where the pages are for one child only. The others learn it from
+      // a change, so their pages move at the second binding.
+      await write(change, 'mems', wanted.mems);
+      await write(change, 'mems', formatIds(readEffective(cpuset, dirname(path), 'mems') ?? []));
+    }
+    for (const list of LISTS) await write(change, list, wanted[list]);
   }
   if (failures.length > 0) throw failures[0];
 }

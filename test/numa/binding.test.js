@@ -62,11 +62,7 @@ test('containers are spread over the nodes with their pages, and one that does n
   const nodes = [await untilBound(early[0]), await untilBound(early[1])];
   assert.deepEqual(nodes.toSorted(), [0, 1]);
   const shares = () => early.map((load, at) => heapOf(load)[nodes[at]]);
-  await until(
-    'the pages to follow',
-    () => assert.deepEqual(shares(), [64, 64], String(early.map(heapOf))) ?? true,
-    20000,
-  );
+  await until('the pages to follow', () => assert.deepEqual(shares(), [64, 64]) ?? true, SLOW_MS);
 
   // What it starts later lands there too.
   const late = hold(early[1].cgroup, 48, { prefix: ONCE_BOUND });
