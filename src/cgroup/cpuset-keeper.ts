@@ -28,8 +28,9 @@ export class CpusetKeeper {
     readonly path: string,
     private readonly journal: Journal,
     private readonly emit: Emit,
+    podRoot: string | undefined,
   ) {
-    this.mirror = cpuset.version === 1 ? new CpusetMirror(cpu, cpuset, path) : undefined;
+    this.mirror = cpuset.version === 1 ? new CpusetMirror(cpu, cpuset, path, podRoot) : undefined;
   }
 
   /** Another program keeps overwriting YARN's CPUs. */

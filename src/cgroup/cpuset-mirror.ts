@@ -18,6 +18,7 @@ export class CpusetMirror {
     private readonly cpu: Hierarchies['cpu'],
     private readonly cpuset: Hierarchy,
     private readonly top: string,
+    private readonly podRoot?: string,
   ) {}
 
   /** The entries for those that have yet to be made. */
@@ -70,7 +71,7 @@ export class CpusetMirror {
     const [cpus = '', mems = ''] = LISTS.map((list) => {
       const [own = [], above = []] = [origin, dirname(this.top)].map((path) => readEffective(this.cpuset, path, list));
       const isOurs = isWithin(origin, this.top);
-      return isOurs || enclosingPod(origin) || without(above, own).length === 0 ? '' : formatIds(own);
+      return isOurs || enclosingPod(origin, this.podRoot) || without(above, own).length === 0 ? '' : formatIds(own);
     });
     return { cpus, mems };
   }

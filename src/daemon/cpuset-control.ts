@@ -108,7 +108,14 @@ export class CpusetControl {
     const [{ yarnPath }, atMs] = [topology, monotonicMs()];
     if (!hierarchies.cpuset) return PACE_MS.idle;
     if (this.keeper?.path !== yarnPath)
-      this.keeper = new CpusetKeeper(hierarchies.cpu, hierarchies.cpuset, yarnPath, journal, this.emit);
+      this.keeper = new CpusetKeeper(
+        hierarchies.cpu,
+        hierarchies.cpuset,
+        yarnPath,
+        journal,
+        this.emit,
+        config.cgroups.pods,
+      );
     if (config.cpuset.numa) this.binder ??= new NumaBinder(hierarchies, this.listAllocations, this.emit);
     const { keeper, binder, planner } = this;
     const isAudit = this.isAuditDue(topology, atMs);
