@@ -24,7 +24,7 @@ export class MemoryAlarms {
     const { hierarchies, waiter } = this;
     const { memory, unified } = hierarchies;
     const arm = (path: string): PsiTrigger | undefined =>
-      unified && PsiTrigger.arm(waiter, fileOf(unified, path, 'memory.pressure'));
+      unified && PsiTrigger.arm(waiter, fileOf(unified, path, 'memory.pressure'), 'other');
     this.triggers.follow(podGroups.slice(0, MAX_TRIGGERS), String, arm);
     if (memory?.version !== 1) return;
     const folder = fileOf(memory, memoryLimit?.path ?? '/');

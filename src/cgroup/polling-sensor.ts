@@ -94,7 +94,7 @@ export class PollingSensor implements PodSensor {
     this.groups.follow(podGroups, String, (path) => new CpuCounters(hierarchies, path));
     const { unified } = hierarchies;
     const arm = (path: string): PsiTrigger | undefined =>
-      unified && PsiTrigger.arm(waiter, fileOf(unified, path, 'cpu.pressure'));
+      unified && PsiTrigger.arm(waiter, fileOf(unified, path, 'cpu.pressure'), 'cpu');
     this.triggers.follow(podGroups.slice(0, MAX_TRIGGERS), String, arm);
   }
 

@@ -1,5 +1,5 @@
 import { close, closeSync, constants, openSync, writeSync } from 'node:fs';
-import type { Waiter } from '../kernel/waiter.js';
+import type { Cause, Waiter } from '../kernel/waiter.js';
 
 // Linux takes any window from 6.5, 500 ms before that, and only 2 s from a process without CAP_SYS_RESOURCE.
 const TRIGGER_WINDOWS_MS = [100, 500, 2000];
@@ -11,19 +11,20 @@ export class PsiTrigger {
     private readonly waiter: Waiter,
     private readonly fd: number,
     readonly windowMs: number,
+    cause: Cause,
   ) {
     // A removed cgroup signals for ever.
-    waiter.add(fd, 'changed', (failed) => failed && waiter.remove(fd), 'cpu');
+    waiter.add(fd, 'changed', (failed) => failed && waiter.remove(fd), cause);
   }
 
   /** With the shortest window that the kernel grants; undefined if it grants none. */
-  static arm(waiter: Waiter, pressureFile: string): PsiTrigger | undefined {
+  static arm(waiter: Waiter, pressureFile: string, cause: Cause): PsiTrigger | undefined {
     for (const windowMs of TRIGGER_WINDOWS_MS) {
       let fd: number | undefined;
       try {
         fd = openSync(pressureFile, constants.O_RDWR | constants.O_NONBLOCK);
         writeSync(fd, `some ${windowMs * 1e3 * STALL_FRACTION} ${windowMs * 1e3}\0`);
-        return new PsiTrigger(waiter, fd, windowMs);
+        return new PsiTrigger(waiter, fd, windowMs, cause);
       } catch {
         if (fd !== undefined) closeSync(fd);
       }
