@@ -90,7 +90,13 @@ export class ControlLoop {
 
   /** Through descriptors that are open already, and without the main thread. */
   private letGo(): void {
-    for (const part of [this.cpu, this.memory, this.disk]) part.lift(monotonicMs());
+    for (const part of [this.cpu, this.memory, this.disk]) {
+      try {
+        part.lift(monotonicMs());
+      } catch {
+        // The others still have to let go. What is left is in the journal, for the restore that follows.
+      }
+    }
   }
 
   private async loop(): Promise<void> {
