@@ -11,7 +11,7 @@ export const CLOSED: Resources = { vcores: 1, memoryMb: 1 };
 
 export const isClosed = (size: Resources | null): boolean => size !== null && isSameSize(size, CLOSED);
 
-/** The daemon's own offer goes down to the scheduler's minimum, which may be as small, or unknown. */
+/** An earlier release's offer went down to the scheduler's minimum, which may be as small, or unknown. */
 export const isClosedOnlyByDrain = ({ minimum }: RequestBounds): boolean => minimum !== undefined && !isClosed(minimum);
 
 /** The daemon yields to a drain as it does to yarn-operator, but it is no conflict. */

@@ -2,6 +2,9 @@ import type { Floor, Resources, SyncSettings } from '../model/plan.js';
 
 export const HADOOP_MINIMUM: Resources = { vcores: 1, memoryMb: 1024 };
 
+// One more than a drain leaves, so that the daemon never takes its own offer for one.
+const LEAST: Resources = { vcores: 0, memoryMb: 2 };
+
 /** The scheduler's bounds on a request, where the RM shows them. */
 export interface RequestBounds {
   minimum: Resources | undefined;
@@ -25,7 +28,7 @@ export function floorOf(allocation: RequestBounds, capacity: Resources, { stated
   const minimum = { ...HADOOP_MINIMUM, ...stated.minimum, ...allocation.minimum };
   const maximum = { ...capacity, ...stated.maximum, ...allocation.maximum };
   return {
-    size: eachResource((key) => Math.max(minimum[key], Math.min(capacity[key], minimumOffer[key] ?? 0))),
+    size: eachResource((key) => Math.max(LEAST[key], minimum[key], Math.min(capacity[key], minimumOffer[key] ?? 0))),
     // A request that is larger than the full node never relied on it, unless the operator says so.
     largestRequest: eachResource((key) => Math.max(minimumOffer[key] ?? 0, Math.min(capacity[key], maximum[key]))),
   };

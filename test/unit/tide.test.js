@@ -5,6 +5,7 @@ import { parse } from 'yaml';
 import { loadConfig, NO_FILE } from '../../dist/config/load.js';
 import { windowNameOf, windowsOf } from '../../dist/config/schedules.js';
 import { parseDuration, parsePercent } from '../../dist/model/units.js';
+import { floorOf } from '../../dist/policy/floor.js';
 import { scheduleCeilings } from '../../dist/policy/planned.js';
 import { followPlannedShrink, NO_PLANNED_SHRINK, plannedVictims } from '../../dist/policy/planned-shrink.js';
 import { levelAt } from '../../dist/policy/tide.js';
@@ -74,4 +75,10 @@ test('with the defaults, containers outlast the ramp but not the chart’s lead,
     const worstMs = Math.max(...[10, 20, 32, 64, 100, 400].map((containers) => lagMs(from, to, containers)));
     assert.ok(worstMs > 0 && worstMs < leadMs, `from ${from}% to ${to}%, the last goes after ${worstMs} ms`);
   }
+});
+
+test('the least offer is never the size that means a drain', () => {
+  const settings = { stated: { minimum: {}, maximum: {} }, minimumOffer: {} };
+  const { size } = floorOf({ minimum: { vcores: 1, memoryMb: 1 } }, { vcores: 8, memoryMb: 8192 }, settings);
+  assert.deepEqual(size, { vcores: 1, memoryMb: 2 });
 });
