@@ -1,3 +1,4 @@
+import { quotaCoresOf } from '../cgroup/cpu-files.js';
 import { restoreCpu } from '../cgroup/cpu-restore.js';
 import { restoreCpusets, widenCpusets } from '../cgroup/cpuset-restore.js';
 import { restoreDisk } from '../cgroup/disk-restore.js';
@@ -8,7 +9,7 @@ import { inodeOf } from '../cgroup/tree.js';
 import { clearMarks } from '../kube/node-marks.js';
 import { messageOf } from '../model/errors.js';
 import type { Journal } from '../model/journal.js';
-import type { CpuOriginals } from '../model/settings.js';
+import { type CpuOriginals, coresOf } from '../model/settings.js';
 import type { Hierarchies } from '../model/topology.js';
 import { restoreEgress } from '../network/egress.js';
 import { spreadStanding } from '../policy/standing.js';
@@ -47,8 +48,12 @@ export class Restore {
   /** For a crash or an upgrade: priorities, planned ceilings, adoptions and the offer stay, and so does the journal. */
   async throttleOnly(): Promise<void> {
     const { cgroups, plannedCores } = this.journal.contents;
-    const present = cgroups.filter(({ path, inode }) => inodeOf(this.hierarchies.cpu, path) === inode);
-    const most = plannedCores === null ? undefined : spreadStanding(plannedCores, present);
+    const { cpu } = this.hierarchies;
+    const present = cgroups.filter(({ path, inode }) => inodeOf(cpu, path) === inode);
+    const isOnTop = present.some(
+      ({ path, priority, bandwidth }) => priority !== undefined && quotaCoresOf(cpu, path) < coresOf(bandwidth),
+    );
+    const most = plannedCores === null ? undefined : spreadStanding(plannedCores, present, isOnTop);
     const quotas = present.map(({ priority: _, ...quota }) => quota);
     await this.writeBack(quotas, ({ inode }) => most?.get(inode));
     await this.liftLimits();

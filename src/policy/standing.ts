@@ -12,10 +12,13 @@ export function standingCoresOf(ceilings: Ceiling[]): number | null {
   return name === 'capacity' ? null : cores;
 }
 
-/** The most for each cgroup, by inode. Containers that have quotas carry it, since a launch fails under a low parent. */
-export function spreadStanding(cores: number, cgroups: readonly CpuOriginals[]): Map<number, number> {
+/**
+ * The most for each cgroup, by inode. Unless it `isOnTop` already, containers that have quotas carry it, since a launch
+ * fails under a low parent.
+ */
+export function spreadStanding(cores: number, cgroups: readonly CpuOriginals[], isOnTop: boolean): Map<number, number> {
   const below = cgroups.filter(({ priority }) => priority === undefined);
-  if (below.length === 0) return new Map(cgroups.map(({ inode }) => [inode, cores]));
+  if (isOnTop || below.length === 0) return new Map(cgroups.map(({ inode }) => [inode, cores]));
   const outermost = below.filter((one) => !below.some((other) => other !== one && isWithin(one.path, other.path)));
   const shares = shareLimit(
     cores,

@@ -104,6 +104,19 @@ test('an upgrade keeps a hold throughout, also where the containers carry the li
   assert.deepEqual(differences(originals, snapshot()), {});
 });
 
+test('an upgrade keeps a hold on YARN’s own cgroup where only one container has a quota', async () => {
+  const { yarn } = busyNode();
+  const capped = makeContainer();
+  capped.bandwidth = [150_000, 100_000];
+  const originals = snapshot();
+  const daemon = await startDaemon({ ...REACTIVE, 'yarn.strictResourceUsage': false });
+  await holdYarn();
+  await untilQuota(yarn, HELD_CORES);
+  assert.deepEqual([await daemon.stop('SIGUSR2'), yarn.quotaCores], [0, HELD_CORES]);
+  assert.equal(await (await startDaemon(REACTIVE)).stop(), 0);
+  assert.deepEqual(differences(originals, snapshot()), {});
+});
+
 test('after a long pause it takes neither thread for hung, evicts nothing, and goes on', async () => {
   const { pod, yarn } = smallNode(1024);
   const containers = await fill(yarn, [160, 160]);
