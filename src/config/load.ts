@@ -7,6 +7,7 @@ import { NOTHING_STATED, type Stated } from '../model/plan.js';
 import { describeValue, isSection, MAX_PROBLEMS, MAX_SHOWN } from './fields.js';
 import type { Environment } from './hadoop/properties.js';
 import { isHadoopFolder, type Supply, supplyFrom } from './hadoop/supply.js';
+import { networkFaults } from './network.js';
 import { type Config, knownKeys, schema } from './schema.js';
 import { parseBounded } from './yaml-bounds.js';
 import { readYamlFile } from './yaml-file.js';
@@ -213,7 +214,7 @@ export function loadConfig(file: string | undefined, settings: string[], options
 
   const keys = leavesOf(config).flatMap(({ path, value }) => (isSection(value) ? [] : path.join('.')));
   const sources = Object.fromEntries(keys.map((key) => [key, originIn(given, key) ?? 'default']));
-  const warnings: string[] = [];
+  const warnings = networkFaults(config.network);
   // A template that lost its variable leaves this, and the default is the mode that does the most.
   const mode = lastFor(given, 'mode');
   if (mode?.value === null) warnings.push(`${mode.origin}: mode has no value, so it is ${config.mode}`);

@@ -47,7 +47,7 @@ export async function checkNetwork(
   if (!settings) {
     return egress
       ? warn(`off, but the journal lists classes on ${egress.interface}`, 'a start, a reload or a restore removes them')
-      : ok('off (network.interface is not set)');
+      : ok('off (it needs network.interface and network.bandwidth)');
   }
   return tryOut(new Site(settings, hierarchies), topology, config).catch((error: unknown) =>
     warn(`not shaped: ${messageOf(error)}`),

@@ -5,8 +5,8 @@ import { networkSettings } from '../../dist/config/network.js';
 import { judgeQdiscs } from '../../dist/network/classes.js';
 
 const GOOD = { interface: 'eth0', bandwidth: '10Gbit' };
-const read = (network) =>
-  networkSettings(loadConfig(NO_FILE, [`network=${JSON.stringify(network)}`], { env: {} }).config.network);
+const load = (network) => loadConfig(NO_FILE, [`network=${JSON.stringify(network)}`], { env: {} });
+const read = (network) => networkSettings(load(network).config.network);
 
 test('the network is off until both keys are given, and rates are in bits', () => {
   assert.equal(read({}), undefined);
@@ -14,15 +14,26 @@ test('the network is off until both keys are given, and rates are in bits', () =
   const rates = ['200Mbit', '9.5gbit', '1500 kbit/s'].map((bandwidth) => read({ ...GOOD, bandwidth }).bitsPerSecond);
   assert.deepEqual(rates, [2e8, 9.5e9, 1.5e6]);
   assert.equal(read({ ...GOOD, dscp: 0 }).dscp, 0);
-  for (const half of [{ interface: 'eth0' }, { bandwidth: '1Gbit' }, { dscp: 8 }]) {
-    assert.throws(() => read(half), /--set: network: expected both network.interface and network.bandwidth/);
-  }
 });
 
-test('a bad network setting is refused by its key', () => {
+test('an interface or a bandwidth that is missing or unusable is warned of by its key, and leaves it off', () => {
+  const unusable = {
+    bandwidth: [undefined, '10Gi', '10G', '10GB', '10Gbps', '10Gibit', '0Mbit', '999kbit', '-1Gbit'],
+    interface: [undefined, 'eth0:1', '../eth0', '..', 'eth 0', 'sixteen-letters!'],
+  };
+  for (const [key, values] of Object.entries(unusable)) {
+    for (const network of values.map((value) => ({ ...GOOD, [key]: value }))) {
+      assert.match(load(network).warnings.join('\n'), RegExp(`^network\\.${key}: expected .*; egress is not shaped$`));
+      assert.equal(read(network), undefined);
+    }
+  }
+  assert.deepEqual([load({}).warnings, load(GOOD).warnings], [[], []]);
+});
+
+test('any other bad network setting is refused by its key', () => {
   const bad = {
-    bandwidth: ['10Gi', '10G', '10GB', '10Gbps', '10Gibit', '0Mbit', '999kbit', '-1Gbit', 1e9],
-    interface: ['', 'eth0:1', '../eth0', '..', 'eth 0', 'sixteen-letters!', 0],
+    bandwidth: [1e9],
+    interface: ['', 0],
     floor: ['0%', '51%', 5],
     dscp: [-1, 64, 1.5, 'CS1'],
     cgroups: [
