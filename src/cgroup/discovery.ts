@@ -27,7 +27,10 @@ interface Found {
   folders: string[];
 }
 
-/** Skips what other users own or may write in: a job could name a folder like a pod, or on v1 rename one. */
+const mayBeYarns = (path: string, { yarn, proposedYarn }: CgroupHints): boolean =>
+  lineage(path).some((above) => [yarn, proposedYarn, '/yarn'].includes(above) || above.endsWith(DEFAULT_YARN));
+
+/** Skips what other users own, or may write in within YARN: a job could name a folder like a pod, or on v1 rename one. */
 function search(cpu: Hierarchy, hints: CgroupHints, path = '/', found: Found = { pods: [], folders: [] }): Found {
   const stat = statSync(fileOf(cpu, path), { throwIfNoEntry: false });
   if (!stat || (stat.uid !== 0 && stat.uid !== process.geteuid?.() && path !== '/')) return found;
@@ -36,7 +39,7 @@ function search(cpu: Hierarchy, hints: CgroupHints, path = '/', found: Found = {
     found.pods.push({ path, inode: stat.ino, uid });
   } else if (lineage(path).length <= SEARCH_LEVELS && !isContainer(path)) {
     found.folders.push(path);
-    const children = path !== '/' && isOpenToOthers(stat) ? [] : childrenOf(cpu, path);
+    const children = path !== '/' && isOpenToOthers(stat) && mayBeYarns(path, hints) ? [] : childrenOf(cpu, path);
     for (const child of children) search(cpu, hints, child, found);
   }
   return found;

@@ -74,6 +74,13 @@ test('no job escapes the throttle with a nested quota, or gets it lifted by posi
   assert.deepEqual([pods, refusal], [1, null]);
 });
 
+test('pods are still found in a folder that is opened for the NodeManager to make its cgroup in', async () => {
+  const node = busyNode();
+  chmodSync(dirname(cpuFolder(node.pod)), 0o775);
+  const daemon = await startDaemon(REACTIVE);
+  assert.equal((await daemon.status()).cgroups.pods, 1);
+});
+
 test('containers with odd names are evicted like others, and their names stay text', async () => {
   const { pod, yarn } = smallNode(1024);
   const names = ['..', ' a b ', '$(id)"\\', '\x1b[2J', ':cpu:', '%s{a="b"}', 'x'.repeat(240)];
