@@ -25,6 +25,15 @@ inline std::string StringArg(const Napi::CallbackInfo& info, size_t index, bool 
   throw Napi::TypeError::New(info.Env(), "argument " + std::to_string(index + 1) + " must be a string without NUL");
 }
 
+// IsBuffer is true of any view, whose length may not be in bytes.
+inline std::string BytesArg(const Napi::CallbackInfo& info, size_t index) {
+  if (info[index].IsTypedArray() && info[index].As<Napi::TypedArray>().TypedArrayType() == napi_uint8_array) {
+    auto bytes = info[index].As<Napi::Buffer<char>>();
+    return std::string(bytes.Data(), bytes.Data() + bytes.Length());
+  }
+  throw Napi::TypeError::New(info.Env(), "argument " + std::to_string(index + 1) + " must be a Buffer");
+}
+
 // Shaped like Node's own errors; kernel/addon.ts turns `errno` into `code`.
 inline Napi::Error SystemError(Napi::Env env, const std::string& call, int code) {
   Napi::Error error = Napi::Error::New(env, call + ": " + std::strerror(code));

@@ -16,8 +16,7 @@ constexpr size_t kDatagramBytes = 65536;
 // Off the calling thread, since the kernel makes each request wait for the lock on all interfaces.
 class Exchange : public Napi::AsyncWorker {
  public:
-  Exchange(Napi::Env env, Napi::Buffer<char> request)
-      : AsyncWorker(env), done_(env), request_(request.Data(), request.Data() + request.Length()) {}
+  Exchange(Napi::Env env, std::string request) : AsyncWorker(env), done_(env), request_(std::move(request)) {}
 
   Napi::Promise Promise() { return done_.Promise(); }
 
@@ -55,18 +54,15 @@ class Exchange : public Napi::AsyncWorker {
   }
 
   Napi::Promise::Deferred done_;
-  std::vector<char> request_;
+  std::string request_;
   std::vector<char> replies_;
   int code_ = 0;
 };
 
 Napi::Value Start(const Napi::CallbackInfo& info) {
-  // IsBuffer is true of any view, whose length may not be in bytes.
-  if (!info[0].IsTypedArray() || info[0].As<Napi::TypedArray>().TypedArrayType() != napi_uint8_array) {
-    throw Napi::TypeError::New(info.Env(), "argument 1 must be a Buffer");
-  }
+  std::string request = BytesArg(info, 0);
   // It deletes itself when it is done.
-  auto* exchange = new Exchange(info.Env(), info[0].As<Napi::Buffer<char>>());
+  auto* exchange = new Exchange(info.Env(), std::move(request));
   exchange->Queue();
   return exchange->Promise();
 }

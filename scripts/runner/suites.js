@@ -67,6 +67,7 @@ const SUITES = [
   { name: 'faults-long', dir: 'test/faults', ...LONG_FORM },
   { name: 'faults-long-yarn', dir: 'test/faults/yarn', hadoop: true, ...LONG_FORM },
   { name: 'faults-guest', dir: 'test/faults/guest', guest: 'v2', full: true },
+  { name: 'faults-guest-jobs', dir: 'test/faults', only: /^privilege/, guest: 'v2', full: true },
   { name: 'observability', dir: 'test/observability', sandbox: {}, hadoop: true, tools: ['monitoring', 'browser'] },
   ...split({ name: 'npm', dir: 'test/npm', tools: ['git', 'sandbox'] }, 'git'),
   ...split(

@@ -1,10 +1,21 @@
 import { randomBytes } from 'node:crypto';
-import { constants, existsSync } from 'node:fs';
-import { mkdir, open, readdir, readFile, rmdir } from 'node:fs/promises';
-import { codeOf, isGone } from '../model/errors.js';
+import { closeSync, constants, existsSync, openSync, statSync } from 'node:fs';
+import { mkdir, readdir, readFile } from 'node:fs/promises';
+import { system } from '../kernel/addon.js';
+import { codeOf, isGone, unlessGone } from '../model/errors.js';
 import type { Hierarchy } from '../model/topology.js';
 import { move } from './moves.js';
-import { childrenOf, fileOf, isLeaf, SIGHT, subtreeOf } from './tree.js';
+import {
+  childrenOf,
+  fileOf,
+  foldersIn,
+  isContainer,
+  isLeaf,
+  isOpenToOthers,
+  isTooLong,
+  SIGHT,
+  subtreeOf,
+} from './tree.js';
 
 // A job could hide from a kill, or on v1 block YARN's quota with one of its own, where a path does not reach.
 
@@ -14,45 +25,69 @@ const STRAYS = 'container_strays';
 const depthOf = (path: string): number => path.split('/').length;
 
 /** A name that is not UTF-8 is read as another. */
-const isMisread = (hierarchy: Hierarchy, path: string): boolean =>
-  path.includes('\uFFFD') && !existsSync(fileOf(hierarchy, path));
+const isUnreachable = (hierarchy: Hierarchy, path: string): boolean =>
+  isTooLong(path) || (path.includes('\uFFFD') && !existsSync(fileOf(hierarchy, path)));
 
-function isOutOfSight(hierarchy: Hierarchy, child: string): boolean {
-  if (isLeaf(hierarchy, child)) return false;
-  const paths = subtreeOf(hierarchy, child, SIGHT.levels + 1);
+const unreachableIn = (hierarchy: Hierarchy, path: string): string[] =>
+  isLeaf(hierarchy, path) ? [] : foldersIn(hierarchy, path).filter((child) => isUnreachable(hierarchy, child));
+
+function isOutOfSight(hierarchy: Hierarchy, nest: string): boolean {
+  if (isLeaf(hierarchy, nest)) return false;
+  const paths = subtreeOf(hierarchy, nest, SIGHT.levels + 1);
   return (
     paths.length > SIGHT.folders ||
-    paths.some((path) => isMisread(hierarchy, path) || depthOf(path) - depthOf(child) > SIGHT.levels)
+    paths.some((path) => depthOf(path) - depthOf(nest) > SIGHT.levels || unreachableIn(hierarchy, path).length > 0)
   );
 }
 
-/** Empties and removes the folders in this one that are `chosen`, by descriptor and by bytes. */
-async function drain(
-  folder: string | Buffer,
-  moveOut: (pid: number) => Promise<void>,
-  isChosen: (name: Buffer) => boolean = () => true,
-): Promise<void> {
-  const handle = await open(folder, constants.O_RDONLY | constants.O_DIRECTORY);
+/** What a job can have built in. Flattening cannot be undone, so a YARN cgroup that is set too high must not invite it. */
+function nestsIn(hierarchy: Hierarchy, child: string): string[] {
+  if (isContainer(child)) return [child];
+  const containers = childrenOf(hierarchy, child).filter(isContainer);
+  const stat = statSync(fileOf(hierarchy, child), { throwIfNoEntry: false });
+  return containers.length === 0 && stat && isOpenToOthers(stat) ? [child] : containers;
+}
+
+type MoveOut = (pid: number) => Promise<void>;
+type Choice = (name: Buffer) => boolean;
+
+/** Removes the chosen folders in an open one, by descriptor and by bytes. Without a choice it empties it whole. It closes `fd`. */
+async function drain(fd: number, moveOut: MoveOut, isChosen?: Choice): Promise<void> {
   try {
-    const here = `/proc/self/fd/${handle.fd}/`;
+    const here = `/proc/self/fd/${fd}`;
     for (const name of await readdir(here, { encoding: 'buffer' })) {
-      const child = Buffer.concat([Buffer.from(here), name]);
-      const procs = Buffer.concat([child, Buffer.from('/cgroup.procs')]);
-      if (!existsSync(procs) || !isChosen(name)) continue;
-      await drain(child, moveOut);
-      for (let moves = 0; moves < MOST_MOVES; moves++) {
-        // Read before each move, since a pid may be reused. A threaded cgroup has no such list, and hides nothing.
-        const pid = Number.parseInt(await readFile(procs, 'utf8').catch(() => ''), 10);
-        if (!pid) break;
-        await moveOut(pid);
+      const childFd = isChosen?.(name) === false ? undefined : openChild(fd, name);
+      if (childFd === undefined) continue;
+      await drain(childFd, moveOut);
+      try {
+        system().removeFolderAt(fd, name);
+      } catch {
+        // One that is filled again is found again.
       }
-      // One that is filled again is found again.
-      await rmdir(child).catch(() => {});
+    }
+    for (let moves = 0; !isChosen && moves < MOST_MOVES; moves++) {
+      // Read before each move, since a pid may be reused. A threaded cgroup has no such list, and hides nothing.
+      const pid = Number.parseInt(await readFile(`${here}/cgroup.procs`, 'utf8').catch(() => ''), 10);
+      if (!pid) break;
+      await moveOut(pid);
     }
   } finally {
-    await handle.close();
+    closeSync(fd);
   }
 }
+
+/** Undefined for a file, or what has gone. */
+function openChild(fd: number, name: Buffer): number | undefined {
+  try {
+    return unlessGone(() => system().openFolderAt(fd, name));
+  } catch (error) {
+    if (codeOf(error) !== 'ENOTDIR') throw error;
+    return undefined;
+  }
+}
+
+const openFolder = (hierarchy: Hierarchy, path: string): number =>
+  openSync(fileOf(hierarchy, path), constants.O_RDONLY | constants.O_DIRECTORY);
 
 async function flatten(hierarchy: Hierarchy, path: string): Promise<void> {
   const spare = `flat-${randomBytes(4).toString('hex')}`;
@@ -63,25 +98,28 @@ async function flatten(hierarchy: Hierarchy, path: string): Promise<void> {
       await mkdir(fileOf(hierarchy, path, spare), { recursive: true });
       await move(hierarchy, `${path}/${spare}`, pid);
     });
-  await drain(fileOf(hierarchy, path), moveOut, (name) => String(name) !== spare);
+  await drain(openFolder(hierarchy, path), moveOut, (name) => String(name) !== spare);
+}
+
+async function gatherStrays(hierarchy: Hierarchy, yarnPath: string, strays: string[]): Promise<void> {
+  const moveOut = async (pid: number): Promise<void> => {
+    await mkdir(fileOf(hierarchy, yarnPath, STRAYS), { recursive: true });
+    await move(hierarchy, `${yarnPath}/${STRAYS}`, pid);
+  };
+  await drain(openFolder(hierarchy, yarnPath), moveOut, (name) => strays.includes(`${yarnPath}/${name}`));
 }
 
 /** Brings what is out of sight up into its container. Returns the cgroups beneath which it did so. */
 export async function flattenNesting(hierarchy: Hierarchy, yarnPath: string): Promise<string[]> {
-  const children = childrenOf(hierarchy, yarnPath);
-  const misread = children.filter((child) => isMisread(hierarchy, child));
-  const deep = children.filter((child) => !misread.includes(child) && isOutOfSight(hierarchy, child));
+  const strays = unreachableIn(hierarchy, yarnPath);
+  const deep = childrenOf(hierarchy, yarnPath)
+    .flatMap((child) => (strays.includes(child) ? [] : nestsIn(hierarchy, child)))
+    .filter((nest) => isOutOfSight(hierarchy, nest));
   const failures: unknown[] = [];
   const attempt = (action: Promise<void>): Promise<unknown> =>
     action.catch((error) => isGone(error) || failures.push(error));
-  for (const child of deep) await attempt(flatten(hierarchy, child));
-  if (misread.length > 0) {
-    const moveOut = async (pid: number): Promise<void> => {
-      await mkdir(fileOf(hierarchy, yarnPath, STRAYS), { recursive: true });
-      await move(hierarchy, `${yarnPath}/${STRAYS}`, pid);
-    };
-    await attempt(drain(fileOf(hierarchy, yarnPath), moveOut, (name) => misread.includes(`${yarnPath}/${name}`)));
-  }
+  for (const nest of deep) await attempt(flatten(hierarchy, nest));
+  if (strays.length > 0) await attempt(gatherStrays(hierarchy, yarnPath, strays));
   if (failures.length > 0) throw failures[0];
-  return misread.length > 0 ? [...deep, yarnPath] : deep;
+  return strays.length > 0 ? [...deep, yarnPath] : deep;
 }

@@ -5,6 +5,8 @@ import type { Hierarchy } from '../model/topology.js';
 // Reading a cgroup tree, any part of which can vanish at any moment.
 
 const MOST_FOLDERS = 16_384;
+// cgroupfs takes names of any length. Even at three bytes for each, this many leave room for a file's name.
+const MOST_PATH_CHARACTERS = 1024;
 
 /** Paths are normal already, and `join` would cost as much as the read. */
 const below = (path: string, name: string): string => (path === '/' ? `/${name}` : `${path}/${name}`);
@@ -27,9 +29,16 @@ export function inodeOf(hierarchy: Hierarchy, path: string): number | undefined 
   return statSync(fileOf(hierarchy, path), { throwIfNoEntry: false })?.ino;
 }
 
-export function childrenOf(hierarchy: Hierarchy, path: string): string[] {
+export const isTooLong = (path: string): boolean => path.length > MOST_PATH_CHARACTERS;
+
+export function foldersIn(hierarchy: Hierarchy, path: string): string[] {
   const entries = unlessGone(() => readdirSync(fileOf(hierarchy, path), { withFileTypes: true })) ?? [];
   return entries.filter((entry) => entry.isDirectory()).map((entry) => below(path, entry.name));
+}
+
+/** Those that a path can reach. */
+export function childrenOf(hierarchy: Hierarchy, path: string): string[] {
+  return foldersIn(hierarchy, path).filter((child) => !isTooLong(child));
 }
 
 /** How far the daemon looks beneath a container, whose job may own the folders. nesting.ts sees to the rest. */

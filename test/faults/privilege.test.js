@@ -2,11 +2,22 @@
 import assert from 'node:assert/strict';
 import { execFileSync } from 'node:child_process';
 import { once } from 'node:events';
-import { chmodSync, chownSync, existsSync, mkdirSync, readFileSync, symlinkSync, writeFileSync } from 'node:fs';
+import {
+  chmodSync,
+  chownSync,
+  existsSync,
+  mkdirSync,
+  mkdtempSync,
+  readFileSync,
+  symlinkSync,
+  writeFileSync,
+} from 'node:fs';
 import { connect } from 'node:net';
 import { tmpdir } from 'node:os';
 import { dirname, join } from 'node:path';
 import { test } from 'node:test';
+import { killAll } from '../../dist/cgroup/container-killer.js';
+import { readHierarchies } from '../../dist/cgroup/mounts.js';
 import { Cgroup, isV2, makeContainer } from '../rigs/cgroups.js';
 import { cotenant, setArgs } from '../rigs/cli.js';
 import { fetchText, STATE_DIR, startDaemon } from '../rigs/daemon.js';
@@ -39,21 +50,35 @@ async function startElusive(container, ...how) {
 }
 
 test('no job escapes an eviction by forking, or by nesting deep, wide or under odd names', async () => {
-  const { pod, yarn } = smallNode(1536);
-  const ways = [['hop'], ['deep', 60], ['wide', 400], ['odd'], ['deep', 3]];
+  const { pod, yarn } = smallNode(1792);
+  const ways = [['hop'], ['deep', 60], ['wide', 400], ['odd'], ['long'], ['deep', 3]];
   const containers = ways.map(() => makeContainer(yarn.path));
   giveToJob(yarn);
   const bystander = startIn(Cgroup.make('/node/hadoop-yarn-other'), ['sleep', 600]);
   for (const [at, how] of ways.entries()) await startElusive(containers[at], ...how);
   const originals = snapshot([bystander.pid], yarn.path);
   const daemon = await startDaemon();
-  await until('the nests to be flattened', () => daemon.events('nesting_flattened').length >= 3);
+  await until('the nests to be flattened', () => daemon.events('nesting_flattened').length >= 4);
 
-  const claim = hold(pod.container, 1200, { perSecond: 300 });
+  const claim = hold(pod.container, 1450, { perSecond: 300 });
   assert.notEqual(await claim.held, null);
   await until('every process of the job to end', () => jobProcesses() === 0);
   assert.deepEqual(differences(originals, snapshot([bystander.pid], yarn.path)), {});
   assert.deepEqual([claim.isAlive, existsSync(`/proc/${bystander.pid}`)], [true, true]);
+});
+
+test('what no job can have built is never flattened, though YARN’s cgroup is set too high', async () => {
+  const { yarn } = smallNode(1024);
+  const [closed, inner] = ['services', 'inner'].map((name) => Cgroup.make(`${yarn.path}/${name}`));
+  for (let at = 0; at < 300; at++) {
+    mkdirSync(`${cpuFolder(closed)}/${at}`);
+    mkdirSync(`${cpuFolder(inner)}/container_${at}`);
+  }
+  giveToJob(inner);
+  mkdirSync(`${cpuFolder(inner)}/container_0${'/a'.repeat(12)}`, { recursive: true });
+  const daemon = await startDaemon();
+  const { cgroup } = await until('the one nest to be flattened', () => daemon.events('nesting_flattened')[0]);
+  assert.deepEqual([cgroup, closed.children.length, inner.children.length], [`${inner.path}/container_0`, 300, 300]);
 });
 
 test('no job escapes the throttle with a nested quota, or gets it lifted by posing as a pod', async () => {
@@ -99,25 +124,49 @@ test('containers with odd names are evicted like others, and their names stay te
   assert.deepEqual([await daemon.stop(), differences(originals, snapshot())], [0, {}]);
 });
 
-test('a pid in the journal that another process has come to have is left alone', async () => {
-  const { yarn } = smallNode(1024);
-  const [container] = await fill(yarn, [16], { prefix: ['choom', '-n', 200, '--'] });
-  const scoreOf = (pid) => Number(readFileSync(`/proc/${pid}/oom_score_adj`, 'utf8'));
-  const daemon = await startDaemon();
-  await until('its score', () => scoreOf(container.pid) === 1000);
-  await daemon.stop('SIGKILL');
-  await container.stop();
+const scoreOf = (pid) => Number(readFileSync(`/proc/${pid}/oom_score_adj`, 'utf8'));
 
-  // In this pid namespace, the next process gets the pid that the journal names.
-  const heir = await until('the pid to be reused', async () => {
-    writeFileSync('/proc/sys/kernel/ns_last_pid', String(container.pid - 1));
-    const next = startIn(new Cgroup('/system.slice'), ['choom', '-n', 1000, '--', 'sleep', 600]);
-    return next.pid === container.pid ? next : void (await next.stop());
+/** Ends a process, and starts another with its pid. This pid namespace is the sandbox's own. */
+async function reusePid(old, cgroup, command) {
+  await old.stop();
+  return until('the pid to be reused', async () => {
+    writeFileSync('/proc/sys/kernel/ns_last_pid', String(old.pid - 1));
+    const next = startIn(cgroup, command);
+    return next.pid === old.pid ? next : void (await next.stop());
   });
-  await until('the heir’s score', () => scoreOf(heir.pid) === 1000);
+}
+
+test('a pid in the journal that another process has come to have does not pass on its score', async () => {
+  const { yarn } = smallNode(1024);
+  const withScore = (score) => ['choom', '-n', score, '--', 'sleep', 600];
+  const [first] = await fill(yarn, [16], { prefix: ['choom', '-n', 200, '--'] });
+  const olds = [300, 400].map((score) => startIn(first.cgroup, withScore(score)));
+  await until('their own scores', () => String(olds.map(({ pid }) => scoreOf(pid))) === '300,400');
+  const daemon = await startDaemon();
+  await until('the daemon’s scores', () => [first, ...olds].every(({ pid }) => scoreOf(pid) === 1000));
+  await daemon.stop('SIGKILL');
+
+  const inside = await reusePid(olds[0], first.cgroup, withScore(1000));
+  const outside = await reusePid(olds[1], new Cgroup('/system.slice'), withScore(1000));
+  await until('the heirs’ scores', () => [inside, outside].every(({ pid }) => scoreOf(pid) === 1000));
   assert.equal((await cotenant(['restore', ...setArgs({ stateDir: STATE_DIR })])).status, 0);
-  assert.equal(scoreOf(heir.pid), 1000);
-  await heir.stop();
+  assert.deepEqual([scoreOf(inside.pid), scoreOf(outside.pid)], [200, 1000]);
+  await outside.stop();
+});
+
+test('a pid that is reused between the listing of a container and its kill is spared', async () => {
+  const container = makeContainer();
+  const [member, old] = [1, 2].map(() => startIn(container, ['sleep', 600]));
+  await until('both', () => container.pids.length === 2);
+  // The list is frozen in a plain folder. What the kernel says of each process is live.
+  const mountPoint = mkdtempSync(join(tmpdir(), 'stale-'));
+  mkdirSync(mountPoint + container.path, { recursive: true });
+  writeFileSync(`${mountPoint}${container.path}/cgroup.procs`, container.pids.join('\n'));
+  const heir = await reusePid(old, new Cgroup('/system.slice'), ['sleep', 600]);
+
+  assert.equal(killAll({ ...readHierarchies().cpu, mountPoint }, container.path).length, 2);
+  process.kill(heir.pid, 'SIGTERM');
+  assert.deepEqual([(await member.exited)[1], (await heir.exited)[1]], ['SIGKILL', 'SIGTERM']);
 });
 
 test('in a state folder that a job can write, neither a link nor a forged journal is followed', async () => {

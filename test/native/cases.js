@@ -6,7 +6,16 @@
 import assert from 'node:assert/strict';
 import { execFileSync, spawn } from 'node:child_process';
 import { once } from 'node:events';
-import { constants, openSync, readFileSync, readlinkSync, statSync, writeFileSync } from 'node:fs';
+import {
+  constants,
+  existsSync,
+  mkdirSync,
+  openSync,
+  readFileSync,
+  readlinkSync,
+  statSync,
+  writeFileSync,
+} from 'node:fs';
 import { constants as os } from 'node:os';
 import { join } from 'node:path';
 import { createInterface } from 'node:readline';
@@ -58,6 +67,12 @@ function systemCases(addon, dir) {
       watch: () => fds.map((fd) => addon.epollAdd(epoll, fd, EPOLLIN)),
       count: () => addon.epollWait(epoll, 0).length,
     };
+  };
+  const newFolder = (name) => {
+    const [parent, path] = [openSync(dir), join(dir, name)];
+    mkdirSync(path);
+    const names = ['', '..', `${name}/`, `${name}\0`, 'absent', HUGE].map((bad) => [parent, Buffer.from(bad)]);
+    return { path, args: [parent, Buffer.from(name)], failing: [...names, [CLOSED, Buffer.from(name)]] };
   };
   return {
     readText: () => ({
@@ -132,6 +147,14 @@ function systemCases(addon, dir) {
       const verify = (file) =>
         assert.deepEqual([file, addon.cachedFile(dir)], [{ inode: statSync(path).ino, bytes: 3 }, undefined]);
       return { args: [path], failing: [[''], [HUGE], [`${path}\ud800`]], verify };
+    },
+    openFolderAt() {
+      const { path, ...calls } = newFolder('kept');
+      return { ...calls, verify: (fd) => assert.equal(kindOf(fd), path) };
+    },
+    removeFolderAt() {
+      const { path, ...calls } = newFolder('gone');
+      return { ...calls, hasActed: () => !existsSync(path) };
     },
     pageSize: () => ({ verify: (bytes) => assert.equal(bytes, Number(execFileSync('getconf', ['PAGESIZE']))) }),
     async sendDatagram() {

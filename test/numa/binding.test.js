@@ -6,8 +6,8 @@ import { createServer } from 'node:http';
 import { basename } from 'node:path';
 import { test } from 'node:test';
 import { allowed, makeContainer, makeCpuset, makePod } from '../rigs/cgroups.js';
-import { cotenant } from '../rigs/cli.js';
-import { startDaemon } from '../rigs/daemon.js';
+import { cotenant, setArgs } from '../rigs/cli.js';
+import { STATE_DIR, startDaemon } from '../rigs/daemon.js';
 import { HARD_LIMIT_FILE, hold, MIB } from '../rigs/memory.js';
 import { cleanUpAfterEach } from '../rigs/scene.js';
 import { until } from '../rigs/wait.js';
@@ -78,12 +78,16 @@ test('containers are spread over the nodes with their pages, and one that does n
   assert.equal(await daemon.metric('cotenant_numa_bound_containers{numa_node="1"}'), 1);
   assert.match((await cotenant(['status'])).stdout, /node 0: 1 bound, with 700 MiB/);
 
-  assert.equal(await daemon.stop(), 0);
+  // Without a daemon, nothing would let them go when a node fills.
+  await daemon.stop('SIGKILL');
+  const restore = async (...flags) =>
+    (await cotenant(['restore', ...flags, ...setArgs({ stateDir: STATE_DIR })])).status;
+  assert.equal(await restore('--throttle-only'), 0);
   assert.deepEqual(
     [...early, late].map((load) => allowed(load.pid, 'Mems')),
     ['0-1', '0-1', '0-1'],
   );
-  assert.equal(allowed(late.pid), '0-1');
+  assert.deepEqual([await restore(), allowed(late.pid)], [0, '0-1']);
 });
 
 test('a container whose node fills up is let go, and grows on the other without an OOM kill', async () => {
