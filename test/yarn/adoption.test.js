@@ -2,6 +2,8 @@ import assert from 'node:assert/strict';
 import { execFileSync, spawn } from 'node:child_process';
 import { readFileSync, writeFileSync } from 'node:fs';
 import { after, afterEach, before, describe, test } from 'node:test';
+import { listContainers } from '../../dist/yarn/node-manager.js';
+import { HadoopRest } from '../../dist/yarn/rest.js';
 import { Cgroup, clearNode, makePod } from '../rigs/cgroups.js';
 import { clearState, startDaemon, stopDaemons } from '../rigs/daemon.js';
 import { startYarn } from '../rigs/hadoop.js';
@@ -48,6 +50,18 @@ describe('a NodeManager on the host', () => {
     await job.release(first.split('/').at(-1));
     await until('its cgroup to go', () => !new Cgroup(first).exists);
     assert.equal(new Cgroup(second).exists, true);
+  });
+
+  test('the NodeManager tells the sizes by which containers are bound', async () => {
+    const index = job.started.length;
+    job.request({ command: 'sleep 610', memoryMb: 2048, vcores: 3 });
+    const { id } = await until('the container', () => job.started[index]);
+    const listed = await listContainers(new HadoopRest(yarn.nmUrl, { user: 'yarn' }));
+    assert.deepEqual(
+      listed.find((one) => one.id === id),
+      { id, memoryMb: 2048, vcores: 3, isOpportunistic: false },
+    );
+    await job.release(id);
   });
 
   test('containers from before the start are adopted, orphans included, and a stop puts them back', async () => {
