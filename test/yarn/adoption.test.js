@@ -26,7 +26,9 @@ describe('a NodeManager on the host', () => {
   let yarn;
   let job;
   before(async () => {
-    yarn = await startYarn();
+    // The default calculator gives every container one vcore, whatever it asks for.
+    const calculator = 'org.apache.hadoop.yarn.util.resource.DominantResourceCalculator';
+    yarn = await startYarn({ properties: { 'yarn.scheduler.capacity.resource-calculator': calculator } });
     job = await yarn.submit();
     await launch(job, 'sleep 600');
     await pidOf('sleep 600');
