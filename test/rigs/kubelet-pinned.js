@@ -40,7 +40,7 @@ create('trainer', { command: ['/busybox', 'taskset', '-c', '1', '/busybox', 'sh'
 const daemon = await startDaemon({
   kubernetes: { kubeconfig: `${dir}/guest.kubeconfig`, nodeName },
   cpuset: { avoidPinned: true, kubeletState: '/mnt/kubelet/cpu_manager_state', numa: true },
-  'classes.training.selectors': [{ matchLabels: { role: 'trainer' } }],
+  'classes.training.selectors': ['role=trainer'],
   'batch.enabled': false,
 });
 const podNamed = async (name) =>
