@@ -11,6 +11,10 @@ export class Gathered {
     private readonly maxBytes: number,
   ) {}
 
+  get isEmpty(): boolean {
+    return this.length === 0;
+  }
+
   add(chunk: Buffer): void {
     const length = this.length + chunk.length;
     if (length > this.maxBytes) throw fault('TOO_LARGE', `${this.what} is over ${this.maxBytes / MIB} MiB`);

@@ -1,5 +1,5 @@
 import { request as httpRequest, type IncomingMessage } from 'node:http';
-import { fault } from '../model/errors.js';
+import { codeOf, fault } from '../model/errors.js';
 import { MIB } from '../model/units.js';
 import { describeFailure, type Request } from './client.js';
 import { Gathered } from './gathered.js';
@@ -7,6 +7,7 @@ import { Gathered } from './gathered.js';
 const ANSWER_MS = 10_000;
 const MAX_LINE_BYTES = 4 * MIB;
 const NEWLINE = 10;
+const SILENT = 'ETIMEDOUT';
 
 export interface Stream {
   status: number;
@@ -27,11 +28,12 @@ async function* linesOf(incoming: IncomingMessage, url: URL, onLine: () => void)
       line.add(chunk.subarray(start));
     }
   } catch (error) {
+    if (codeOf(error) === SILENT && line.isEmpty) return;
     throw describeFailure(url, error as Error);
   }
 }
 
-/** A reply that goes on, line by line. It ends with an error after `silenceMs` without a whole line. */
+/** A reply that goes on, line by line. It ends after `silenceMs` without a whole line: with an error if one was begun. */
 export async function openStream(
   url: URL,
   { headers, signal, tls }: Pick<Request, 'headers' | 'signal' | 'tls'>,
@@ -44,10 +46,7 @@ export async function openStream(
       const status = incoming.statusCode ?? 0;
       // A refusal has no reason to go on.
       const patienceMs = status === 200 ? silenceMs : ANSWER_MS;
-      deadline = setTimeout(
-        () => incoming.destroy(fault('ETIMEDOUT', `no whole line in ${patienceMs} ms`)),
-        patienceMs,
-      );
+      deadline = setTimeout(() => incoming.destroy(fault(SILENT, `no whole line in ${patienceMs} ms`)), patienceMs);
       resolve({ status, lines: linesOf(incoming, url, () => deadline.refresh()) });
     });
     // For the whole of the headers, since a server that drips them is never silent.

@@ -5,7 +5,7 @@ import { fault } from '../model/errors.js';
 import { readCredentials } from './credentials.js';
 
 const LIST_MS = 30_000;
-// A server sends a bookmark about once a minute.
+// A server sends no bookmarks for a kind in which nothing changes, so silence is no fault. A new watch shows if it lives.
 const SILENCE_MS = 150_000;
 // Each can take 20 times its text once it is parsed. Real lists have about one in 30 bytes.
 const MOST_VALUES = 1_000_000;

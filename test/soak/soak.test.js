@@ -25,10 +25,11 @@ const FULL = '16 vcores, 8192 MB';
 const RECOVERY_MS = 7 * 60_000;
 /**
  * From the rest after the warm-up to the rest at the end, where the node is the same again and garbage is collected.
- * What can be counted may not grow at all. In 30 minutes, a heap's bound is under 1 KiB for each pod, or 500 bytes for
- * each scrape. Anonymous memory holds both heaps and the addon's, and has as much again for malloc's holes.
+ * A few files of YARN's own cgroup are opened at their first use, and one leaked for each reload would be more. In 30
+ * minutes, a heap's bound is under 1 KiB for each pod, or 500 bytes for each scrape. Anonymous memory holds both heaps
+ * and the addon's, and has as much again for malloc's holes.
  */
-const MOST_GROWTH = { descriptors: 0, watches: 0, threads: 0, mainHeapMib: 1, controlHeapMib: 1, anonymousMib: 4 };
+const MOST_GROWTH = { descriptors: 4, watches: 0, threads: 0, mainHeapMib: 1, controlHeapMib: 1, anonymousMib: 4 };
 const MUST_HAPPEN = [
   ...['pods', 'containers', 'containers finished', 'CPU bursts', 'memory claims met', 'scrapes', 'status calls'],
   ...['holds', 'policy changes', 'reloads', 'adoptions', 'CPU pressure events', 'memory pressure events'],

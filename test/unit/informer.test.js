@@ -60,3 +60,13 @@ test('whole lines keep a watch open, and bytes alone do not', { timeout: 60_000 
   await assert.rejects(readAll(), { code: 'ETIMEDOUT', message: /no whole line/ });
   assert.equal(read.length, 30);
 });
+
+test('a watch on which nothing happens ends without an error', async (t) => {
+  const server = createServer((_, response) => response.write('line\n'));
+  t.after(() => server.close().closeAllConnections());
+  await once(server.listen(0, '127.0.0.1'), 'listening');
+  const { lines } = await openStream(new URL(`http://127.0.0.1:${server.address().port}`), {}, 500);
+  const read = [];
+  for await (const line of lines) read.push(line);
+  assert.deepEqual(read, ['line']);
+});
