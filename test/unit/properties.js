@@ -2,6 +2,7 @@
 import assert from 'node:assert/strict';
 import { runInNewContext } from 'node:vm';
 import fc from 'fast-check';
+import { stringify } from 'yaml';
 
 const SEED = Number(process.env.COTENANT_SEED || 1);
 const FACTOR = Number(process.env.COTENANT_RUNS || 1);
@@ -75,3 +76,15 @@ export const assertFinite = (value) =>
     numbersIn(value).filter((number) => !Number.isFinite(number)),
     [],
   );
+
+/** The text of `data`, damaged, or with one value mangled. */
+export const spoilt = (data, print = stringify) =>
+  fc.oneof(
+    damaged(fc.constant(print(data))),
+    mangled(data).map((one) => print(one)),
+  );
+
+export const between = (min, max) => fc.integer({ min, max });
+// Names that an object has already.
+export const chosenName = fc.constantFrom('a', 'day', 'prototype', 'constructor', '__proto__', 'valueOf', '1');
+export const byName = (value) => fc.array(fc.tuple(chosenName, value), { maxLength: 3 }).map(Object.fromEntries);

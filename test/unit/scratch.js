@@ -39,3 +39,12 @@ export function replaceFs(t, name, replacement) {
 export function pretendFiles(t, files) {
   replaceFs(t, 'readFileSync', (real, path, ...rest) => files[path] ?? real(path, ...rest));
 }
+
+/** Returns a function that puts a text in one file, and gives its path. */
+export function rewritable(t, name = 'file') {
+  const path = join(scratch(t), name);
+  return (text) => {
+    fs.writeFileSync(path, text);
+    return path;
+  };
+}
