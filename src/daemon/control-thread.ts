@@ -1,6 +1,7 @@
 import { closeSync } from 'node:fs';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { Worker } from 'node:worker_threads';
+import { tuneEngine } from '../host/engine.js';
 import { system } from '../kernel/addon.js';
 import { monotonicMs } from '../model/units.js';
 import type { ControlSetup, FromControl, ToControl } from './control-messages.js';
@@ -30,7 +31,7 @@ export class ControlThread {
       // The addon opens descriptors too, and a trigger is closed after the thread has moved on.
       trackUnmanagedFds: false,
     });
-    this.worker.on('message', onMessage).on('error', onCrash);
+    this.worker.on('online', tuneEngine).on('message', onMessage).on('error', onCrash);
     this.exited = new Promise((resolve) => this.worker.on('exit', () => resolve(true)));
     const heartbeat = new Heartbeat(pulses, 'main');
     this.beats = setInterval(() => heartbeat.beat(monotonicMs()) && this.sayHung(), BEAT_MS);

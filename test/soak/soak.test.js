@@ -30,6 +30,8 @@ const RECOVERY_MS = 7 * 60_000;
  * and the addon's, and has as much again for malloc's holes.
  */
 const MOST_GROWTH = { descriptors: 4, watches: 0, threads: 0, mainHeapMib: 1, controlHeapMib: 1, anonymousMib: 4 };
+// At its peak, over the rest at the end. A nursery that is left to grow takes 32 MiB by itself.
+const MOST_GARBAGE_MIB = 32;
 const MUST_HAPPEN = [
   ...['pods', 'containers', 'containers finished', 'CPU bursts', 'memory claims met', 'scrapes', 'status calls'],
   ...['holds', 'policy changes', 'reloads', 'adoptions', 'CPU pressure events', 'memory pressure events'],
@@ -153,6 +155,7 @@ test(`${MINUTES} minutes of mixed load and churn, with seed ${SEED}`, async () =
 
   const counts = { ...node.counts, ...countEvents(daemon) };
   const grown = Object.keys(MOST_GROWTH).filter((name) => rests.end[name] - rests.warm[name] > MOST_GROWTH[name]);
+  if (quantiles(samples, 1).anonymousMib - rests.end.anonymousMib > MOST_GARBAGE_MIB) grown.push('garbage');
   if (grown.includes('descriptors')) console.log(descriptorsOf(daemon.pid).map(({ target }) => target));
   // In one, so that a long run shows all that is wrong.
   assert.deepEqual(
