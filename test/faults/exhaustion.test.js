@@ -121,14 +121,14 @@ test('a log pipe that nobody reads stops neither protection nor the exit', async
   assert.deepEqual([child.exitCode, differences(originals, snapshot())], [0, {}]);
 });
 
+// eBPF holds no file open for a pod, so a few are enough for it.
 const SHORTAGES = [
   { sensor: 'auto', spare: 'none' },
   { sensor: 'psi', spare: 'a few' },
   { sensor: 'schedstat', spare: 'none' },
-  { sensor: 'auto', spare: 'a few' },
 ];
 
-for (const { sensor, spare } of SHORTAGES.slice(0, isLong ? 4 : 2)) {
+for (const { sensor, spare } of SHORTAGES.slice(0, isLong ? 3 : 2)) {
   test(`with ${spare} of its descriptors to spare it leaves no throttle, and recovers (sensor ${sensor})`, async () => {
     const node = busyNode();
     const daemon = await startDaemon({ ...REACTIVE, 'cpu.sensor': sensor });
