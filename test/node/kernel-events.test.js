@@ -28,7 +28,7 @@ if (hasPsi) {
   test('a PSI trigger wakes the waiter when a pod stalls, and falls silent when the pod has gone', async () => {
     const pod = makePod();
     const waiter = new Waiter();
-    const trigger = PsiTrigger.arm(waiter, pod.file('cpu.pressure'));
+    const trigger = PsiTrigger.arm(waiter, pod.file('cpu.pressure'), 'cpu');
     // Root in a container often lacks CAP_SYS_RESOURCE. The guest has it.
     const capabilities = BigInt(`0x${/CapEff:\s*(\w+)/.exec(readFileSync('/proc/self/status', 'utf8'))[1]}`);
     const isPrivileged = isEmulated || (capabilities & (1n << 24n)) !== 0n;
