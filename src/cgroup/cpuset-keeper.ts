@@ -77,14 +77,19 @@ export class CpusetKeeper {
           changes.filter((one) => differs(one) && (isRecorded || one.isJournalled)),
         ),
       );
-      const cpus = readFile(cpuset, this.path, 'cpuset.cpus') ?? '';
-      this.last = { inode: top.inode, cpus, isHeld: plan.cpus !== null };
+      this.last = { inode: top.inode, cpus: this.cpusLeft(changes[0]), isHeld: plan.cpus !== null };
       // Not waited for: a move waits for all pages that are on their way, and meanwhile a node may fill.
       this.filling ??= this.fillMirrors().finally(() => {
         this.filling = undefined;
       });
     }
     if (failures.length > 0) throw failures.splice(0)[0];
+  }
+
+  /** Read back only if in doubt: a rival's write just after ours would pass for our own. */
+  private cpusLeft(top: Change | undefined): string {
+    const isCertain = top && top.wanted.cpus !== '' && top.present.cpus === top.wanted.cpus;
+    return isCertain ? top.wanted.cpus : (readFile(this.cpuset, this.path, 'cpuset.cpus') ?? '');
   }
 
   private async delegate(top: Surveyed): Promise<void> {

@@ -148,11 +148,14 @@ test('it repairs an overwritten cpuset, and stands back from a program that insi
   pin(SECOND);
   const load = await runContainer();
   const daemon = await startDaemon(PINNED);
+  await untilOn(FIRST, load);
   for (let times = 1; times <= 3; times++) {
-    await until('the repair', () => cpusIn('/hadoop-yarn') === FIRST && allowed(load.pid) === FIRST);
+    // Without a pause, so that the overwrite follows on the heels of the repair.
+    const deadlineMs = performance.now() + 120_000;
+    while (cpusIn('/hadoop-yarn') !== FIRST) assert.ok(performance.now() < deadlineMs, 'no repair');
     writeFileSync(`${cpusetFolder('/hadoop-yarn')}/cpuset.cpus`, BOTH);
-    await until('the event', () => daemon.events('setting_overwritten').length === times);
   }
+  await until('the events', () => daemon.events('setting_overwritten').length === 3);
   await until('the reason', () => daemon.said(/cpuset is left alone: another program/).length > 0);
   assert.equal(allowed(load.pid), BOTH);
 });
