@@ -37,6 +37,8 @@ await startKubelet({
 });
 const trainer = '/busybox dd if=/dev/zero bs=48M count=1 | /busybox sleep 86400';
 create('trainer', { command: ['/busybox', 'taskset', '-c', '1', '/busybox', 'sh', '-c', trainer] });
+// Until YARN has a cgroup, the daemon does not look at the nodes.
+Cgroup.make('/hadoop-yarn');
 const daemon = await startDaemon({
   kubernetes: { kubeconfig: `${dir}/guest.kubeconfig`, nodeName },
   cpuset: { avoidPinned: true, kubeletState: '/mnt/kubelet/cpu_manager_state', numa: true },

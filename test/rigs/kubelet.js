@@ -18,8 +18,8 @@ function writeJson(file, data) {
   return file;
 }
 
-function launch(logDir, program, ...args) {
-  const log = openSync(`${logDir}/${program}.log`, 'a');
+function launch(logFile, [program, ...args]) {
+  const log = openSync(logFile, 'a');
   spawn(program, args, { env, stdio: ['ignore', log, log] }).unref();
 }
 
@@ -46,7 +46,9 @@ async function startContainerd(driver, logDir) {
   writeFileSync('/run/containerd.toml', config.join('\n'));
   // Enough for the node to be ready. Pods use the host's network.
   writeJson('/etc/cni/net.d/lo.conflist', { cniVersion: '0.3.1', name: 'lo', plugins: [{ type: 'loopback' }] });
-  launch(logDir, 'containerd', '--config', '/run/containerd.toml');
+  // As in containerd's own unit. Otherwise systemd may turn off the cpuset controller, which kubelet cannot start without.
+  const unit = driver === 'systemd' ? ['systemd-run', '--scope', '--property=Delegate=yes'] : [];
+  launch(`${logDir}/containerd.log`, [...unit, 'containerd', '--config', '/run/containerd.toml']);
   const image = buildImage();
   await until('containerd', () => existsSync('/run/containerd/containerd.sock'), 180_000);
   await until('the image', () => run('ctr', '--namespace', 'k8s.io', 'images', 'import', image), 180_000);
@@ -88,5 +90,5 @@ export async function startKubelet({ driver, nodeName, kubeconfig, logDir, more 
     'root-dir': '/mnt/kubelet',
     'node-ip': '10.0.2.15',
   };
-  launch(logDir, 'kubelet', ...Object.entries(flags).map(([name, value]) => `--${name}=${value}`));
+  launch(`${logDir}/kubelet.log`, ['kubelet', ...Object.entries(flags).map(([name, value]) => `--${name}=${value}`)]);
 }
