@@ -84,7 +84,7 @@ test('a harmed pod is named in the log and in status', async () => {
   await until('the log', () => daemon.said(/YARN is taking CPU from default\/web /).length > 0);
   const [{ pod, podName }] = daemon.events('pressure_started')[0].verdicts;
   assert.deepEqual([pod, podName], [web.path, 'default/web']);
-  await until('status', async () => /^Pressure +default\/web lost/m.test((await cotenant(['status'])).stdout));
+  await until('status', async () => /^Harmed +default\/web lost/m.test((await cotenant(['status'])).stdout));
 });
 
 for (const [name, options, settings, undo] of [
