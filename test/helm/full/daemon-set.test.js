@@ -84,7 +84,8 @@ async function trial(kube, guest) {
     metadata: { name: 'web' },
     spec: { hostNetwork: true, containers: [{ name: 'main', image: 'rig.invalid/busybox:1', command }] },
   });
-  await guest.until(log, /YARN is taking CPU from .*default\/web/);
+  // Any verdict will do: under emulation the daemon's own pod may be the one that opens the episode.
+  await guest.until(log, /"harm":[^}]*"podName":"default\/web"/);
   await guest.until(SETTINGS, /^0 \d+ /);
   await until('the label', label, SLOW_MS);
   console.log('ok: it protects a real pod');
