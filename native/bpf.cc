@@ -32,7 +32,7 @@ class BpfObject : public Napi::ObjectWrap<BpfObject> {
                        {InstanceMethod<&BpfObject::Load>("load"), InstanceMethod<&BpfObject::Update>("update"),
                         InstanceMethod<&BpfObject::Remove>("remove"), InstanceMethod<&BpfObject::Share>("share"),
                         InstanceMethod<&BpfObject::Attach>("attach"), InstanceMethod<&BpfObject::ProgramFd>("programFd"),
-                        InstanceMethod<&BpfObject::OpenRing>("openRing"),
+                        InstanceMethod<&BpfObject::Lookup>("lookup"), InstanceMethod<&BpfObject::OpenRing>("openRing"),
                         InstanceMethod<&BpfObject::DrainRing>("drainRing"), InstanceMethod<&BpfObject::Close>("close")});
   }
 
@@ -72,6 +72,14 @@ class BpfObject : public Napi::ObjectWrap<BpfObject> {
     const void* key = BytesArg(info, 1, bpf_map__key_size(map));
     const void* value = BytesArg(info, 2, bpf_map__value_size(map));
     Checked(info.Env(), "bpf_map_update_elem", bpf_map_update_elem(bpf_map__fd(map), key, value, BPF_ANY));
+  }
+
+  Napi::Value Lookup(const CallbackInfo& info) {
+    bpf_map* map = MapArg(info);
+    const void* key = BytesArg(info, 1, bpf_map__key_size(map));
+    Napi::ArrayBuffer value = Napi::ArrayBuffer::New(info.Env(), bpf_map__value_size(map));
+    Checked(info.Env(), "bpf_map_lookup_elem", bpf_map_lookup_elem(bpf_map__fd(map), key, value.Data()));
+    return value;
   }
 
   void Remove(const CallbackInfo& info) {

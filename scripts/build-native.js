@@ -7,7 +7,7 @@ import { dirname, join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 
 const STAMP = 'build/inputs.sha256';
-const PROGRAMS = ['runqueue', 'egress'];
+const PROGRAMS = ['runqueue', 'descent', 'egress'];
 // As for make, either may be several words: `ccache g++`.
 const compiler = (process.env.CXX?.trim() || 'c++').split(/\s+/);
 const clang = (process.env.CLANG?.trim() || 'clang').split(/\s+/);

@@ -13,7 +13,7 @@ metrics:
   harmedPods: 10
 
 #yarn:
-#  # Hadoop's directory gives the servers, the node's size and the login. /etc/hadoop/conf is found by itself.
+#  # Hadoop's directory gives the servers, the node's size and the login. The running NodeManager's is found by itself.
 #  confDir: /opt/hadoop/etc/hadoop
 #  # About how many nodes there are, which spares the very first start a wait of up to 200 s.
 #  nodes: 2000

@@ -9,6 +9,8 @@
 
 #include "kernel_types.h"
 
+#include "descent.h"
+
 #define SLOT_NONE 0
 #define SLOT_YARN 1
 #define SLOTS 4096
@@ -224,6 +226,7 @@ static __always_inline void switched(__u64 *args, struct cpu *cpu, __u32 index) 
   struct task_struct *prev = (struct task_struct *)args[1], *next = (struct task_struct *)args[2];
   __u64 now = bpf_ktime_get_ns(), ran = now - cpu->since_ns;
   __u32 prev_slot = cpu->slot, next_slot = next->pid ? slot_of(next) : SLOT_NONE;
+  if (next->pid && next_slot == SLOT_NONE && is_counted_descendant(next)) next_slot = SLOT_YARN;
   // In this order a concurrent reader can miss `ran` for a moment, but never counts it twice.
   cpu->since_ns = now;
   cpu->slot = next_slot;
@@ -262,7 +265,7 @@ static __always_inline int hook(__u64 *args, int is_switch) {
   return 0;
 }
 
-// Attached first, so that every wait that begins also ends.
+// Attached before the wake-ups, so that every wait that begins also ends.
 SEC("tp_btf/sched_switch")
 int on_switch(__u64 *args) { return hook(args, 1); }
 

@@ -4,7 +4,7 @@ import { basename, join } from 'node:path';
 import { projectDir } from '../setup/command.js';
 
 const ONLY_FOR_BUILDING = ['node-gyp', 'node-addon-api'];
-const BUILT = ['system.node', 'netlink.node', 'bpf.node', 'runqueue.bpf.o', 'egress.bpf.o'].map(
+const BUILT = ['system.node', 'netlink.node', 'bpf.node', 'runqueue.bpf.o', 'descent.bpf.o', 'egress.bpf.o'].map(
   (name) => `build/Release/${name}`,
 );
 const NOT_RUN =

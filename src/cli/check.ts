@@ -4,6 +4,7 @@ import { messageOf } from '../model/errors.js';
 import type { Finding } from '../model/interfaces/finding.js';
 import { plain } from '../telemetry/plain-text.js';
 import { problemsIn } from '../telemetry/views.js';
+import { withRunningNodeManager } from '../yarn/node-manager/search.js';
 import { type Command, printJson } from './command.js';
 
 const NAME_WIDTH = 18;
@@ -20,7 +21,8 @@ async function runningProblems(): Promise<Finding[]> {
   }));
 }
 
-export const command: Command = async ({ config, stated, warnings, flags }) => {
+export const command: Command = async ({ flags, ...own }) => {
+  const { config, stated, warnings } = await withRunningNodeManager(own);
   const configFindings = warnings.map((detail): Finding => ({ name: 'configuration', status: 'warn', detail }));
   const checks = [...configFindings, ...(await preflight(config, stated)), ...(await runningProblems())];
   const ok = checks.every(({ status }) => status !== 'fail');

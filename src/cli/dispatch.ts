@@ -192,6 +192,11 @@ function parse(args: string[]): ReturnType<typeof parseArgs<{ options: typeof OP
   }
 }
 
+function asDryRun({ config, withNodeManager, ...rest }: LoadedConfig): LoadedConfig {
+  const loaded: LoadedConfig = { ...rest, config: { ...config, mode: 'observe' } };
+  return withNodeManager ? { ...loaded, withNodeManager: (found) => asDryRun(withNodeManager(found)) } : loaded;
+}
+
 export async function dispatch(args: string[]): Promise<number> {
   const { values, positionals } = parse(args);
   const { config: files = [], set = [], help, version, ...flags } = values;
@@ -219,8 +224,7 @@ export async function dispatch(args: string[]): Promise<number> {
   const load = (options?: LoadOptions): LoadedConfig => {
     const file = configFile ?? (entry.onlyAsks ? NO_FILE : undefined);
     const loaded = loadConfig(file, set, { readsHadoop: entry.readsHadoop ?? false, ...options });
-    if (flags['dry-run']) loaded.config.mode = 'observe';
-    return loaded;
+    return flags['dry-run'] ? asDryRun(loaded) : loaded;
   };
   const loaded = load();
   const { command } = await entry.load();

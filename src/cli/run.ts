@@ -6,6 +6,7 @@ import { VERSION } from '../host/version.js';
 import { watchRollout } from '../kube/rollout.js';
 import { messageOf } from '../model/errors.js';
 import { Log } from '../telemetry/log.js';
+import { NodeManagerSearch } from '../yarn/node-manager/search.js';
 import { type Command, requireRoot } from './command.js';
 
 const LAST_RESORT_MS = 15_000;
@@ -30,7 +31,9 @@ export const command: Command = async ({ flags, load, ...loaded }) => {
     if (hadFile && !existsSync(DEFAULT_FILE)) throw new Error(`${DEFAULT_FILE} has gone`);
     return load({ isReload: true });
   };
-  const service = new Service(loaded, { isDryRun: flags['dry-run'] === true, log, load: loadAgain, onCrash });
+  const search = new NodeManagerSearch();
+  await search.look(loaded);
+  const service = new Service(loaded, { isDryRun: flags['dry-run'] === true, log, search, load: loadAgain, onCrash });
   await service.listen();
   const isUpgrade = watchRollout(config);
 

@@ -7,7 +7,14 @@ import { messageOf, UsageError } from '../model/errors.js';
 import { type ConfiguredSizes, NO_CONFIGURED_SIZES } from '../model/hadoop.js';
 import { describeValue, isSection, MAX_PROBLEMS, MAX_SHOWN } from './fields.js';
 import type { Environment } from './hadoop/properties.js';
-import { type DerivedConfig, deriveConfig, isConfDir } from './hadoop/supply.js';
+import type { Own } from './hadoop/suppliers.js';
+import {
+  type DerivedConfig,
+  deriveConfig,
+  deriveFromNodeManager,
+  isConfDir,
+  type RunningNodeManager,
+} from './hadoop/supply.js';
 import { type Config, knownKeys, schema } from './schema.js';
 import { readYamlFile } from './yaml-file.js';
 
@@ -21,6 +28,8 @@ export interface LoadedConfig {
   sources: Record<string, string>;
   warnings: string[];
   stated: ConfiguredSizes;
+  /** The same settings of the operator's, with the gaps filled from there. Absent if the operator has named a directory. */
+  withNodeManager?(nodeManager: RunningNodeManager): LoadedConfig;
 }
 
 export interface LoadOptions {
@@ -189,29 +198,27 @@ function validate(all: Given[], earlier: string[] = []): Config {
   return result.output;
 }
 
+const ownOf = (own: Given[], config: Config): Own => ({ config, has: (key) => originIn(own, key) !== undefined });
+
 function fromHadoop(own: Given[], config: Config, env: Environment): Partial<DerivedConfig> {
   const { confDir } = config.yarn;
-  const dir = confDir ?? (env.HADOOP_CONF_DIR ? resolve(env.HADOOP_CONF_DIR) : undefined);
+  // The package's launcher sets the second, which gives way to a running NodeManager.
+  const variable = env.HADOOP_CONF_DIR ? 'HADOOP_CONF_DIR' : 'COTENANT_FALLBACK_CONF_DIR';
+  const dir = confDir ?? (env[variable] ? resolve(env[variable]) : undefined);
   if (dir === undefined) return {};
   if (!isConfDir(dir)) {
-    const subject = confDir ? `${originIn(own, 'yarn.confDir')}: yarn.confDir` : 'HADOOP_CONF_DIR';
+    const subject = confDir ? `${originIn(own, 'yarn.confDir')}: yarn.confDir` : variable;
     const fault = `${subject}: found no yarn-site.xml or core-site.xml in ${dir}`;
     // The variable may be meant for another program, and a daemon that is told its RMs can do without the directory.
     if (confDir && !originIn(own, 'yarn.resourceManagers')) throw new UsageError(fault);
     return { warnings: [fault] };
   }
-  const supply = deriveConfig(dir, env, { config, has: (key) => originIn(own, key) !== undefined });
-  if (!confDir) supply.values.push({ key: 'yarn.confDir', value: dir, origin: 'HADOOP_CONF_DIR' });
+  const supply = deriveConfig(dir, env, ownOf(own, config));
+  if (!confDir) supply.values.push({ key: 'yarn.confDir', value: dir, origin: variable });
   return supply;
 }
 
-/** Reads the file, then each `--set`, and fills gaps from Hadoop's files. Throws a UsageError that lists the problems. */
-export function loadConfig(file: string | undefined, settings: string[], options: LoadOptions = {}): LoadedConfig {
-  const { env = process.env, readsHadoop = true, isReload = false } = options;
-  const path = file ?? (existsSync(DEFAULT_FILE) ? DEFAULT_FILE : undefined);
-  const own = [...(path === undefined ? [] : fromFile(path, isReload)), ...settings.flatMap(fromSetting)];
-  const ownConfig = validate(own);
-  const supply = readsHadoop ? fromHadoop(own, ownConfig, env) : {};
+function complete(own: Given[], supply: Partial<DerivedConfig>, path: string | undefined): LoadedConfig {
   // They come last only so that no `null` removes them: none is for a key that the operator set.
   const supplied = (supply.values ?? []).map(({ key, ...one }) => ({ ...one, path: key.split('.'), isHadoops: true }));
   const given = [...own, ...supplied];
@@ -227,4 +234,17 @@ export function loadConfig(file: string | undefined, settings: string[], options
   if (!mode && stat?.isFile() && stat.size === 0) warnings.push(`${path} is empty, so the mode is ${config.mode}`);
   warnings.push(...(supply.warnings ?? []).slice(0, MAX_PROBLEMS));
   return { config, sources, warnings, stated: supply.stated ?? NO_CONFIGURED_SIZES };
+}
+
+/** Reads the file, then each `--set`, and fills gaps from Hadoop's files. Throws a UsageError that lists the problems. */
+export function loadConfig(file: string | undefined, settings: string[], options: LoadOptions = {}): LoadedConfig {
+  const { env = process.env, readsHadoop = true, isReload = false } = options;
+  const path = file ?? (existsSync(DEFAULT_FILE) ? DEFAULT_FILE : undefined);
+  const own = [...(path === undefined ? [] : fromFile(path, isReload)), ...settings.flatMap(fromSetting)];
+  const ownConfig = validate(own);
+  const loaded = complete(own, readsHadoop ? fromHadoop(own, ownConfig, env) : {}, path);
+  if (!readsHadoop || ownConfig.yarn.confDir || env.HADOOP_CONF_DIR) return loaded;
+  const withNodeManager = (nodeManager: RunningNodeManager): LoadedConfig =>
+    complete(own, deriveFromNodeManager(nodeManager, ownOf(own, ownConfig)), path);
+  return { ...loaded, withNodeManager };
 }

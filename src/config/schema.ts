@@ -152,7 +152,13 @@ export const schema = section({
         }),
       ),
       tls: v.optional(
-        section({ ca: v.optional(absolutePath), cert: v.optional(pathToSecret), key: v.optional(pathToSecret) }),
+        section({
+          ca: v.optional(absolutePath),
+          cert: v.optional(pathToSecret),
+          key: v.optional(pathToSecret),
+          truststore: v.optional(absolutePath),
+          truststorePasswordFile: v.optional(pathToSecret),
+        }),
       ),
       capacity: v.optional(resources),
       minimumOffer: v.optional(resources),

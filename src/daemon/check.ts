@@ -25,8 +25,8 @@ import { Adoption } from '../yarn/adoption/adoption.js';
 import { syncSettings } from '../yarn/capacity/settings.js';
 import { checkHadoop } from '../yarn/check.js';
 import { Cluster } from '../yarn/client/cluster.js';
-import { locateNodeManager } from '../yarn/client/node-manager-pod.js';
 import { checkCoverage } from '../yarn/coverage/check.js';
+import { NodeManagerLocator } from '../yarn/node-manager/pod.js';
 import { openJournal, type WholeJournal } from './restore.js';
 
 function isWritable(path: string): boolean {
@@ -144,7 +144,12 @@ export async function preflight(config: Config, stated: ConfiguredSizes): Promis
     return checkJournal(config, journal);
   });
   const podIndex = podIndexFor(config, view, rulesFor(config, view), []);
-  const nodeManager = (await locateNodeManager(config.yarn.nodeManager, podIndex.nodeManagers))?.url;
+  const locator = new NodeManagerLocator(
+    syncSettings(config).access,
+    config.kubernetes?.nodeManagerNamespace !== undefined,
+  );
+  const nodeManager = (await locator.locate(podIndex.nodeManagers))?.url;
+  for (const refusal of locator.refusals) await check('nodemanager-pod', () => warn(refusal));
   const located = nodeManager ? { ...config, yarn: { ...config.yarn, nodeManager } } : config;
   const settings = syncSettings(located, stated);
   const hadoop = (): Promise<Finding[]> => checkHadoop(settings, journal);
@@ -168,6 +173,7 @@ export async function preflight(config: Config, stated: ConfiguredSizes): Promis
     const adoption = new Adoption(located, hierarchies, opened, rest, () => {});
     await check('adoption', () => checkAdoption(adoption, topology, config));
     await check('coverage', () => checkCoverage({ hierarchies, topology }, config, adoption, rest));
+    adoption.close();
   }
   return [...findings, ...(await hadoop())];
 }

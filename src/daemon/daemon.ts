@@ -146,11 +146,11 @@ export class Daemon {
 
   /** Those that use the most of what the pods are short of. */
   listApplications(mayAsk = true): Promise<Application[]> {
-    const { topology, control, harms } = this.scheduler.state;
+    const { topology, observed, control, harms } = this.scheduler.state;
     const isDiskShort = harms.some(({ resource }) => resource === 'disk');
     const figure = control?.memory?.pressure ? 'unreclaimableBytes' : isDiskShort ? 'diskBytesPerSecond' : 'cores';
     const manager = mayAsk ? this.tasks.capacity.sync.connection.manager : undefined;
-    return this.applications.list(topology.yarn?.path, figure, manager);
+    return this.applications.list({ yarnPath: topology.yarn?.path, observed }, figure, manager);
   }
 
   /** Undefined until the control loop has run. */

@@ -9,7 +9,7 @@ import { messageOf } from '../model/errors.js';
 import { restoreNode } from '../yarn/capacity/journal.js';
 import { syncSettings } from '../yarn/capacity/settings.js';
 import { Cluster } from '../yarn/client/cluster.js';
-import { splitAddress } from '../yarn/client/host-names.js';
+import { addressesOf, splitAddress } from '../yarn/client/host-names.js';
 import { identifyNode, readConfiguredSize } from '../yarn/client/node-manager.js';
 
 export interface Outcome {
@@ -22,10 +22,17 @@ export interface Outcome {
 /** Either may be the short name, but two full names must be the same. */
 const isSameHost = (a: string, b: string): boolean => a === b || a.startsWith(`${b}.`) || b.startsWith(`${a}.`);
 
-/** The ids that the node's NodeManager pods give. */
+/** The ids that the node's NodeManager pods give. Without a namespace, any pod could name another machine's node. */
 async function nodeIdsOn(nodeName: string, api: KubeApi, namespace: string | undefined): Promise<string[]> {
-  const pods = [...(await listAll(api, podsOn(nodeName))).items.values()];
-  return pods.flatMap((pod) => (pod.namespace === (namespace ?? pod.namespace) && pod.nodeManager?.nodeId) || []);
+  const ids: string[] = [];
+  for (const pod of (await listAll(api, podsOn(nodeName))).items.values()) {
+    const { host = null, nodeId = null } = pod.nodeManager ?? {};
+    if (nodeId === null) continue;
+    const isAtPod = async (): Promise<boolean> =>
+      host !== null && (await addressesOf(splitAddress(nodeId).host)).includes(host);
+    if (namespace === undefined ? await isAtPod() : pod.namespace === namespace) ids.push(nodeId);
+  }
+  return ids;
 }
 
 async function findNodeManagerUrl(nodeName: string, cluster: Cluster, ids: string[]): Promise<string> {

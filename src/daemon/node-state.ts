@@ -4,19 +4,21 @@ import type { DiscoveryInputs } from '../cgroup/discovery/topology-watcher.js';
 import type { Config } from '../config/schema.js';
 import type { HostLoad } from '../host/load.js';
 import { NO_CPUSET_LIMITS } from '../model/ceilings.js';
+import type { Observed } from '../model/containers.js';
 import type { NodeBasics } from '../model/interfaces/task.js';
 import type { Harm } from '../model/interfaces/view.js';
 import type { Topology } from '../model/topology.js';
 import type { ControlStatus } from '../resources/index.js';
 import type { DesiredCapacity } from '../yarn/capacity/desired.js';
 import { NO_REQUESTS, type Requests } from '../yarn/capacity/task.js';
-import type { NodeManagerAddress } from '../yarn/client/node-manager-pod.js';
 import { type ContainerOutputs, NO_CONTAINERS } from '../yarn/containers/task.js';
+import type { NodeManagerAddress } from '../yarn/node-manager/pod.js';
 
 /** All that the main thread's tasks know of each other. Each key has one publisher. */
 export interface NodeState extends NodeBasics, ContainerOutputs, DiscoveryInputs, CeilingsInputs {
   planned: PlannedLimits;
   nodeManager: NodeManagerAddress;
+  observed: Observed | undefined;
   yieldsTo: DesiredCapacity['yieldsTo'];
   canPreempt: boolean;
   host: HostLoad | null;
@@ -38,6 +40,7 @@ export function initialState(config: Config, topology: Topology, planned: Planne
     nodeManager: { url: config.yarn.nodeManager, nodeId: null },
     nodeManagerCgroup: { yarnPod: undefined, nodeManagerPath: undefined },
     createdCgroups: 0,
+    observed: undefined,
     containers: NO_CONTAINERS,
     containerFacts: undefined,
     yarnDemand: undefined,

@@ -12,6 +12,7 @@ import { Queue } from '../model/timing/queue.js';
 import { serveEndpoint } from '../telemetry/endpoint.js';
 import type { Log } from '../telemetry/log.js';
 import { Metrics } from '../telemetry/metrics.js';
+import type { NodeManagerSearch } from '../yarn/node-manager/search.js';
 import { serveAdmin } from './admin-socket.js';
 import { Daemon, type StopReason } from './daemon.js';
 import { openJournal, type WholeJournal, type WholeRestore } from './restore.js';
@@ -19,6 +20,8 @@ import { openJournal, type WholeJournal, type WholeRestore } from './restore.js'
 export interface ServiceParts {
   isDryRun: boolean;
   log: Log;
+  /** It has looked once already. */
+  search: NodeManagerSearch;
   /** Reads the configuration again. */
   load(): LoadedConfig;
   onCrash(error: unknown): void;
@@ -29,13 +32,18 @@ const serversOf = ({ config }: LoadedConfig): boolean[] => [
   kubeAccess(config) !== undefined,
 ];
 
+const isSame = (a: LoadedConfig, b: LoadedConfig): boolean =>
+  isDeepStrictEqual([a.config, a.stated], [b.config, b.stated]);
+
 /** What outlives a reload: the lock, the ports and the counts of events. A reload replaces the daemon within it. */
 export class Service {
   private readonly hierarchies = readHierarchies();
   private readonly metrics = new Metrics();
   private readonly supervisor = new Supervisor();
   private readonly journal: WholeJournal;
+  private loaded: LoadedConfig;
   private daemon: Daemon;
+  private following: NodeJS.Timeout | undefined;
   /** It answers scrapes until its successor has reported. */
   private previous: Daemon | undefined;
   private endpoint: Server | undefined;
@@ -43,14 +51,15 @@ export class Service {
   private readonly queue = new Queue();
   private isStopping = false;
 
-  /** Changes nothing on the node. */
+  /** Changes nothing on the node. `own` is the configuration without what a running NodeManager gives. */
   constructor(
-    private loaded: LoadedConfig,
+    private own: LoadedConfig,
     private readonly parts: ServiceParts,
   ) {
     lockNode();
-    this.journal = openJournal(loaded.config.stateDir);
-    this.checkYarnCgroup(loaded);
+    this.loaded = parts.search.complete(own);
+    this.journal = openJournal(own.config.stateDir);
+    this.checkYarnCgroup(this.loaded, own);
     this.daemon = this.newDaemon();
   }
 
@@ -64,6 +73,7 @@ export class Service {
   }
 
   start(): Promise<void> {
+    this.followLater();
     return this.queue.run(() => this.daemon.prepare().then(() => this.startDaemon()));
   }
 
@@ -85,16 +95,44 @@ export class Service {
 
   stop(reason: StopReason): Promise<WholeRestore> {
     this.isStopping = true;
+    clearTimeout(this.following);
     this.supervisor.sayStopping();
     for (const server of [this.endpoint, this.admin]) server?.close();
     return this.queue.run(() => this.daemon.stop(reason));
   }
 
+  private followLater(): void {
+    if (this.isStopping) return;
+    const follow = (): void => void this.queue.run(() => this.followNodeManager()).finally(() => this.followLater());
+    this.following = setTimeout(follow, this.parts.search.periodMs).unref();
+  }
+
+  /** The operator's file is not read again, since it may be in the middle of an edit. */
+  private async followNodeManager(): Promise<void> {
+    const { search, log, onCrash } = this.parts;
+    let loaded: LoadedConfig | undefined;
+    try {
+      loaded = !this.isStopping && (await search.look(this.own)) ? search.complete(this.own) : undefined;
+      log.notify('search', 'warn', null);
+    } catch (error) {
+      log.notify('search', 'warn', `the NodeManager cannot be looked for: ${messageOf(error)}`);
+    }
+    for (const warning of loaded?.warnings ?? []) log.notify(warning, 'warn', warning);
+    if (!loaded || isSame(loaded, this.loaded) || this.isStopping) return;
+    log.info({}, `reloading the configuration, for the NodeManager’s directory ${loaded.config.yarn.confDir}`);
+    await this.supervisor.during(this.replaceDaemon(loaded)).catch(onCrash);
+  }
+
   /** Does all that can fail. Undefined if nothing has changed. */
   private async prepareReload(): Promise<LoadedConfig | undefined> {
     const before = this.loaded;
-    const loaded = this.parts.load();
-    if (isDeepStrictEqual([loaded.config, loaded.stated], [before.config, before.stated])) return undefined;
+    const own = this.parts.load();
+    await this.parts.search.look(own);
+    const loaded = this.parts.search.complete(own);
+    if (isSame(loaded, before)) {
+      this.own = own;
+      return undefined;
+    }
     if (loaded.config.stateDir !== before.config.stateDir) {
       throw new UsageError(`${loaded.sources.stateDir}: stateDir: it changes only with a stop and a start`);
     }
@@ -102,8 +140,9 @@ export class Service {
     if (loaded.sources.mode === 'default' && loaded.config.mode !== before.config.mode) {
       throw new UsageError(`the mode is no longer given; if ${loaded.config.mode} is meant, say so`);
     }
-    this.checkYarnCgroup(loaded);
+    this.checkYarnCgroup(loaded, own);
     if (loaded.config.listen !== before.config.listen) await this.moveEndpoint(loaded);
+    this.own = own;
     return loaded;
   }
 
@@ -158,8 +197,10 @@ export class Service {
     });
   }
 
-  private checkYarnCgroup({ config, sources }: LoadedConfig): void {
-    if (!config.cgroups.yarn) return;
+  private checkYarnCgroup({ config, sources }: LoadedConfig, own: LoadedConfig): void {
+    // Where nobody asked for the directory, a refusal is a problem of the node's health, and no reason not to run.
+    const isFound = sources['cgroups.yarn'] !== own.sources['cgroups.yarn'];
+    if (!config.cgroups.yarn || isFound) return;
     const { refusal, yarnPath } = discover(this.hierarchies, cgroupHints(config)).topology;
     if (!refusal) return;
     throw new UsageError(

@@ -36,7 +36,7 @@ export interface TaskParts {
   emit: Emit<DaemonEvent>;
   record(step: CapacityRecord): void;
   summarize(): NodeSummary | undefined;
-  warn(topic: string, warning: string): void;
+  warn(topic: string, warning: string | null): void;
 }
 
 /** Those that have a status, or that the daemon calls for an operator or on its way up or down. */

@@ -17,12 +17,14 @@ async function readPem(path: string | undefined, label: string): Promise<string 
 
 /**
  * Reads the files each time, so that renewed ones need no restart. The server's certificate may bear `alias` in place
- * of the host that is called.
+ * of the host that is called. `trusted` is PEM that takes the place of `files.ca`; as in Java, each of its certificates
+ * is trusted whether or not it is a root's.
  */
-export async function tlsOptions(files: TlsFiles, alias?: string): Promise<ConnectionOptions> {
+export async function tlsOptions(files: TlsFiles, alias?: string, trusted?: string): Promise<ConnectionOptions> {
   try {
     const secureContext = createSecureContext({
-      ca: await readPem(files.ca, 'CERTIFICATE'),
+      ca: trusted ?? (await readPem(files.ca, 'CERTIFICATE')),
+      allowPartialTrustChain: trusted !== undefined,
       cert: await readPem(files.cert, 'CERTIFICATE'),
       key: await readPem(files.key ?? files.cert, 'PRIVATE KEY'),
     });

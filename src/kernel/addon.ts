@@ -51,6 +51,7 @@ export interface BpfObject {
   attach(): void;
   programFd(name: string): number;
   update(map: string, key: ArrayBuffer, value: ArrayBuffer): void;
+  lookup(map: string, key: ArrayBuffer): ArrayBuffer;
   remove(map: string, key: ArrayBuffer): void;
   /** The kernel's own memory for an array map. */
   share(map: string): ArrayBuffer;
@@ -63,7 +64,8 @@ export interface BpfObject {
 const require = createRequire(import.meta.url);
 const built = (name: string): string => fileURLToPath(new URL(`../../build/Release/${name}`, import.meta.url));
 
-function withCode(error: unknown): unknown {
+/** An addon's error has only a number. */
+export function withCode(error: unknown): unknown {
   if (!(error instanceof Error && 'errno' in error && typeof error.errno === 'number')) return error;
   return Object.assign(error, { code: getSystemErrorName(error.errno) });
 }

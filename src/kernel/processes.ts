@@ -1,7 +1,11 @@
 import { closeSync, readdirSync, readFileSync } from 'node:fs';
-import { constants } from 'node:os';
+import { constants, uptime } from 'node:os';
 import { codeOf, unlessGone } from '../model/errors.js';
 import { system } from './addon.js';
+
+/** The kernel reports a process's times in ticks of USER_HZ, which is 100. */
+export const TICK_MS = 10;
+const PF_FORKNOEXEC = 0x40;
 
 export interface ProcessStat {
   pid: number;
@@ -13,10 +17,17 @@ export interface ProcessStat {
   startTime: number;
   /** The CPU time of the thread or of the process, in clock ticks. */
   cpuTicks: number;
+  /** That of the children which it has waited for, and of theirs. */
+  reapedTicks: number;
   threads: number;
+  /** It has run no program since its fork, so it may share anonymous pages with its parent. */
+  isFork: boolean;
   /** A fatal signal awaits it. */
   isDoomed: boolean;
 }
+
+/** The `startTime` of a process of that age. */
+export const startTimeAgo = (ageMs: number): number => (uptime() * 1e3 - ageMs) / TICK_MS;
 
 export function readProc(pid: number | 'self', file: string): string | undefined {
   return unlessGone(() => readFileSync(`/proc/${pid}/${file}`, 'utf8'));
@@ -45,7 +56,9 @@ export function readStat(pid: number, scope: 'thread' | 'process' = 'thread'): P
     session: Number(session),
     startTime: Number(fields[19]),
     cpuTicks: countOf(fields[11]) + countOf(fields[12]),
+    reapedTicks: countOf(fields[13]) + countOf(fields[14]),
     threads: countOf(fields[17]),
+    isFork: (countOf(fields[6]) & PF_FORKNOEXEC) !== 0,
     isDoomed,
   };
 }

@@ -1,10 +1,11 @@
 import { readFileSync } from 'node:fs';
 import { endianness } from 'node:os';
 import { type BpfObject, loadBpf } from './addon.js';
+import { Descent } from './descent.js';
 
 // The layout of native/bpf/runqueue.bpf.c, in 32-bit words.
 const RECORD_WORDS = 16;
-const CPU = { sinceNs: 0, slot: 2, events: 10, timedNs: 12 };
+const CPU = { sinceNs: 0, slot: 2, yarnNs: 4, events: 10, timedNs: 12 };
 const POD = { runNs: 0, behindYarnNs: 2, throttledAtNs: 4, queued: 6, throttled: 7, allowedCpus: 8, wokeForNs: 14 };
 const TIMED_EVERY = 61;
 const LOW_WORD = endianness() === 'LE' ? 0 : 1;
@@ -53,6 +54,7 @@ export class RunQueueProbe {
   readonly slotCount = this.pods.length / RECORD_WORDS;
   /** Readable once a pod has lost a few milliseconds to YARN. */
   readonly wakeupFd = this.object.openRing('wakeups');
+  readonly descent = new Descent(this.object);
 
   /** The pods' records, and what each was running, as of the last `advance`. */
   private readonly before = new Int32Array(this.pods.length);
@@ -83,6 +85,17 @@ export class RunQueueProbe {
       timedNs += u64(this.cpus, at + CPU.timedNs);
     }
     return { events, seconds: (timedNs * TIMED_EVERY) / 1e9 };
+  }
+
+  /** YARN's CPU time since the start, its present turns included. */
+  yarnUs(nowMs: number): number {
+    const { cpus } = this;
+    let ns = 0;
+    for (let at = 0; at < cpus.length; at += RECORD_WORDS) {
+      ns += u64(cpus, at + CPU.yarnNs);
+      if (cpus[at + CPU.slot] === YARN_SLOT) ns += Math.max(0, nowMs * 1e6 - u64(cpus, at + CPU.sinceNs));
+    }
+    return ns / 1e3;
   }
 
   /** Of the slots under `end`, the `wanted` ones and those that have waited. The rest cost two comparisons each. */

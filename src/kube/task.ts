@@ -8,7 +8,8 @@ import type { Harm } from '../model/interfaces/view.js';
 import type { KubeAccess, KubeStatus } from '../model/kube.js';
 import { parseDuration, parsePercent } from '../model/units.js';
 import type { DesiredCapacity } from '../yarn/capacity/desired.js';
-import { locateNodeManager, type NodeManagerAddress } from '../yarn/client/node-manager-pod.js';
+import { syncSettings } from '../yarn/capacity/settings.js';
+import { type NodeManagerAddress, NodeManagerLocator } from '../yarn/node-manager/pod.js';
 import { koordletWarningIn } from './koordinator/koordlet.js';
 import { YarnOperatorWatch } from './koordinator/yarn-operator.js';
 import type { KubeJournal } from './report/journal.js';
@@ -47,7 +48,7 @@ interface Parts {
   journal: Journal<KubeJournal>;
   /** Undefined until the control loop has run. */
   summarize(): NodeSummary | undefined;
-  warn(topic: string, warning: string): void;
+  warn(topic: string, warning: string | null): void;
 }
 
 /** Publishes what the API server says, and reports back to it. */
@@ -56,6 +57,8 @@ export class KubeTask implements Task<Inputs> {
   private readonly link: KubeLink;
   private readonly yarnOperator: YarnOperatorWatch;
   private readonly reporter: KubeReporter;
+  private readonly stopping = new AbortController();
+  private readonly locator: NodeManagerLocator;
 
   constructor(
     private readonly node: TaskNode<Inputs, Outputs>,
@@ -63,6 +66,8 @@ export class KubeTask implements Task<Inputs> {
     private readonly parts: Parts,
   ) {
     const { kubernetes, cpu } = parts.config;
+    const areTrusted = kubernetes?.nodeManagerNamespace !== undefined;
+    this.locator = new NodeManagerLocator(syncSettings(parts.config).access, areTrusted, this.stopping.signal);
     this.link = new KubeLink(access, parts.store);
     this.yarnOperator = new YarnOperatorWatch(this.link.watch);
     this.reporter = new KubeReporter(this.link, this.yarnOperator, parts.journal, {
@@ -100,17 +105,19 @@ export class KubeTask implements Task<Inputs> {
 
   async run(): Promise<number> {
     const { config, summarize, warn } = this.parts;
-    const nodeManager = await locateNodeManager(config.yarn.nodeManager, this.node.state.planned.podIndex.nodeManagers);
+    const located = await this.locator.locate(this.node.state.planned.podIndex.nodeManagers);
+    const { refusals } = this.locator;
+    // A pod that only stops answering keeps its place, since it may be restarting. One that is refused must lose it.
+    const nodeManager = located ?? (refusals.length > 0 ? { url: config.yarn.nodeManager, nodeId: null } : undefined);
     if (nodeManager) this.node.publish({ nodeManager });
-    if (nodeManager && nodeManager.url !== config.yarn.nodeManager && !config.kubernetes?.nodeManagerNamespace) {
-      warn('namespace', 'any pod could pass for the NodeManager; set kubernetes.nodeManagerNamespace');
-    }
+    warn('nodemanager-pod', refusals.join('; ') || null);
     const summary = summarize();
     if (summary) await this.reporter.round(summary, this.node.state);
     return PERIOD_MS;
   }
 
   abort(): void {
+    this.stopping.abort();
     this.reporter.stopWriting();
     this.link.watch.stop();
   }

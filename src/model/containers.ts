@@ -79,3 +79,28 @@ export interface YarnDemand {
   jvms: number;
   hasStartingMaster: boolean;
 }
+
+/** A container that `observe` knows by its processes, since it lacks a cgroup that adoption would give it. */
+export interface ObservedContainer {
+  id: string;
+  /** The cgroup that it would have. */
+  path: string;
+  processes: { pid: number; launcherPid: number | undefined }[];
+  /** Its CPU and memory. Undefined if it has a cgroup in the cpu hierarchy, through which those are seen. */
+  use: { cores: number; unreclaimableBytes: number } | undefined;
+  /** It has no cgroup that counts its I/O. */
+  lacksDiskCgroup: boolean;
+}
+
+/** What YARN's cgroups miss. It exists only in `observe`. */
+export interface Observed {
+  nodeManagerPid: number;
+  containers: ObservedContainer[];
+}
+
+export const observedTotal = (observed: Observed | undefined, figure: 'cores' | 'unreclaimableBytes'): number =>
+  observed?.containers.reduce((sum, { use }) => sum + (use?.[figure] ?? 0), 0) ?? 0;
+
+/** The processes whose I/O is YARN's, but is counted in none of its cgroups. */
+export const diskPidsOf = (containers: readonly ObservedContainer[]): number[] =>
+  containers.flatMap(({ lacksDiskCgroup, processes }) => (lacksDiskCgroup ? processes.map(({ pid }) => pid) : []));

@@ -24,6 +24,10 @@ export interface TlsFiles {
   ca?: string;
   cert?: string;
   key?: string;
+  /** JKS or PKCS12. */
+  truststore?: string;
+  /** It holds the password alone or, if its name ends in .xml, as Hadoop's ssl-client.xml does. */
+  truststorePasswordFile?: string;
 }
 
 export interface Resources {

@@ -1,6 +1,7 @@
 import type { Config } from '../config/schema.js';
 import type { Cause, Epoll } from '../kernel/epoll.js';
 import type { ControlLimits } from '../model/ceilings.js';
+import type { Observed } from '../model/containers.js';
 import type { SettingEvent } from '../model/events.js';
 import type { Context, Policy, PolicyStep } from '../model/interfaces/policy.js';
 import type { Mode } from '../model/mode.js';
@@ -69,6 +70,8 @@ export interface Driver<Types extends ResourceTypes> {
   /** Whether a sample now could change the plan. Without this, it is sampled only at its pace. */
   wakesFor?(cause: Cause): boolean;
   setTopology(topology: Topology): void;
+  /** The containers to count beside YARN's cgroup. Undefined in the modes that act, which could not limit them. */
+  observe(observed: Observed | undefined): void;
   /** By stream. One that is left out has gone. Undefined means nothing new, and the last steps then stand. */
   sample(atMs: number, last: LastSteps<Types>, mode: Mode): ReadonlyMap<string, Sampled<Types['sample']>> | undefined;
   /** A fuller sample, if the step asks for one. The step is then taken again. */

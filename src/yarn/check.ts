@@ -8,7 +8,10 @@ import { diagnose } from './client/diagnosis.js';
 
 function checkSync({ state, error, warning, nodeId, resourceManager, reported }: SyncStatus): Outcome {
   if (state === 'off')
-    return warn('none configured, so the node is never resized', 'set yarn.confDir or yarn.resourceManagers');
+    return warn(
+      'none configured or found, so the node is never resized',
+      'start the NodeManager, or set yarn.confDir or yarn.resourceManagers',
+    );
   if (warning) return warn(warning);
   if (reported) return ok(`${resourceManager} has ${formatSize(reported)} for ${nodeId}`);
   return fail(

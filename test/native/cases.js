@@ -286,6 +286,10 @@ function bpfCases({ BpfObject }) {
       ],
       hasActed: () => !isEmpty(),
     })),
+    'BpfObject.lookup': loaded(() => {
+      self.update('slots', key, value);
+      return { args: ['slots', key], failing: [['none', key]], verify: (found) => assert.deepEqual(found, value) };
+    }),
     'BpfObject.remove': loaded(() => {
       self.update('slots', key, value);
       // The good call would throw if a bad one had removed the key.

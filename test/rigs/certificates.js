@@ -3,6 +3,7 @@ import { execFileSync } from 'node:child_process';
 import { mkdirSync } from 'node:fs';
 import { isIP } from 'node:net';
 import { join } from 'node:path';
+import { findJdk } from '../../scripts/setup/jdk.js';
 
 const NEW_CERTIFICATE = ['req', '-x509', '-newkey', 'ec', '-pkeyopt', 'ec_paramgen_curve:P-256', '-nodes'];
 const openssl = (...args) => execFileSync('openssl', args, { stdio: 'pipe' });
@@ -32,6 +33,24 @@ export class Authority {
     const keystore = join(this.#dir, `${name}.p12`);
     openssl('pkcs12', '-export', '-in', cert, '-inkey', key, '-out', keystore, '-passout', `pass:${password}`);
     return keystore;
+  }
+
+  /** Made by Java's own keytool. It holds this authority's certificate, unless another `cert` is given. */
+  truststore(path, type, password, { cert = this.ca, flags = [] } = {}) {
+    const args = [
+      '-importcert',
+      '-noprompt',
+      '-file',
+      cert,
+      '-keystore',
+      path,
+      '-storetype',
+      type,
+      '-storepass',
+      password,
+    ];
+    execFileSync(join(findJdk(), 'bin/keytool'), ['-J-XX:-UseContainerSupport', ...flags, ...args], { stdio: 'pipe' });
+    return path;
   }
 
   #make(name, args) {

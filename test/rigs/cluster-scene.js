@@ -45,7 +45,8 @@ export class ClusterScene {
   get settings() {
     const { rmUrls, nmUrl, security } = this.yarn;
     const servers = { 'yarn.resourceManagers': rmUrls, 'yarn.nodeManager': nmUrl };
-    return { stateDir: STATE_DIR, ...MAY_SHRINK, ...servers, ...security?.settings };
+    // With no directory named, the running NodeManager's would fill in whatever a test leaves out.
+    return { stateDir: STATE_DIR, 'yarn.confDir': '/none', ...MAY_SHRINK, ...servers, ...security?.settings };
   }
 
   start(settings) {

@@ -154,10 +154,13 @@ class Yarn {
     await this.#launch('org.apache.hadoop.yarn.client.cli.RMAdminCLI', options).succeed();
   }
 
-  /** Resolves when it has registered and the scheduler holds the node, so it needs the ResourceManager. */
-  async startNodeManager(prefix = this.#nodeManagerPrefix) {
+  /**
+   * Resolves when it has registered and the scheduler holds the node, so it needs the ResourceManager. `directories`
+   * may give it another `confDir`, and another working `dir`.
+   */
+  async startNodeManager(prefix = this.#nodeManagerPrefix, directories = {}) {
     if (this.#nodeManager?.running) throw new Error('the NodeManager is already running');
-    const options = { dir: join(this.#dir, 'nodemanager'), prefix };
+    const options = { dir: join(this.#dir, 'nodemanager'), prefix, ...directories };
     const jvm = this.#launch(`${SERVERS}.nodemanager.NodeManager`, options);
     this.#nodeManager = jvm;
     const earlierLog = jvm.log().length;

@@ -2,13 +2,19 @@ import assert from 'node:assert/strict';
 import { execFileSync, spawn } from 'node:child_process';
 import { readFileSync, writeFileSync } from 'node:fs';
 import { after, afterEach, before, describe, test } from 'node:test';
+import { readHierarchies } from '../../dist/cgroup/mounts.js';
+import { readAnonBytes } from '../../dist/kernel/processes.js';
 import { listContainers } from '../../dist/yarn/client/node-manager.js';
 import { HadoopRest } from '../../dist/yarn/client/rest.js';
+import { measureApplications } from '../../dist/yarn/containers/application-usage.js';
 import { Cgroup, clearNode, makePod } from '../rigs/cgroups.js';
 import { cotenant } from '../rigs/cli.js';
 import { clearState, startDaemon, stopDaemons } from '../rigs/daemon.js';
 import { cgroupsOf, isRunning, launch as launchContainer, pidOf } from '../rigs/executors.js';
 import { startYarn } from '../rigs/hadoop.js';
+import { LOAD, spin } from '../rigs/loads.js';
+import { MEMORY_LOAD, MIB } from '../rigs/memory.js';
+import { startWithSensor } from '../rigs/scene.js';
 import { until } from '../rigs/wait.js';
 
 const yarnCgroup = new Cgroup('/hadoop-yarn');
@@ -98,22 +104,57 @@ describe('a NodeManager on the host', () => {
     for (const [file, text] of originals) writeFileSync(file, text);
   });
 
-  for (const [settings, reason] of [
-    [{ 'yarn.adopt': false }, /yarn\.adopt is false/],
-    [{ mode: 'observe' }, /the mode is observe/],
-  ]) {
-    test(`nothing is adopted with ${JSON.stringify(settings)}, and that shows as a gap`, async () => {
-      const daemon = await startDaemon(settings);
-      await until('the reason', () => daemon.said(reason).length === 1);
-      const conditions = async () => JSON.parse((await cotenant(['status', '--json'])).stdout).conditions;
-      const gap = async () => (await conditions()).find(({ part }) => part === 'coverage');
-      const { isProblem, message } = await until('the gap', gap);
-      assert.deepEqual([isProblem, yarnCgroup.exists], [true, false]);
-      assert.match(message, reason);
-      assert.ok((await daemon.metric('cotenant_running_containers')) > 0);
-      assert.equal(await daemon.metric('cotenant_governed_containers{resource="cpu"}'), 0);
-    });
-  }
+  test('a process that leaves its parent and its session at once is adopted too, where there is eBPF', async (t) => {
+    const daemon = await startWithSensor(t, 'ebpf');
+    if (!daemon) return;
+    await until('the NodeManager', async () => (await daemon.status()).adoption.nodeManagerPid);
+    // Or it might be adopted before it has slipped away.
+    daemon.signal('SIGSTOP');
+    const path = await launch(job, '(setsid env -i sleep 611 &); sleep 612');
+    await pidOf('sleep 612');
+    const pid = await pidOf('sleep 611');
+    t.after(() => process.kill(pid));
+    daemon.signal('SIGCONT');
+    await untilIn(pid, path);
+  });
+
+  test('an application’s memory includes what it had before it was adopted', async () => {
+    const heap = `${MEMORY_LOAD} hold 200 0 1 0`;
+    const path = await launch(job, `exec ${heap}`);
+    const pid = await pidOf(heap);
+    await until('its heap', () => readAnonBytes(pid) > 200 * MIB);
+    await startDaemon();
+    await untilIn(pid, path);
+    const [{ unreclaimableBytes }] = await measureApplications(readHierarchies(), { yarnPath: yarnCgroup.path });
+    assert.ok(unreclaimableBytes > 200 * MIB && unreclaimableBytes < 240 * MIB, `${unreclaimableBytes}`);
+    await job.release(path.split('/').at(-1));
+  });
+
+  const conditions = async () => JSON.parse((await cotenant(['status', '--json'])).stdout).conditions;
+
+  test('nothing is adopted with yarn.adopt off, and that shows as a gap', async () => {
+    const daemon = await startDaemon({ 'yarn.adopt': false });
+    await until('the reason', () => daemon.said(/yarn\.adopt is false/).length === 1);
+    const gap = async () => (await conditions()).find(({ part }) => part === 'coverage');
+    const { isProblem, message } = await until('the gap', gap);
+    assert.deepEqual([isProblem, yarnCgroup.exists], [true, false]);
+    assert.match(message, /yarn\.adopt is false/);
+    assert.ok((await daemon.metric('cotenant_running_containers')) > 0);
+    assert.equal(await daemon.metric('cotenant_governed_containers{resource="cpu"}'), 0);
+  });
+
+  test('observe adopts nothing, and yet blames the containers, with no gap', async (t) => {
+    const daemon = await startDaemon({ mode: 'observe' });
+    const id = await launchContainer(job, `exec ${LOAD} spin 4`);
+    const pod = makePod();
+    t.after(() => job.release(id).then(clearNode));
+    const { listed, governed } = await until('a count', async () => (await daemon.status()).coverage.containers);
+    assert.deepEqual([listed > 0, governed], [true, { cpu: listed, memory: listed, disk: listed }]);
+    spin(pod.container, 2);
+    const [{ verdicts }] = await daemon.untilEvents('pressure_started');
+    const problems = (await conditions()).filter(({ isProblem }) => isProblem);
+    assert.deepEqual([verdicts[0].pod, problems, yarnCgroup.exists], [pod.path, [], false]);
+  });
 });
 
 for (const [name, namespaces] of [

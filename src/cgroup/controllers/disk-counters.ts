@@ -1,7 +1,7 @@
 import { addTraffic, NO_TRAFFIC, type Traffic } from '../../model/cgroup-values.js';
 import type { Hierarchies, Hierarchy } from '../../model/topology.js';
 import { parsePressure } from '../formats.js';
-import { readFile } from '../tree.js';
+import { processesIn, readFile } from '../tree.js';
 import { parseBlkioStat, parseIoStat } from './disk-formats.js';
 import { ProcessTraffic } from './disk-processes.js';
 
@@ -13,7 +13,7 @@ export function hasTraffic(traffic: TrafficByDisk | undefined): boolean {
 }
 
 /** Traffic on no known disk, in proportion to what each disk did, and no more than that. */
-function spreadOver(disks: TrafficByDisk, traffic: Traffic): TrafficByDisk {
+export function spreadOver(disks: TrafficByDisk, traffic: Traffic): TrafficByDisk {
   const totalBytes = Math.max(1, traffic.bytes, [...disks.values()].reduce(addTraffic, NO_TRAFFIC).bytes);
   const part = (share: number): Traffic => ({ bytes: traffic.bytes * share, ios: traffic.ios * share });
   return new Map([...disks].map(([id, { bytes }]) => [id, part(bytes / totalBytes)]));
@@ -22,16 +22,14 @@ function spreadOver(disks: TrafficByDisk, traffic: Traffic): TrafficByDisk {
 /** The traffic of some cgroups together. It holds no files, since these grow with the number of disks. */
 export class TrafficCounter {
   private last: TrafficByDisk | undefined;
-  private readonly processes: ProcessTraffic;
+  private readonly processes = new ProcessTraffic();
 
   /** On v1, `own` leaves out the descendants. */
   constructor(
     private readonly blkio: Hierarchy,
     readonly paths: string[],
     private readonly scope: 'own' | 'subtree' = 'subtree',
-  ) {
-    this.processes = new ProcessTraffic(blkio, paths);
-  }
+  ) {}
 
   /**
    * Since the last call; the first has no step. Given what the disks did, it asks the processes whenever the
@@ -39,7 +37,9 @@ export class TrafficCounter {
    */
   take(disks?: TrafficByDisk): TrafficByDisk | undefined {
     const counted = this.takeCounted();
-    if (disks && hasTraffic(disks) && !hasTraffic(counted)) return spreadOver(disks, this.processes.take());
+    if (disks && hasTraffic(disks) && !hasTraffic(counted)) {
+      return spreadOver(disks, this.processes.take(this.paths.flatMap((path) => processesIn(this.blkio, path))));
+    }
     this.processes.forget();
     return counted;
   }

@@ -1,10 +1,8 @@
 import { readProc } from '../../kernel/processes.js';
 import { addTraffic, NO_TRAFFIC, type Traffic } from '../../model/cgroup-values.js';
 import { codeOf } from '../../model/errors.js';
-import type { Hierarchy } from '../../model/topology.js';
 import { MIB } from '../../model/units.js';
 import { parseKeyed } from '../formats.js';
-import { processesIn } from '../tree.js';
 
 const MOST_PROCESSES = 256;
 const PAGE_BYTES = 4096;
@@ -20,23 +18,18 @@ function readIo(pid: number): string | undefined {
 }
 
 /**
- * The next best count, for v1 kernels that count only in cgroups with a limit, which a pod's never has. /proc/PID/io
- * names no disk, and has system calls in place of requests.
+ * The next best count, for containers without a cgroup, and for v1 kernels that count only in cgroups with a limit, which
+ * a pod's never has. /proc/PID/io names no disk, and has system calls in place of requests.
  */
 export class ProcessTraffic {
   private last = new Map<number, { bytes: number; calls: number }>();
 
-  constructor(
-    private readonly blkio: Hierarchy,
-    private readonly paths: string[],
-  ) {}
-
   /** Since the last call, of the processes that were there both times. */
-  take(): Traffic {
-    const { blkio, last } = this;
+  take(pids: number[]): Traffic {
+    const { last } = this;
     this.last = new Map();
     let traffic = NO_TRAFFIC;
-    for (const pid of this.paths.flatMap((path) => processesIn(blkio, path)).slice(-MOST_PROCESSES)) {
+    for (const pid of pids.slice(-MOST_PROCESSES)) {
       const text = readIo(pid);
       if (!text) continue;
       const total = (...keys: string[]): number => keys.reduce((sum, key) => sum + (parseKeyed(text, key) ?? 0), 0);

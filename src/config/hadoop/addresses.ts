@@ -52,7 +52,7 @@ const textOf = ({ host, port }: Address): string => `${isIPv6(host) ? `[${host}]
 const urlOf = (scheme: string, address: Address): string => `${scheme}://${textOf(address)}`;
 
 /** YARN serves one scheme only, and under HTTP_AND_HTTPS that is HTTP. */
-function schemeOf(properties: Properties): { scheme: keyof typeof WEB; origins: string[] } {
+export function schemeOf(properties: Properties): { scheme: keyof typeof WEB; origins: string[] } {
   const policy = properties.text(POLICY);
   const isSecure = policy?.value.toUpperCase() === 'HTTPS_ONLY';
   return isSecure ? { scheme: 'https', origins: policy.origins } : { scheme: 'http', origins: [] };

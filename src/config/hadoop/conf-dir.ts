@@ -1,5 +1,6 @@
 import { type Environment, Properties } from './properties.js';
 import { type Definition, SiteFiles } from './site-files.js';
+import { findTruststore } from './ssl.js';
 
 // Hadoop's defaults are inside its jars. These are the ones for the keys that are read here, and their neighbours
 // that a value is likely to refer to.
@@ -41,6 +42,7 @@ export interface ConfDir {
   properties: Properties;
   /** With node-resources.xml on top, which the NodeManager reads for its size alone. */
   sizing: Properties;
+  findTruststore(): ReturnType<typeof findTruststore>;
 }
 
 const definitionsOf = (defaults: Record<string, string>): Definition[] =>
@@ -56,8 +58,10 @@ export function readConfDir(dir: string, env: Environment, warn: (warning: strin
     ...files.read('yarn-site.xml'),
     ...files.read('resource-types.xml'),
   ];
+  const properties = new Properties(common, env);
   return {
-    properties: new Properties(common, env),
+    properties,
+    findTruststore: () => findTruststore(dir, properties, env),
     sizing: new Properties([...common, ...files.read('node-resources.xml')], env),
   };
 }

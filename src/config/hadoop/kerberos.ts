@@ -20,7 +20,5 @@ export function principalOf(
 
 /** Hadoop's default is the host's own keytab, which is no business of the daemon's unless the NodeManager uses it. */
 export function nodeManagerKeytab(properties: Properties): Found<string> | undefined {
-  const found = principalOf(properties, 'nodemanager') && properties.text('yarn.nodemanager.keytab');
-  if (found && !found.value.startsWith('/')) throw mistake(found, 'an absolute path');
-  return found;
+  return principalOf(properties, 'nodemanager') && properties.text('yarn.nodemanager.keytab');
 }

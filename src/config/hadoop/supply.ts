@@ -15,6 +15,15 @@ export interface DerivedConfig {
   stated: ConfiguredSizes;
 }
 
+/** What a NodeManager's process shows. */
+export interface RunningNodeManager {
+  confDir: string;
+  workDir: string;
+  env: Environment;
+  /** Why a value from its files may not be used. */
+  whyNotTaken(key: string, value: unknown): string | null;
+}
+
 export const isConfDir = (dir: string): boolean =>
   ['yarn-site.xml', 'core-site.xml'].some((name) => existsSync(join(dir, name)));
 
@@ -57,4 +66,21 @@ export function deriveConfig(dir: string, env: Environment, own: Own): DerivedCo
     maximum: figures((key) => allocationBound(directory.properties, 'maximum', key)),
   };
   return { values, problems, warnings, stated };
+}
+
+/** The same for a directory that no operator has vouched for. */
+export function deriveFromNodeManager(nodeManager: RunningNodeManager, own: Own): DerivedConfig {
+  const { confDir, workDir, env } = nodeManager;
+  const derived = deriveConfig(confDir, env, { ...own, workDir });
+  const warnings = [...derived.warnings];
+  const values = derived.values.filter(({ key, value, origin }) => {
+    const why = nodeManager.whyNotTaken(key, value);
+    if (why) warnings.push(`${origin}: this is not taken for ${key}, since ${why}; set that key if it is right`);
+    return !why;
+  });
+  return {
+    ...derived,
+    warnings,
+    values: [...values, { key: 'yarn.confDir', value: confDir, origin: 'the running NodeManager' }],
+  };
 }

@@ -83,6 +83,7 @@ export class ControlLink {
     if (before.planned !== now.planned && !isDeepStrictEqual(before.planned.controlLimits, controlLimits))
       thread.send({ type: 'controlLimits', controlLimits });
     if (before.planned.topology !== topology) thread.send({ type: 'topology', topology });
+    if (before.observed !== now.observed) thread.send({ type: 'observed', observed: now.observed });
     if (now.containerFacts && before.containerFacts !== now.containerFacts)
       thread.send({ type: 'input', resource: 'memory', input: now.containerFacts });
     if (now.yarnDemand && before.yarnDemand !== now.yarnDemand)

@@ -4,6 +4,7 @@ import { type MessagePort, receiveMessageOnPort } from 'node:worker_threads';
 import { system } from '../../kernel/addon.js';
 import { type Cause, Epoll } from '../../kernel/epoll.js';
 import type { ControlLimits } from '../../model/ceilings.js';
+import type { Observed } from '../../model/containers.js';
 import { describeSampleFailure } from '../../model/interfaces/view.js';
 import type { Permissions } from '../../model/mode.js';
 import { takeTurn } from '../../model/timing/pacing.js';
@@ -193,18 +194,28 @@ export class ControlLoop {
     for (let next = receiveMessageOnPort(this.port); next; next = receiveMessageOnPort(this.port)) {
       const message: ToControl = next.message;
       // Inputs come as a matter of routine. Anything else is worth a report at once.
-      if (message.type !== 'input') {
+      if (message.type !== 'input' && message.type !== 'observed') {
         this.stirredAtMs = monotonicMs();
         this.reportAtMs = 0;
       }
       if (message.type === 'topology') this.setTopology(message.topology);
       else if (message.type === 'journalled') this.driverOf(message.resource)?.confirm(message.originals);
       else if (message.type === 'input') this.driverOf(message.resource)?.receive?.(message.input);
-      else if (message.type === 'permissions') this.permissions = message.permissions;
+      else if (message.type === 'permissions') this.setPermissions(message.permissions);
+      else if (message.type === 'observed') this.observe(message.observed);
       else if (message.type === 'controlLimits') this.controlLimits = message.controlLimits;
       else if (message.type === 'record') this.recorder?.trigger(monotonicMs());
       else this.stopped = true;
     }
+  }
+
+  private setPermissions(permissions: Permissions): void {
+    this.permissions = permissions;
+    if (permissions.mode !== 'observe') this.observe(undefined);
+  }
+
+  private observe(observed: Observed | undefined): void {
+    for (const { driver } of this.runners) driver.observe(this.permissions.mode === 'observe' ? observed : undefined);
   }
 
   private driverOf(name: string): Driver<ResourceTypes> | undefined {

@@ -2,6 +2,7 @@
 
 import type { Config } from '../../config/schema.js';
 import type { ControlLimits } from '../../model/ceilings.js';
+import type { Observed } from '../../model/containers.js';
 import type { Permissions } from '../../model/mode.js';
 import type { Cgroup, Hierarchies, Topology } from '../../model/topology.js';
 import type { Amount } from '../../model/units.js';
@@ -31,6 +32,7 @@ export type ToControl =
   | { type: 'journalled'; resource: string; originals: Cgroup[] }
   | { type: 'permissions'; permissions: Permissions }
   | { type: 'controlLimits'; controlLimits: ControlLimits }
+  | { type: 'observed'; observed: Observed | undefined }
   | Input[ResourceName]
   /** Something is happening on the main thread that deserves a trace. */
   | { type: 'record' }

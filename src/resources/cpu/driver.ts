@@ -1,5 +1,5 @@
 import type { Cause } from '../../kernel/epoll.js';
-import type { YarnDemand } from '../../model/containers.js';
+import type { Observed, YarnDemand } from '../../model/containers.js';
 import { isExhausted } from '../../model/errors.js';
 import type { Mode } from '../../model/mode.js';
 import type { Topology } from '../../model/topology.js';
@@ -95,6 +95,10 @@ class CpuDriver implements Driver<CpuTypes> {
   setTopology(topology: Topology): void {
     this.sampler.setTopology(topology);
     this.writer.track(topology.yarn, monotonicMs());
+  }
+
+  observe(observed: Observed | undefined): void {
+    this.sampler.observe(observed);
   }
 
   sample(atMs: number, _: LastSteps<CpuTypes>, mode: Mode): Map<string, Sampled<CpuSample>> {

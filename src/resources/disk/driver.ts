@@ -1,3 +1,4 @@
+import { diskPidsOf, type Observed } from '../../model/containers.js';
 import type { Mode } from '../../model/mode.js';
 import type { Topology } from '../../model/topology.js';
 import { monotonicMs, parseBytes } from '../../model/units.js';
@@ -42,6 +43,7 @@ class DiskDriver implements Driver<DiskTypes> {
   private topology: Topology;
   private disabledReason: string | undefined;
   private recheckAtMs = 0;
+  private isObserving = false;
   private pressureSeconds = 0;
 
   constructor(
@@ -71,9 +73,15 @@ class DiskDriver implements Driver<DiskTypes> {
     this.writer?.track(topology.yarn?.path, monotonicMs());
   }
 
+  observe(observed: Observed | undefined): void {
+    if (this.isObserving !== (observed !== undefined)) this.recheckAtMs = 0;
+    this.isObserving = observed !== undefined;
+    if (this.sampler) this.sampler.observedPids = diskPidsOf(observed?.containers ?? []);
+  }
+
   sample(atMs: number, last: LastSteps<DiskTypes>): Map<string, Sampled<DiskSample>> | undefined {
     if (this.isOn && atMs >= this.recheckAtMs) {
-      this.disabledReason = diskDisabledReason(this.host.hierarchies, this.topology)?.detail;
+      this.disabledReason = diskDisabledReason(this.host.hierarchies, this.topology, this.isObserving)?.detail;
       this.recheckAtMs = atMs + RECHECK_MS[this.disabledReason ? 'obstructed' : 'clear'];
     }
     const samples = this.disabledReason ? new Map<string, DiskSample>() : this.sampler?.sample(atMs);

@@ -9,13 +9,20 @@ interface DisabledReason {
   fix?: string;
 }
 
-/** Why YARN's traffic cannot be capped, or the pods' cannot be seen. */
-export function diskDisabledReason({ blkio }: Hierarchies, { yarn, podGroups }: Topology): DisabledReason | undefined {
+/** Why YARN's traffic cannot be capped, or the pods' cannot be seen. If it `isObserved` by its processes, it needs no cgroup. */
+export function diskDisabledReason(
+  { blkio }: Hierarchies,
+  { yarn, podGroups }: Topology,
+  isObserved = false,
+): DisabledReason | undefined {
   if (!blkio) return { detail: 'no blkio controller is mounted', fix: 'mount it beside the cpu controller' };
-  if (!yarn) return { detail: 'YARN has no cgroup that the daemon may change' };
+  if (!yarn && !isObserved) return { detail: 'YARN has no cgroup that the daemon may change' };
   const lacks = (path: string): boolean =>
     !existsSync(fileOf(blkio, path, blkio.version === 1 ? V1_CAP_FILES.readBps : 'io.max'));
-  const path = [yarn.path, ...(podGroups.every(lacks) ? podGroups.slice(0, 1) : [])].find(lacks);
+  const path = [
+    ...(yarn && !isObserved ? [yarn.path] : []),
+    ...(podGroups.every(lacks) ? podGroups.slice(0, 1) : []),
+  ].find(lacks);
   if (path === undefined) return undefined;
   if (blkio.version === 2) {
     return { detail: `${path} has no io controller`, fix: `add +io to cgroup.subtree_control of ${dirname(path)}` };

@@ -3,7 +3,7 @@ import { REPEAT_FAILURE_MS } from '../../cgroup/managed-cgroup.js';
 import { inodeOf } from '../../cgroup/tree.js';
 import type { Config } from '../../config/schema.js';
 import type { Cause } from '../../kernel/epoll.js';
-import type { ContainerFacts } from '../../model/containers.js';
+import type { ContainerFacts, Observed } from '../../model/containers.js';
 import { isGone, messageOf } from '../../model/errors.js';
 import { evictionSettings } from '../../model/eviction.js';
 import type { Mode } from '../../model/mode.js';
@@ -109,6 +109,10 @@ class MemoryDriver implements Driver<MemoryTypes> {
     this.alarms.setTopology(topology, node && node.totalBytes - reserveOf(this.settings, node.totalBytes).vitalBytes);
     this.yarn = topology.yarn;
     this.openWriter();
+  }
+
+  observe(observed: Observed | undefined): void {
+    this.sampler.observe(observed);
   }
 
   sample(atMs: number, _: LastSteps<MemoryTypes>, mode: Mode): Map<string, Sampled<MemorySample>> {

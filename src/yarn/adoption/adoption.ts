@@ -3,7 +3,10 @@ import { enclosingPod } from '../../cgroup/discovery/pod-paths.js';
 import { cgroupOf } from '../../cgroup/membership.js';
 import { inodeOf, membersOf } from '../../cgroup/tree.js';
 import type { Config } from '../../config/schema.js';
+import { loadBpf } from '../../kernel/addon.js';
+import { Descent } from '../../kernel/descent.js';
 import { isAlive, type ProcessStat, readRealUid } from '../../kernel/processes.js';
+import type { Observed } from '../../model/containers.js';
 import { messageOf } from '../../model/errors.js';
 import type { Emit } from '../../model/events.js';
 import type { Journal } from '../../model/interfaces/journal.js';
@@ -12,9 +15,11 @@ import type { Hierarchies, Topology } from '../../model/topology.js';
 import { monotonicMs } from '../../model/units.js';
 import { listContainerIds } from '../client/node-manager.js';
 import type { HadoopRest } from '../client/rest.js';
+import { findNodeManager, isListening } from '../node-manager/process.js';
+import { isSystemAccount, isUserNamed } from '../node-manager/trust.js';
 import { Candidates } from './candidates.js';
 import type { AdoptedContainer, AdoptionEvent, AdoptionJournal, AdoptionStatus } from './model.js';
-import { findNodeManager, isListening } from './node-manager-process.js';
+import { Observer } from './observer.js';
 import { Placement } from './placement.js';
 import type { Launched } from './processes.js';
 import { Sweeper } from './sweeper.js';
@@ -30,15 +35,29 @@ interface Home {
   pod: string | undefined;
 }
 
-/** Gives a cgroup to each container, in each hierarchy in which the NodeManager gave it none. */
+/** Undefined without eBPF, of which the CPU's sensor gives the reason. */
+function openDescent(): Descent | undefined {
+  try {
+    return new Descent(loadBpf('descent.bpf.o'));
+  } catch {
+    return undefined;
+  }
+}
+
+/** Gives a cgroup to each container, in each hierarchy in which the NodeManager gave it none, or only observes those. */
 export class Adoption {
   nodeManagerUrl: string;
+  /** Set while it would adopt, but for the mode. */
+  observed: Observed | undefined;
+  private observer: Observer | undefined;
+  private descent: Descent | undefined;
   private readonly placement: Placement;
   private readonly sweeper: Sweeper;
   private candidates: Candidates | undefined;
   /** That of the last NodeManager that was found. */
   private uid = 0;
-  private hasLentCgroups = false;
+  /** Undefined until the owner has been set, since an earlier run may have lent them. */
+  private hasLentCgroups: boolean | undefined;
   private home: Home | undefined;
   private disabledReason: string | null = null;
   private isFailing = false;
@@ -61,7 +80,8 @@ export class Adoption {
   get status(): AdoptionStatus {
     const nodeManagerPid = this.candidates?.nodeManager.pid ?? null;
     const { disabledReason, isFailing } = this;
-    return { nodeManagerPid, containers: this.journal.contents.adopted.length, disabledReason, isFailing };
+    const observed = this.observed?.containers.length ?? 0;
+    return { nodeManagerPid, containers: this.journal.contents.adopted.length, observed, disabledReason, isFailing };
   }
 
   get nodeManagerPath(): string | undefined {
@@ -70,23 +90,28 @@ export class Adoption {
 
   /** The NodeManager's pod, while its containers have to stay in it. */
   get crowdedPod(): string | undefined {
-    return this.config.yarn.adoptFromPod ? undefined : this.home?.pod;
+    return this.config.yarn.adoptFromPod && !this.observed ? undefined : this.home?.pod;
   }
 
   /** One round. Returns the time until the next. */
   async reconcile(topology: Topology, acts: boolean): Promise<number> {
     const isCalm = (): boolean => monotonicMs() - this.last.atMs >= CALM_AFTER_MS;
+    let observed: Observed | undefined;
     try {
       if (acts) await this.sweeper.sweep(!this.candidates);
       if (acts && isCalm() && this.isAsBefore(topology)) return PERIOD_MS.calm;
       this.disabledReason = (await this.findDisabledReason(topology)) ?? (acts ? null : OBSERVING);
       if (this.disabledReason === null) await this.adoptNewcomers(topology);
+      if (this.disabledReason === OBSERVING) observed = await this.observe(topology);
       if (acts && !this.candidates && !this.hasLentCgroups) this.lendCgroups(true);
       this.isFailing = false;
     } catch (error) {
       this.isFailing = true;
       this.disabledReason = `it failed: ${messageOf(error)}`;
     }
+    this.observed = observed;
+    if (!observed) this.observer = undefined;
+    if (this.observer) return this.observer.periodMs;
     return this.candidates && !isCalm() ? PERIOD_MS.stirred : PERIOD_MS.calm;
   }
 
@@ -104,8 +129,12 @@ export class Adoption {
         if (monotonicMs() >= this.searchAtMs) this.searchAtMs = monotonicMs() + FRUITLESS_SEARCH_MS;
         return `no visible NodeManager process holds the port of ${nodeManager}; the daemon needs the host’s pid namespace`;
       }
-      this.uid = readRealUid(found.pid) ?? 0;
+      const uid = readRealUid(found.pid) ?? 0;
+      // Any user can take the port while the NodeManager is down, and must not be lent YARN's cgroup for that.
+      if (isSystemAccount(uid) || (await isUserNamed(uid, this.config.yarn.user))) this.uid = uid;
+      this.descent ??= openDescent();
       this.candidates = new Candidates(found, {
+        descent: this.descent,
         cpu: this.hierarchies.cpu,
         placement: this.placement,
         podRoot: this.config.cgroups.pods,
@@ -115,16 +144,26 @@ export class Adoption {
     const path = cgroupOf(this.candidates.nodeManager.pid, this.hierarchies.cpu);
     if (path === undefined) return 'the NodeManager is outside the mounted cgroups';
     this.home = { path, pod: enclosingPod(path, this.config.cgroups.pods) };
-    if (this.crowdedPod) {
+    if (this.home.pod && !this.config.yarn.adoptFromPod) {
       return 'the NodeManager is in a pod; set yarn.adoptFromPod to take its containers out of that pod’s limits';
     }
     return null;
   }
 
   /** The containers that a round would adopt now. It changes nothing, and comes after `findDisabledReason`. */
-  async listAdoptable({ yarnPath }: Topology): Promise<string[]> {
+  async findAdoptable({ yarnPath }: Topology): Promise<Map<string, Launched>> {
     const pids = this.home ? membersOf(this.hierarchies.cpu, this.home.path, 'processes') : [];
-    return [...((await this.candidates?.find(pids, yarnPath))?.keys() ?? [])];
+    return (await this.candidates?.find(pids, yarnPath)) ?? new Map();
+  }
+
+  close(): void {
+    this.descent?.close();
+  }
+
+  private async observe(topology: Topology): Promise<Observed | undefined> {
+    this.observer ??= new Observer(this.hierarchies);
+    const containers = await this.observer.measure(await this.findAdoptable(topology), topology.yarnPath);
+    return this.candidates && { nodeManagerPid: this.candidates.nodeManager.pid, containers };
   }
 
   /** One read. A NodeManager that ended or moved would have left the list too. */
@@ -163,7 +202,7 @@ export class Adoption {
     this.emit({ type: 'container_adopted', container: id, pids: launched.processes.map(({ pid }) => pid) });
     // This NodeManager has turned out to make no cgroups.
     const isItsOwn = launched.launcher?.parent === this.candidates?.nodeManager.pid;
-    if (this.hasLentCgroups && isItsOwn && container.origins.cpu) this.lendCgroups(false);
+    if (this.hasLentCgroups !== false && isItsOwn && container.origins.cpu) this.lendCgroups(false);
   }
 
   /** Undefined if the NodeManager has made every cgroup itself, or the container has ended. */

@@ -2,6 +2,7 @@ import { basename } from 'node:path';
 import { enclosingPod } from '../../cgroup/discovery/pod-paths.js';
 import { cgroupOf } from '../../cgroup/membership.js';
 import { childrenOf, isContainer, isLeaf, membersOf } from '../../cgroup/tree.js';
+import type { Descent } from '../../kernel/descent.js';
 import { type ProcessStat, readStat } from '../../kernel/processes.js';
 import { type Hierarchy, isWithin } from '../../model/topology.js';
 import { monotonicMs } from '../../model/units.js';
@@ -15,6 +16,7 @@ const ASK_AGAIN_MS = 5000;
 export interface CandidateSources {
   cpu: Hierarchy;
   placement: Placement;
+  descent: Descent | undefined;
   /** The key `cgroups.pods`. */
   podRoot: string | undefined;
   /** The ids of the containers that the NodeManager has. */
@@ -34,7 +36,7 @@ export class Candidates {
     readonly nodeManager: ProcessStat,
     private readonly sources: CandidateSources,
   ) {
-    this.processes = new ContainerProcesses(nodeManager);
+    this.processes = new ContainerProcesses(nodeManager, sources.descent);
   }
 
   /** Whether a later round may find more, even if no process comes or goes. */

@@ -30,6 +30,8 @@ export interface AdoptionJournal {
 export interface AdoptionStatus {
   nodeManagerPid: number | null;
   containers: number;
+  /** Those that are known by their processes alone, in `observe`. */
+  observed: number;
   /** Why nothing is being adopted. */
   disabledReason: string | null;
   /** The last round threw, so containers may be outside every limit. */

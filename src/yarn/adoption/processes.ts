@@ -1,3 +1,4 @@
+import type { Descent } from '../../kernel/descent.js';
 import { readStrings } from '../../kernel/process-memory.js';
 import { isAlive, type ProcessStat, readStat } from '../../kernel/processes.js';
 import { containerOf, executorsContainer, linuxExecutorsContainer } from './launchers.js';
@@ -11,6 +12,12 @@ export interface Launched {
   processes: [ProcessStat, ...ProcessStat[]];
 }
 
+interface Traced {
+  startTime: number;
+  id: string;
+  launcher: ProcessStat;
+}
+
 export const oldestFirst = (a: ProcessStat, b: ProcessStat): number => a.startTime - b.startTime || a.pid - b.pid;
 
 /**
@@ -22,7 +29,16 @@ export class ContainerProcesses {
   private ignored = new Set<number>();
   private recovered: ProcessStat[] = [];
 
-  constructor(readonly nodeManager: ProcessStat) {}
+  /** A process never changes its container, so each is traced once, however long it stays unplaced. */
+  private traced = new Map<number, Traced>();
+
+  /** Without `descent`, a process that has left both its parent and its session cannot be traced. */
+  constructor(
+    readonly nodeManager: ProcessStat,
+    private readonly descent: Descent | undefined,
+  ) {
+    descent?.follow(nodeManager.pid, { isCounted: false });
+  }
 
   /** The launchers of the containers that have outlived a restart of the NodeManager. */
   get recoveredLaunchers(): ProcessStat[] {
@@ -39,27 +55,55 @@ export class ContainerProcesses {
   async sort(pids: number[]): Promise<Map<string, Launched>> {
     this.ignored = new Set(pids.filter((pid) => this.ignored.has(pid) || pid === this.nodeManager.pid));
     const containers = new Map<string, Launched>();
+    const traced = new Map<number, Traced>();
     for (const pid of pids) {
       const stat = this.ignored.has(pid) ? undefined : readStat(pid);
-      if (!stat) continue;
-      const launcher = this.launcherOf(stat);
-      if (!launcher) this.ignored.add(pid);
-      const id = launcher && ((await containerOf(launcher.pid)) ?? (await this.sessionsContainer(stat)));
-      const args = id && (await readStrings(pid, 'cmdline'));
-      if (!id || !args) continue;
-      // A launcher stays behind. It then notes the exit status of an evicted container, and ends with the NodeManager's unit.
-      if (pid === launcher.pid && executorsContainer(args)) this.ignored.add(pid);
-      // A fork of `container-executor` may yet join the cgroups that the NodeManager made.
-      else if (linuxExecutorsContainer(args) && stat.session !== pid && stat.parent === launcher.pid) continue;
-      else containers.set(id, { launcher, processes: [stat, ...(containers.get(id)?.processes ?? [])] });
+      const found = stat && (this.recalled(stat) ?? (await this.trace(stat)));
+      if (!stat || !found) continue;
+      traced.set(pid, found);
+      const container = containers.get(found.id);
+      if (container) container.processes.push(stat);
+      else containers.set(found.id, { launcher: found.launcher, processes: [stat] });
     }
+    this.traced = traced;
     for (const { processes } of containers.values()) processes.sort(oldestFirst);
     return containers;
   }
 
   /** An orphan has lost its parent but not its session, and nobody can join a session from outside. */
   launcherOf(stat: ProcessStat): ProcessStat | undefined {
-    return this.launcherAbove(stat) ?? this.launcherAbove(readStat(stat.session));
+    return this.recordedLauncher(stat) ?? this.launcherAbove(stat) ?? this.launcherAbove(readStat(stat.session));
+  }
+
+  private recalled({ pid, startTime }: ProcessStat): Traced | undefined {
+    const traced = this.traced.get(pid);
+    return traced?.startTime === startTime ? traced : undefined;
+  }
+
+  /** Undefined for what is not a container's, or is not to be moved yet. */
+  private async trace(stat: ProcessStat): Promise<Traced | undefined> {
+    const { pid, startTime } = stat;
+    const launcher = this.launcherOf(stat);
+    if (!launcher) this.ignored.add(pid);
+    const id = launcher && ((await containerOf(launcher.pid)) ?? (await this.sessionsContainer(stat)));
+    const args = id && (await readStrings(pid, 'cmdline'));
+    if (!id || !args) return undefined;
+    this.descent?.enter(pid, launcher.pid);
+    // A launcher stays behind. It then notes the exit status of an evicted container, and ends with the NodeManager's unit.
+    if (pid === launcher.pid && executorsContainer(args)) {
+      this.ignored.add(pid);
+      return undefined;
+    }
+    // A fork of `container-executor` may yet join the cgroups that the NodeManager made.
+    if (linuxExecutorsContainer(args) && stat.session !== pid && stat.parent === launcher.pid) return undefined;
+    return { startTime, id, launcher };
+  }
+
+  private recordedLauncher({ pid, startTime }: ProcessStat): ProcessStat | undefined {
+    const launcherPid = this.descent?.launcherOf(pid);
+    const launcher = launcherPid === undefined ? undefined : this.launcherAbove(readStat(launcherPid));
+    // A younger one has the pid of a launcher that has ended.
+    return launcher && launcher.startTime <= startTime ? launcher : undefined;
   }
 
   /** For an orphan that fell to a NodeManager which is the first process of its pid namespace. */
@@ -74,6 +118,8 @@ export class ContainerProcesses {
       const { pid, startTime } = stat;
       const isRecovered = this.recovered.some((one) => one.pid === pid && one.startTime === startTime);
       if (isRecovered || stat.parent === this.nodeManager.pid) return stat;
+      const known = this.recalled(stat);
+      if (known) return known.launcher;
       const parent = readStat(stat.parent);
       // A younger parent is a reused pid.
       stat = parent && parent.startTime <= startTime ? parent : undefined;

@@ -2,18 +2,19 @@ import { isDeepStrictEqual } from 'node:util';
 import type { DiscoveryInputs } from '../../cgroup/discovery/topology-watcher.js';
 import type { Config } from '../../config/schema.js';
 import { Restore } from '../../journal/restore.js';
+import type { Observed } from '../../model/containers.js';
 import type { Emit } from '../../model/events.js';
 import type { Journal } from '../../model/interfaces/journal.js';
 import type { NodeBasics, Task, TaskNode } from '../../model/interfaces/task.js';
 import type { Hierarchies } from '../../model/topology.js';
-import type { NodeManagerAddress } from '../client/node-manager-pod.js';
 import type { HadoopRest } from '../client/rest.js';
 import { OOM_SECTION, type OomJournal } from '../containers/oom-scores.js';
+import type { NodeManagerAddress } from '../node-manager/pod.js';
 import { Adoption } from './adoption.js';
 import { ADOPTION_SECTION } from './journal.js';
 import type { AdoptionEvent, AdoptionJournal, AdoptionStatus } from './model.js';
 
-type Outputs = Pick<DiscoveryInputs, 'nodeManagerCgroup' | 'createdCgroups'>;
+type Outputs = Pick<DiscoveryInputs, 'nodeManagerCgroup' | 'createdCgroups'> & { observed: Observed | undefined };
 
 interface Inputs extends NodeBasics, Outputs {
   nodeManager: NodeManagerAddress;
@@ -53,10 +54,16 @@ export class AdoptionTask implements Task<Inputs> {
     const delayMs = await adoption.reconcile(node.state.topology, action === 'keep');
     const nodeManagerCgroup = { yarnPod: adoption.crowdedPod, nodeManagerPath: adoption.nodeManagerPath };
     if (!isDeepStrictEqual(nodeManagerCgroup, node.state.nodeManagerCgroup)) node.publish({ nodeManagerCgroup });
+    const { observed } = adoption;
+    if (!isDeepStrictEqual(observed, node.state.observed)) node.publish({ observed });
     const createdCgroups = this.parts.journal.contents.created.length;
     if (createdCgroups !== node.state.createdCgroups) node.publish({ createdCgroups });
     if (failure) throw new Error(`could not restore ${failure}`);
     return delayMs;
+  }
+
+  async close(): Promise<void> {
+    this.adoption.close();
   }
 
   /** Returns what failed. */

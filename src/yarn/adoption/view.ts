@@ -1,4 +1,5 @@
 import { note, one, problem, type View } from '../../model/interfaces/view.js';
+import { OBSERVING } from '../../model/mode.js';
 import type { AdoptionEvent, AdoptionStatus } from './model.js';
 
 export const ADOPTION_VIEW: View<{ adoption: AdoptionStatus }, AdoptionEvent> = {
@@ -8,6 +9,8 @@ export const ADOPTION_VIEW: View<{ adoption: AdoptionStatus }, AdoptionEvent> = 
   ],
   conditions({ adoption: { disabledReason, isFailing, nodeManagerPid } }) {
     if (isFailing) return problem('adoption', `containers are not adopted: ${disabledReason}`, 'warn');
+    if (disabledReason === OBSERVING)
+      return note('adoption', `containers are not adopted: ${OBSERVING}; they are followed by their processes`);
     if (disabledReason)
       return note('adoption', `containers are not adopted: ${disabledReason}`, nodeManagerPid ? 'warn' : 'info');
     return note(
@@ -15,9 +18,10 @@ export const ADOPTION_VIEW: View<{ adoption: AdoptionStatus }, AdoptionEvent> = 
       nodeManagerPid !== null && `adopting the containers of the NodeManager, pid ${nodeManagerPid}`,
     );
   },
-  rows: ({ adoption: { containers, disabledReason } }) => [
-    ['Adopted', `${containers} containers${disabledReason ? `; ${disabledReason}` : ''}`],
-  ],
+  rows({ adoption: { containers, observed, disabledReason } }) {
+    const rest = [disabledReason, observed > 0 && `${observed} are followed by their processes`];
+    return [['Adopted', [`${containers} containers`, ...rest].filter(Boolean).join('; ')]];
+  },
   describe(event) {
     switch (event.type) {
       case 'container_adopted':

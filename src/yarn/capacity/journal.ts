@@ -56,7 +56,15 @@ const Original = v.object({
   kerberos: v.optional(
     v.object({ keytab: optionalText, principal: optionalText, resourceManagerPrincipal: optionalText }),
   ),
-  tls: v.optional(v.object({ ca: optionalText, cert: optionalText, key: optionalText })),
+  tls: v.optional(
+    v.object({
+      ca: optionalText,
+      cert: optionalText,
+      key: optionalText,
+      truststore: optionalText,
+      truststorePasswordFile: optionalText,
+    }),
+  ),
 });
 
 export const NODE_SECTION: JournalSection<NodeJournal> = {

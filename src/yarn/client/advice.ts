@@ -9,6 +9,8 @@ const SERVERS: Record<AddressKey, string> = {
   'yarn.adminAddresses': 'the ResourceManager',
 };
 
+export const UNKNOWN_AUTHORITY = /^UNABLE_TO_|SELF_SIGNED/;
+
 /** By error code; the first that matches is taken. */
 const fixes = (key: AddressKey): [RegExp, string][] => [
   [/^KERBEROS_NEEDED$/, 'set yarn.kerberos.keytab and yarn.kerberos.principal'],
@@ -24,7 +26,8 @@ const fixes = (key: AddressKey): [RegExp, string][] => [
   [/^TLS_FILES$/, 'yarn.tls.ca, cert and key must be PEM files; the key must be the certificate’s, with no passphrase'],
   [/^ERR_TLS_CERT_ALTNAME_INVALID$/, `use in ${key} a host name that the server’s certificate has`],
   [/^CERT_(HAS_EXPIRED|NOT_YET_VALID)$/, 'renew the server’s certificate, or check this host’s clock'],
-  [/^UNABLE_TO_|SELF_SIGNED/, 'set yarn.tls.ca to the certificate of the cluster’s root authority'],
+  [/^TRUSTSTORE$/, 'yarn.tls.truststore must be JKS or PKCS12, with its password in yarn.tls.truststorePasswordFile'],
+  [UNKNOWN_AUTHORITY, 'set yarn.tls.ca to the certificate of the cluster’s root authority, or yarn.tls.truststore'],
   [/^ERR_SSL_.*ALERT/, 'set yarn.tls.cert and yarn.tls.key to a client certificate that the server trusts'],
   [/^(EPROTO|HPE_.*)$/, `check http:// against https:// in ${key}, and that the port is the web one`],
   [/^(ENOTFOUND|EAI_.*)$/, `check the host name in ${key}, and DNS`],

@@ -36,10 +36,16 @@ export function splitAddress(address: string): { host: string; port: number } {
   return { host: address.slice(0, colon).replace(/^\[(.*)\]$/, '$1'), port: Number(address.slice(colon + 1)) };
 }
 
-/** Whether the name stands for an address of this machine. */
-export async function isLocal(host: string): Promise<boolean> {
-  const found = lookup(host.replace(/^\[|\]$/g, '')).catch(() => undefined);
-  const { address } = (await Promise.race([found, sleep(LOOKUP_MS, undefined, { ref: false })])) ?? {};
-  const own = Object.values(networkInterfaces()).flatMap((all) => all?.map((one) => one.address) ?? []);
-  return address !== undefined && (address.startsWith('127.') || own.includes(address));
+export async function addressesOf(host: string): Promise<string[]> {
+  const found = lookup(host.replace(/^\[|\]$/g, ''), { all: true }).catch(() => []);
+  return (await Promise.race([found, sleep(LOOKUP_MS, [], { ref: false })])).map(({ address }) => address);
 }
+
+/** Whether the name stands for that address, or for one of this machine. */
+export async function isHereOrAt(host: string, other: string | null): Promise<boolean> {
+  const addresses = await addressesOf(host);
+  const own = Object.values(networkInterfaces()).flatMap((all) => all?.map((one) => one.address) ?? []);
+  return addresses.some((address) => address === other || address.startsWith('127.') || own.includes(address));
+}
+
+export const isLocal = (host: string): Promise<boolean> => isHereOrAt(host, null);

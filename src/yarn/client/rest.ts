@@ -1,7 +1,8 @@
 import * as v from 'valibot';
 import { FIRST_FAULT, parseJson, type Reply, type Request, send } from '../../http/client.js';
-import { fault } from '../../model/errors.js';
+import { codeOf, fault } from '../../model/errors.js';
 import type { TlsFiles } from '../../model/hadoop.js';
+import { UNKNOWN_AUTHORITY } from './advice.js';
 import { fqdnOf, isThisHost } from './host-names.js';
 import type { Login } from './kerberos/login.js';
 import { Spnego } from './kerberos/spnego.js';
@@ -32,6 +33,8 @@ export interface RestOptions {
 export class HadoopRest {
   calls = 0;
   private readonly spnego: Spnego;
+  /** Hadoop's files often name a truststore that is stale or absent, so it is read only for a server that needs it. */
+  private usesTruststore = false;
 
   constructor(
     /** A NodeManager in a pod moves. */
@@ -63,17 +66,30 @@ export class HadoopRest {
     this.calls++;
     const url = new URL(this.baseUrl.replace(/\/+$/, '') + path);
     url.searchParams.set('user.name', this.options.user);
-    const tls = url.protocol === 'https:' ? await this.tlsFor(url.hostname) : undefined;
-    const reply = await this.spnego.exchange(url, (proof) =>
-      send(url, { ...request, tls, headers: { accept: 'application/json', ...request.headers, ...proof } }),
-    );
+    const exchange = async (): Promise<Reply> => {
+      const tls = url.protocol === 'https:' ? await this.tlsFor(url.hostname) : undefined;
+      return this.spnego.exchange(url, (proof) =>
+        send(url, { ...request, tls, headers: { accept: 'application/json', ...request.headers, ...proof } }),
+      );
+    };
+    const { usesTruststore } = this;
+    const reply = await exchange().catch((error: unknown) => {
+      if (!this.options.tls?.truststore || !UNKNOWN_AUTHORITY.test(codeOf(error) ?? '')) throw error;
+      // The handshake failed, so nothing has been sent.
+      this.usesTruststore = !usesTruststore;
+      return exchange();
+    });
     if (reply.status === 200) return parseJson(reply.body);
     throw this.failureOf(url, reply);
   }
 
   private async tlsFor(host: string): Promise<Request['tls']> {
     const { tlsOptions } = await import('../../http/tls.js');
-    return tlsOptions(this.options.tls ?? {}, isThisHost(host) ? await fqdnOf(host) : undefined);
+    const { tls: files = {} } = this.options;
+    const store = this.usesTruststore ? files.truststore : undefined;
+    const trusted =
+      store && (await (await import('./truststore.js')).readTruststore(store, files.truststorePasswordFile));
+    return tlsOptions(files, isThisHost(host) ? await fqdnOf(host) : undefined, trusted);
   }
 
   private failureOf(url: URL, { status, headers: { location }, body }: Reply): Error {

@@ -2,7 +2,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import type { Application } from '../../model/containers.js';
 import type { Hierarchies } from '../../model/topology.js';
 import type { ResourceManager } from '../client/resource-manager.js';
-import { measureApplications } from './application-usage.js';
+import { type ContainerPlaces, measureApplications } from './application-usage.js';
 
 const LISTED = 5;
 const NAMING_MS = 700;
@@ -19,11 +19,11 @@ export class Applications {
 
   /** Without a `manager`, only names that are known already are given. */
   async list(
-    yarnPath: string | undefined,
+    places: ContainerPlaces,
     figure: 'cores' | 'unreclaimableBytes' | 'diskBytesPerSecond',
     manager?: ResourceManager,
   ): Promise<Application[]> {
-    const all = yarnPath ? await measureApplications(this.hierarchies, yarnPath) : [];
+    const all = await measureApplications(this.hierarchies, places);
     for (const id of this.namings.keys()) if (!all.some((one) => one.id === id)) this.namings.delete(id);
 
     const late = sleep(NAMING_MS, {}, { ref: false });

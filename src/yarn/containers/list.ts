@@ -3,7 +3,13 @@ import { readMemory } from '../../cgroup/controllers/memory-stat.js';
 import { parseCount } from '../../cgroup/formats.js';
 import { childrenOf, inodeOf, isContainer, processesIn, readFile } from '../../cgroup/tree.js';
 import { type ProcessStat, readAnonBytes, readStat } from '../../kernel/processes.js';
-import { type Container, type ContainerTraits, isFirstOfAttempt } from '../../model/containers.js';
+import {
+  type Container,
+  type ContainerTraits,
+  isFirstOfAttempt,
+  type Observed,
+  type ObservedContainer,
+} from '../../model/containers.js';
 import type { Hierarchies, Hierarchy } from '../../model/topology.js';
 
 // A job may fork without end, and each process costs two reads.
@@ -36,8 +42,19 @@ export class ContainerList {
   /** Killed processes that have left their container's cgroup. They count for it until they have freed their memory. */
   moved: ReadonlySet<number> = new Set();
   private last: Counted[] = [];
+  /** By the path that each would have. */
+  private observed = new Map<string, ObservedContainer>();
 
   constructor(private readonly hierarchies: Hierarchies) {}
+
+  /** Those of them that have no cgroup are listed too, with the inode 0. */
+  observe(observed: Observed | undefined): void {
+    this.observed = new Map(observed?.containers.flatMap((one) => (one.use ? [[one.path, one] as const] : [])));
+  }
+
+  isObserved(path: string): boolean {
+    return this.observed.has(path);
+  }
 
   take(yarnPath: string | undefined): Counted[] {
     this.last = this.pathsIn(yarnPath).flatMap((path) => this.count(path) ?? []);
@@ -47,7 +64,7 @@ export class ContainerList {
   /** Those that have ended, but whose cgroups are still there, included. */
   pathsIn(yarnPath: string | undefined): string[] {
     const paths = yarnPath === undefined ? [] : childrenOf(this.hierarchies.cpu, yarnPath);
-    return paths.filter(isContainer);
+    return [...new Set([...paths.filter(isContainer), ...this.observed.keys()])];
   }
 
   /** The last list of containers, with these containers counted again. */
@@ -57,6 +74,8 @@ export class ContainerList {
   }
 
   count(path: string): Counted | undefined {
+    const observed = this.observed.get(path);
+    if (observed) return this.countObserved(observed);
     const { cpu, memory } = this.hierarchies;
     const inode = inodeOf(cpu, path);
     const members = statsIn(cpu, path);
@@ -91,6 +110,19 @@ export class ContainerList {
       processes,
       unchargedBytes,
     };
+  }
+
+  private countObserved({ id, path, processes: members, use }: ObservedContainer): Counted | undefined {
+    const processes = members
+      .slice(0, MOST_PROCESSES)
+      .flatMap(({ pid }) => readStat(pid) ?? [])
+      .map((stat) => ({ ...stat, anonBytes: undefined }));
+    if (!processes[0] || !use) return undefined;
+    const { isMaster = false, isOpportunistic = false } = this.traits.get(id) ?? {};
+    const traits = { isMaster: isMaster || isFirstOfAttempt(id), isOpportunistic };
+    // The observer's figure is added to YARN's whole, so none of it counts as uncharged too.
+    const size = { unreclaimableBytes: use.unreclaimableBytes, unchargedBytes: 0 };
+    return { id, path, inode: 0, startTime: processes[0].startTime, ...traits, ...size, processes };
   }
 
   private movedFrom(path: string, members: ProcessStat[]): ProcessStat[] {

@@ -1,6 +1,6 @@
 import type { Config } from '../../config/schema.js';
 import { Restore } from '../../journal/restore.js';
-import type { Container, ContainerFacts, YarnDemand } from '../../model/containers.js';
+import type { Container, ContainerFacts, Observed, YarnDemand } from '../../model/containers.js';
 import { messageOf } from '../../model/errors.js';
 import type { CgroupEvent, Emit } from '../../model/events.js';
 import type { Journal } from '../../model/interfaces/journal.js';
@@ -27,6 +27,7 @@ export const NO_CONTAINERS: RunningContainers = { ids: [], list: () => [], decom
 interface Inputs extends NodeBasics {
   /** YARN gets so little CPU that its threads are worth counting. */
   isCpuShort: boolean;
+  observed: Observed | undefined;
 }
 
 export interface ContainerOutputs {
@@ -52,6 +53,10 @@ export function containersTask(
   return {
     part: 'memory',
     wakesOn: ['action'],
+    notice(before, { action, observed }) {
+      if (before.observed !== observed || before.action !== action)
+        watch.observe(action === 'keep' ? undefined : observed);
+    },
     async run() {
       const { action, topology, isCpuShort: isShort } = node.state;
       const yarnPath = topology.yarn?.path;

@@ -1,10 +1,16 @@
-import { uptime } from 'node:os';
 import { readMemory } from '../../cgroup/controllers/memory-stat.js';
 import { estimateRunnable } from '../../cgroup/controllers/threads.js';
 import { isMember } from '../../cgroup/membership.js';
 import { merged } from '../../journal/section.js';
-import { isAlive, type ProcessStat, readStat, signalIf } from '../../kernel/processes.js';
-import type { Container, ContainerFacts, ContainerTraits, Framework, YarnDemand } from '../../model/containers.js';
+import { isAlive, type ProcessStat, readStat, signalIf, startTimeAgo, TICK_MS } from '../../kernel/processes.js';
+import type {
+  Container,
+  ContainerFacts,
+  ContainerTraits,
+  Framework,
+  Observed,
+  YarnDemand,
+} from '../../model/containers.js';
 import type { Journal } from '../../model/interfaces/journal.js';
 import type { Hierarchies } from '../../model/topology.js';
 import { MIB, monotonicMs } from '../../model/units.js';
@@ -18,8 +24,6 @@ import { type OomJournal, raiseOomScores, readOomOriginals } from './oom-scores.
 const LOOKS = 3;
 // While YARN is short of CPU, a launch may take this long. An older container without a JVM is only recounted in turn.
 const SLOW_LAUNCH_MS = 120_000;
-// The kernel reports a process's times in ticks of USER_HZ, which is 100.
-const TICK_MS = 10;
 const RECOUNTS = { usual: 1, uncharged: 8 };
 const UNCHARGED_BYTES = 32 * MIB;
 // The launcher, a shell or two, and the job.
@@ -57,6 +61,10 @@ export class ContainerWatch {
   /** As of the last round. */
   get ids(): string[] {
     return [...this.known.keys()];
+  }
+
+  observe(observed: Observed | undefined): void {
+    this.containerList.observe(observed);
   }
 
   list(yarnPath: string | undefined): Container[] {
@@ -98,7 +106,7 @@ export class ContainerWatch {
     publish: (facts: ContainerFacts) => void,
   ): Promise<void> {
     const atMs = monotonicMs();
-    const youngSince = isShort ? (uptime() * 1e3 - SLOW_LAUNCH_MS) / TICK_MS : Number.POSITIVE_INFINITY;
+    const youngSince = isShort ? startTimeAgo(SLOW_LAUNCH_MS) : Number.POSITIVE_INFINITY;
     const isUnsettled = ({ looks, jvm, startTime }: Known): boolean =>
       looks < LOOKS || (!jvm && startTime > youngSince);
     const containers = this.countSome(yarnPath, raisesScores && !this.areRaised, isUnsettled);

@@ -2,7 +2,6 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import type { Config } from '../../config/schema.js';
 import { messageOf } from '../../model/errors.js';
 import { fail, type Outcome, ok, warn } from '../../model/interfaces/finding.js';
-import { OBSERVING } from '../../model/mode.js';
 import type { Hierarchies, Topology } from '../../model/topology.js';
 import type { Adoption } from '../adoption/adoption.js';
 import { listContainerIds } from '../client/node-manager.js';
@@ -13,19 +12,19 @@ import { describeGap } from './model.js';
 // Long enough for a container that was starting or ending to have done so.
 const SECOND_LOOK_MS = 2000;
 
-/** Whether a daemon with this configuration would govern every container that runs now. */
+/** Whether a daemon with this configuration would see, and be able to govern, every container that runs now. */
 export async function checkCoverage(
   { hierarchies, topology }: { hierarchies: Hierarchies; topology: Topology },
   config: Config,
   adoption: Adoption,
   nodeManager: HadoopRest,
 ): Promise<Outcome> {
-  const reason = (await adoption.findDisabledReason(topology)) ?? (config.mode === 'observe' ? OBSERVING : null);
+  const reason = await adoption.findDisabledReason(topology);
   const look = async (): Promise<{ count: number; missing: Missing }> => {
     const { running } = await listContainerIds(nodeManager);
-    const adoptable = reason === null ? await adoption.listAdoptable(topology) : [];
+    const adoptable = reason === null ? await adoption.findAdoptable(topology) : undefined;
     const trees = hierarchiesByResource(hierarchies, config.disk.protect);
-    const missing = findMissing(trees, topology.yarn?.path, running, (id) => adoptable.includes(id));
+    const missing = findMissing(trees, topology.yarn?.path, running, (id) => adoptable?.has(id) ?? false);
     return { count: running.length, missing };
   };
   try {

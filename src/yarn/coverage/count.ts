@@ -20,7 +20,7 @@ export function findMissing(
   hierarchies: [CoveredResource, Hierarchy | undefined][],
   yarnPath: string | undefined,
   ids: string[],
-  isAdoptable: (id: string) => boolean = () => false,
+  isAdoptable: (id: string) => boolean,
 ): Missing {
   const isGoverned = (hierarchy: Hierarchy | undefined, id: string): boolean =>
     hierarchy !== undefined &&

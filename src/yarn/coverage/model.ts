@@ -5,7 +5,7 @@ export type CoveredResource = (typeof COVERED_RESOURCES)[number];
 export interface Coverage {
   /** The containers that the NodeManager says are running. */
   listed: number;
-  /** Those of them that are in YARN's cgroup for each resource. Disks are left out if they are not to be protected. */
+  /** Those of them that are in YARN's cgroup for each resource, or are observed. Disks are left out if they are not to be protected. */
   governed: Partial<Record<CoveredResource, number>>;
 }
 
@@ -24,7 +24,7 @@ const HADOOP_KEYS = {
 export const describeCoverage = ({ listed, governed }: Coverage): string =>
   `${listed} running; ${Object.entries(governed)
     .map(([resource, count]) => `${resource} ${count}`)
-    .join(', ')} in YARN’s cgroup`;
+    .join(', ')} covered`;
 
 /** Undefined if there is none. It has no counts, since the log would repeat it at each change of them. */
 export function describeGap(

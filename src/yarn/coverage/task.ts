@@ -1,4 +1,5 @@
 import type { Config } from '../../config/schema.js';
+import type { Observed } from '../../model/containers.js';
 import { messageOf } from '../../model/errors.js';
 import type { NodeBasics, Task, TaskNode } from '../../model/interfaces/task.js';
 import type { Hierarchies } from '../../model/topology.js';
@@ -12,15 +13,19 @@ import type { CoverageStatus } from './model.js';
 // several rounds first.
 const PERIOD_MS = { usual: 30_000, inDoubt: 5000 };
 
-/** Compares the containers that the NodeManager lists with YARN's cgroups. */
-export class CoverageTask implements Task<NodeBasics> {
+interface Inputs extends NodeBasics {
+  observed: Observed | undefined;
+}
+
+/** Compares the containers that the NodeManager lists with those in YARN's cgroups, and those that are observed. */
+export class CoverageTask implements Task<Inputs> {
   readonly part = 'coverage';
   status: CoverageStatus = { containers: null, error: null };
   private missing: Missing | undefined;
   private hasFailed = false;
 
   constructor(
-    private readonly node: TaskNode<NodeBasics>,
+    private readonly node: TaskNode<Inputs>,
     private readonly parts: { config: Config; hierarchies: Hierarchies },
     private readonly nodeManager: HadoopRest,
   ) {}
@@ -33,9 +38,11 @@ export class CoverageTask implements Task<NodeBasics> {
     const { config, hierarchies } = this.parts;
     const listed = await this.list();
     if (!listed) return this.status.error === null ? PERIOD_MS.inDoubt : PERIOD_MS.usual;
-    const { topology, action } = this.node.state;
+    const { topology, action, observed } = this.node.state;
     const yarnPath = topology.yarn?.path;
-    const missing = findMissing(hierarchiesByResource(hierarchies, config.disk.protect), yarnPath, listed.running);
+    const observedIds = new Set(observed?.containers.map(({ id }) => id));
+    const trees = hierarchiesByResource(hierarchies, config.disk.protect);
+    const missing = findMissing(trees, yarnPath, listed.running, (id) => observedIds.has(id));
     const isInDoubt = !isWhole(missing) && (!this.missing || isWhole(this.missing));
     // With no earlier count to stand by, a doubt is unknown rather than well.
     const isUnknown = isInDoubt && !this.missing;

@@ -92,7 +92,7 @@ function fileFor(key) {
   return key.startsWith('yarn.') ? 'yarn-site.xml' : 'core-site.xml';
 }
 
-function toXml(entries) {
+export function toXml(entries) {
   const text = (value) => String(value).replaceAll('&', '&amp;').replaceAll('<', '&lt;');
   const lines = entries.map(
     ([key, value]) => `  <property><name>${key}</name><value>${text(value)}</value></property>`,

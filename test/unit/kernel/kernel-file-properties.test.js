@@ -25,7 +25,7 @@ import { parseNumaStat } from '../../../dist/resources/cpuset/sensors/numa-stat.
 import { LingeringExits } from '../../../dist/resources/disk/writer/exits.js';
 import { NodeMemoryReader } from '../../../dist/resources/memory/sensors/node-memory.js';
 import { parseMappedData } from '../../../dist/resources/memory/sensors/working-set.js';
-import { findNodeManager } from '../../../dist/yarn/adoption/node-manager-process.js';
+import { findNodeManager } from '../../../dist/yarn/node-manager/process.js';
 import { assertFinite, check, damaged, stretched, unlessHung } from '../properties.js';
 import { pretendFiles, replaceFs, scratch } from '../scratch.js';
 
@@ -273,7 +273,9 @@ const FORMATS = {
           session,
           startTime,
           cpuTicks: user + kernel,
+          reapedTicks: 14,
           threads,
+          isFork: false,
           isDoomed,
         },
       ]),

@@ -74,11 +74,10 @@ for (const [name, properties] of Object.entries(SET_UPS)) {
 
     test('check passes, and fails with Hadoop’s keys where nothing would be adopted', async () => {
       assert.equal((await checkCoverage({})).status, 'ok');
-      for (const settings of [{ 'yarn.adopt': false }, { mode: 'observe' }]) {
-        const { status, fix } = await checkCoverage(settings);
-        assert.equal(status, 'fail');
-        assert.match(fix, /yarn\.nodemanager\.resource\.memory\.enabled/);
-      }
+      assert.equal((await checkCoverage({ mode: 'observe' })).status, 'ok');
+      const { status, fix } = await checkCoverage({ 'yarn.adopt': false });
+      assert.equal(status, 'fail');
+      assert.match(fix, /yarn\.nodemanager\.resource\.memory\.enabled/);
       assert.equal(cgroupsOf(witness.pid), witness.cgroups);
     });
 

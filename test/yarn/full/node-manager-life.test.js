@@ -4,6 +4,7 @@ import { existsSync, mkdirSync, mkdtempSync, statSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { dirname, join } from 'node:path';
 import { test } from 'node:test';
+import { asUser } from '../../rigs/accounts.js';
 import { Cgroup, clearNode, isV2 } from '../../rigs/cgroups.js';
 import { clearState, startDaemon, stopDaemons } from '../../rigs/daemon.js';
 import { cgroupsOf, cpuHandler, isRunning, launch, linuxExecutor, pidOf } from '../../rigs/executors.js';
@@ -75,17 +76,17 @@ test('a container whose first cgroup has gone is not released into the root', as
 
 test('YARN’s cgroup is the NodeManager’s while that is down, and root’s again once it makes no cgroups', async (t) => {
   const uid = 65534;
-  // It keeps its capabilities, since the jars and the test's files are root's.
-  const capabilities = ['--securebits=+no_setuid_fixup', '--inh-caps=+dac_override', '--ambient-caps=+dac_override'];
-  const prefix = ['setpriv', `--reuid=${uid}`, ...capabilities];
-  const { cluster, job } = await startInUnit(t, { prefix });
+  const { cluster, job } = await startInUnit(t, { prefix: asUser(uid) });
   const owners = () => String([...new Set([...yarn.folders, yarn.quotaFile].map((file) => statSync(file).uid))]);
-  await startDaemon();
+  const daemon = await startDaemon({ 'yarn.user': 'nobody' });
   await launch(job, 'sleep 602');
   await until('YARN’s cgroup', () => owners() === '0');
   await cluster.stopNodeManager();
   await until('the loan', () => owners() === String(uid));
+  // The next daemon does not know of the loan.
+  await daemon.stop('SIGUSR2');
   await cluster.startNodeManager();
+  await startDaemon();
   await launch(await cluster.submit(), 'sleep 603');
   await until('its end', () => owners() === '0');
 });

@@ -1,6 +1,7 @@
 import { HandleMap } from '../../../cgroup/handle-map.js';
 import type { Epoll } from '../../../kernel/epoll.js';
 import { FIRST_POD_SLOT, RunQueueProbe, YARN_SLOT } from '../../../kernel/runqueue-probe.js';
+import type { Observed } from '../../../model/containers.js';
 import type { Cgroup, Topology } from '../../../model/topology.js';
 import type { CpuSample, PodSample, SensorStatus } from '../model.js';
 import type { PodSensor } from './pod-sensor.js';
@@ -27,6 +28,8 @@ export class EbpfSensor implements PodSensor {
   private indexOf = new Map<string, number>();
   private end = FIRST_POD_SLOT;
   private unseenPods = 0;
+  /** Set while containers are observed. */
+  private observing: { pids: ReadonlySet<number>; yarnUs: number | undefined } | undefined;
 
   constructor(private readonly epoll: Epoll) {
     epoll.add(this.probe.wakeupFd, 'readable', () => this.probe.drainWakeups(), 'cpu');
@@ -46,6 +49,28 @@ export class EbpfSensor implements PodSensor {
     this.byIndex = new Map([...this.pods.values()].map((slot) => [slot.index, slot]));
     this.indexOf = new Map([...this.pods.values()].map(({ path, index }) => [path, index]));
     this.end = Math.max(this.end, ...[...this.byIndex.keys()].map((index) => index + 1));
+  }
+
+  observe(observed: Observed | undefined): void {
+    const { observing, probe } = this;
+    if (!observed) {
+      if (observing) probe.descent.stopCounting();
+      this.observing = undefined;
+      return;
+    }
+    probe.descent.follow(observed.nodeManagerPid, { isCounted: true });
+    const processes = observed.containers.flatMap((container) => container.processes);
+    for (const { pid, launcherPid = pid } of processes)
+      if (!observing?.pids.has(pid)) probe.descent.enter(pid, launcherPid);
+    this.observing = { pids: new Set(processes.map(({ pid }) => pid)), yarnUs: observing?.yarnUs };
+  }
+
+  takeYarnUs(atMs: number): number | undefined {
+    if (!this.observing) return undefined;
+    const beforeUs = this.observing.yarnUs;
+    // A reading that falls within a switch can miss that turn for a moment.
+    this.observing.yarnUs = Math.max(beforeUs ?? 0, this.probe.yarnUs(atMs));
+    return beforeUs === undefined ? undefined : this.observing.yarnUs - beforeUs;
   }
 
   sample({ atMs, spanUs, usage }: Omit<CpuSample, 'pods'>, watched: ReadonlySet<string>): PodSample[] {

@@ -1,3 +1,4 @@
+import type { Observed } from '../../../model/containers.js';
 import type { Topology } from '../../../model/topology.js';
 import type { CpuSample, PodSample, SensorStatus } from '../model.js';
 
@@ -7,6 +8,10 @@ export interface PodSensor {
   /** The time between samples: while no pod is harmed, while one is, and the least after a wake-up. */
   readonly pace: { restMs: number; alertMs: number; leastMs: number };
   setTopology(topology: Topology): void;
+  /** For a sensor that can tell these containers from the host's processes. */
+  observe?(observed: Observed | undefined): void;
+  /** While it observes any, YARN's CPU time since the last call, in and out of its cgroup. */
+  takeYarnUs?(atMs: number): number | undefined;
   /** Reports the pods that waited, and the `watched` ones whatever they did, as many as it has time for. */
   sample(node: Omit<CpuSample, 'pods'>, watched: ReadonlySet<string>): PodSample[];
   close(): void;

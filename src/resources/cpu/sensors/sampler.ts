@@ -1,5 +1,6 @@
 import { CpuCounters, takeUsageUs } from '../../../cgroup/controllers/cpu-counters.js';
 import { HandleMap } from '../../../cgroup/handle-map.js';
+import { type Observed, observedTotal } from '../../../model/containers.js';
 import type { Hierarchies, Topology } from '../../../model/topology.js';
 import type { CpuSample } from '../model.js';
 import type { PodSensor } from './pod-sensor.js';
@@ -14,6 +15,8 @@ export class CpuSampler {
   private readonly node = new HandleMap<string, CpuCounters>();
   private readonly nodeManager = new HandleMap<string, CpuCounters>();
   private nodeCores = 1;
+  /** The mean use of the observed containers, as the main thread last found it. Undefined outside `observe`. */
+  private observedCores: number | undefined;
   private stall: { atMs: number; share: number | undefined } = { atMs: 0, share: undefined };
 
   constructor(
@@ -32,14 +35,14 @@ export class CpuSampler {
     this.sensor.setTopology(topology);
   }
 
+  observe(observed: Observed | undefined): void {
+    this.observedCores = observed && observedTotal(observed, 'cores');
+    this.sensor.observe?.(observed);
+  }
+
   sample(atMs: number, watched: ReadonlySet<string>): CpuSample {
-    const usage = {
-      podsUs: takeUsageUs(this.pods),
-      yarnUs: takeUsageUs(this.yarn),
-      nodeUs: takeUsageUs(this.node),
-      nodeManagerUs: this.nodeManager.size > 0 ? takeUsageUs(this.nodeManager) : undefined,
-    };
-    const node = { atMs, spanUs: (atMs - this.lastAtMs) * 1e3, nodeCores: this.nodeCores, usage };
+    const spanUs = (atMs - this.lastAtMs) * 1e3;
+    const node = { atMs, spanUs, nodeCores: this.nodeCores, usage: this.takeUsage(atMs, spanUs) };
     this.lastAtMs = atMs;
     const yarn = { hasNoYarn: this.yarn.size === 0 || undefined, yarnStall: this.readYarnStall(atMs) };
     return { ...node, ...yarn, pods: this.sensor.sample(node, watched) };
@@ -47,6 +50,20 @@ export class CpuSampler {
 
   close(): void {
     for (const readers of [this.pods, this.yarn, this.node, this.nodeManager, this.sensor]) readers.close();
+  }
+
+  private takeUsage(atMs: number, spanUs: number): CpuSample['usage'] {
+    const usage = {
+      podsUs: takeUsageUs(this.pods),
+      yarnUs: takeUsageUs(this.yarn),
+      nodeUs: takeUsageUs(this.node),
+      nodeManagerUs: this.nodeManager.size > 0 ? takeUsageUs(this.nodeManager) : undefined,
+    };
+    if (this.observedCores === undefined) return usage;
+    const { yarnUs: inCgroupUs = 0, nodeManagerUs } = usage;
+    const yarnUs = this.sensor.takeYarnUs?.(atMs) ?? inCgroupUs + this.observedCores * spanUs;
+    // The observed containers run in the NodeManager's cgroup.
+    return { ...usage, yarnUs, nodeManagerUs: nodeManagerUs && Math.max(0, nodeManagerUs - (yarnUs - inCgroupUs)) };
   }
 
   private readYarnStall(atMs: number): number | undefined {

@@ -1,6 +1,7 @@
 import { existsSync, readFileSync } from 'node:fs';
-import { hasTraffic, TrafficCounter } from '../../../cgroup/controllers/disk-counters.js';
+import { hasTraffic, spreadOver, TrafficCounter } from '../../../cgroup/controllers/disk-counters.js';
 import { type DiskTotals, parseDiskstats } from '../../../cgroup/controllers/disk-formats.js';
+import { ProcessTraffic } from '../../../cgroup/controllers/disk-processes.js';
 import { addTraffic, NO_TRAFFIC } from '../../../model/cgroup-values.js';
 import type { Hierarchies, Hierarchy, Topology } from '../../../model/topology.js';
 import { type DiskSample, REQUEST_BYTES, workOf } from '../model.js';
@@ -14,6 +15,9 @@ const QUIET_MS = 10_000;
 
 /** Samples every whole disk that has been used. */
 export class DiskSampler {
+  /** YARN's processes that are in none of its cgroups. */
+  observedPids: number[] = [];
+  private readonly observed = new ProcessTraffic();
   private readonly pods: DiskPods;
   private readonly isWhole = new Map<string, boolean>();
   private yarn: TrafficCounter;
@@ -55,13 +59,14 @@ export class DiskSampler {
     this.trustsCounters ||= hasTraffic(groupTraffic);
     const spread = this.trustsCounters ? undefined : disks;
     const yarnTraffic = this.yarn.take(spread);
+    const observedTraffic = spreadOver(disks, this.observed.take(this.observedPids));
     const podSamples = this.pods.sample(spanMs, spread);
     if (!yarnTraffic || spanMs <= 0) return undefined;
 
     const samples = new Map<string, DiskSample>();
     let looks = 0;
     for (const [id, { name, ...all }] of disks) {
-      const yarn = yarnTraffic.get(id) ?? NO_TRAFFIC;
+      const yarn = addTraffic(yarnTraffic.get(id) ?? NO_TRAFFIC, observedTraffic.get(id) ?? NO_TRAFFIC);
       const pods = podSamples.get(id) ?? [];
       samples.set(id, { device: name, atMs, spanMs, all, yarn, pods });
 
@@ -77,7 +82,7 @@ export class DiskSampler {
   }
 
   private whileQuiet(disks: Map<string, DiskTotals>, atMs: number, spanMs: number): Map<string, DiskSample> {
-    for (const counter of [this.yarn, this.groups]) counter.forget();
+    for (const counter of [this.yarn, this.groups, this.observed]) counter.forget();
     const quiet = { atMs, spanMs, yarn: NO_TRAFFIC, pods: [] };
     return new Map([...disks].map(([id, { name, ...all }]) => [id, { ...quiet, device: name, all }]));
   }

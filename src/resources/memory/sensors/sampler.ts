@@ -1,5 +1,5 @@
 import { HandleMap } from '../../../cgroup/handle-map.js';
-import type { ContainerFacts } from '../../../model/containers.js';
+import { type ContainerFacts, type Observed, observedTotal } from '../../../model/containers.js';
 import type { Hierarchies, Topology } from '../../../model/topology.js';
 import { monotonicMs } from '../../../model/units.js';
 import { ContainerList, type Counted } from '../../../yarn/containers/list.js';
@@ -28,6 +28,7 @@ export class MemorySampler {
   private readonly scans = new Map<string, Scan>();
   private yarnPath: string | undefined;
   private counted = { atMs: 0, unreclaimableBytes: 0 };
+  private observedBytes = 0;
   private slackBytes = 0;
   private dueAtMs = { pods: 0, containerList: 0 };
 
@@ -50,6 +51,13 @@ export class MemorySampler {
     if (this.yarnPath !== topology.yarn?.path) this.dueAtMs.containerList = 0;
     this.yarnPath = topology.yarn?.path;
     this.yarn.track(this.yarnPath ? [this.yarnPath] : [], String, (path) => memory && new MemoryGauge(memory, path));
+  }
+
+  observe(observed: Observed | undefined): void {
+    this.observedBytes = observedTotal(observed, 'unreclaimableBytes');
+    this.containerList.observe(observed);
+    // The last list may hold containers that no kill could reach.
+    if (!observed) this.dueAtMs.containerList = 0;
   }
 
   learn({ atMs, unreclaimableBytes, traits }: ContainerFacts): void {
@@ -93,9 +101,10 @@ export class MemorySampler {
     const containers = isDue ? this.containerList.take(this.yarnPath) : this.containerList.refresh(victims);
     if (isDue)
       this.dueAtMs.containerList = startMs + Math.min(LIST_KEPT.longestMs, LIST_KEPT.costs * (monotonicMs() - startMs));
+    const inCgroups = containers.filter(({ path }) => !this.containerList.isObserved(path));
     this.counted = {
       atMs: startMs,
-      unreclaimableBytes: containers.reduce((sum, { unreclaimableBytes }) => sum + unreclaimableBytes, 0),
+      unreclaimableBytes: inCgroups.reduce((sum, { unreclaimableBytes }) => sum + unreclaimableBytes, 0),
     };
     return { ...reading, ...this.readUse(reading.atMs), containers };
   }
@@ -109,7 +118,8 @@ export class MemorySampler {
     const yarn = gauge?.read(atMs, this.slackBytes);
     const node = this.node.read(atMs, this.slackBytes);
     this.slackBytes = node ? slackOf(node) : 0;
-    const yarnUnreclaimableBytes = Math.max(yarn?.unreclaimableBytes ?? 0, this.counted.unreclaimableBytes);
+    const inCgroupBytes = Math.max(yarn?.unreclaimableBytes ?? 0, this.counted.unreclaimableBytes);
+    const yarnUnreclaimableBytes = inCgroupBytes + this.observedBytes;
     return node && { node, yarn, yarnUnreclaimableBytes, podsUnreclaimableBytes: this.pods?.unreclaimableBytes ?? 0 };
   }
 }

@@ -5,11 +5,11 @@ import { readStrings } from '../../kernel/process-memory.js';
 import { listPids, type ProcessStat, readProc, readStat } from '../../kernel/processes.js';
 import { unlessGone } from '../../model/errors.js';
 
-const MAIN_CLASS = 'org.apache.hadoop.yarn.server.nodemanager.NodeManager';
+export const MAIN_CLASS = 'org.apache.hadoop.yarn.server.nodemanager.NodeManager';
 const TCP_LISTEN = '0A';
 const CONNECT_MS = 1000;
 
-function endpointOf(nodeManagerUrl: string): { host: string; port: number } {
+export function endpointOf(nodeManagerUrl: string): { host: string; port: number } {
   const { hostname, port, protocol } = new URL(nodeManagerUrl);
   return { host: hostname.replace(/^\[|\]$/g, ''), port: Number(port || (protocol === 'https:' ? 443 : 80)) };
 }
@@ -26,7 +26,7 @@ export function isListening(nodeManagerUrl: string): Promise<boolean> {
   });
 }
 
-function holdsPort(pid: number, port: number): boolean {
+export function holdsPort(pid: number, port: number): boolean {
   const rows = `${readProc(pid, 'net/tcp') ?? ''}${readProc(pid, 'net/tcp6') ?? ''}`.split('\n');
   const sockets = rows.flatMap((row) => {
     const fields = row.trim().split(/\s+/);
