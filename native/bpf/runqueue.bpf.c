@@ -202,7 +202,8 @@ static __always_inline void forget(__u32 pid) {
   if (!bpf_map_delete_elem(&waits, &pid)) __sync_fetch_and_add(&wait_entries, -1);
 }
 
-static __always_inline void end_wait(struct task_struct *task, __u64 now) {
+// A wait whose end was missed is of unknown length, and is blamed on nobody.
+static __always_inline void end_wait(struct task_struct *task, __u64 now, int is_timely) {
   __u32 pid = task->pid;
   struct wait *found = bpf_map_lookup_elem(&waits, &pid);
   if (!found || found->slot == SLOT_NONE) return;
@@ -218,7 +219,7 @@ static __always_inline void end_wait(struct task_struct *task, __u64 now) {
     return;
   }
   __sync_fetch_and_add(&pod->queued, -1);
-  if (!is_muted(pod, task, now)) blame(pod, &wait, now);
+  if (is_timely && !is_muted(pod, task, now)) blame(pod, &wait, now);
 }
 
 static __always_inline void switched(__u64 *args, struct cpu *cpu, __u32 index) {
@@ -227,6 +228,9 @@ static __always_inline void switched(__u64 *args, struct cpu *cpu, __u32 index) 
   __u64 now = bpf_ktime_get_ns(), ran = now - cpu->since_ns;
   __u32 prev_slot = cpu->slot, next_slot = next->pid ? slot_of(next) : SLOT_NONE;
   if (next->pid && next_slot == SLOT_NONE && is_counted_descendant(next)) next_slot = SLOT_YARN;
+  // The hook does not run for every switch. A thread that came in unseen still counts as waiting, and for good if it ends now.
+  int came_unseen = cpu->pid != (__u32)prev->pid, is_dead = state_of(prev) == TASK_DEAD;
+  if (came_unseen || is_dead) end_wait(prev, now, 0);
   // In this order a concurrent reader can miss `ran` for a moment, but never counts it twice.
   cpu->since_ns = now;
   cpu->slot = next_slot;
@@ -243,10 +247,10 @@ static __always_inline void switched(__u64 *args, struct cpu *cpu, __u32 index) 
   } else if (prev_slot != SLOT_NONE) {
     struct pod *pod = bpf_map_lookup_elem(&pods, &prev_slot);
     if (pod) __sync_fetch_and_add(&pod->run_ns, ran);
-    if (preempted || state_of(prev) == 0) begin_wait(prev, prev_slot, index, now);
+    if (!came_unseen && (preempted || state_of(prev) == 0)) begin_wait(prev, prev_slot, index, now);
   }
-  if (state_of(prev) == TASK_DEAD) forget(prev->pid);
-  if (next->pid) end_wait(next, now);
+  if (is_dead) forget(prev->pid);
+  if (next->pid) end_wait(next, now, 1);
 }
 
 static __always_inline void woken(struct task_struct *task) {

@@ -5,8 +5,8 @@ import { PsiTrigger } from '../../dist/cgroup/controllers/psi-trigger.js';
 import { Epoll } from '../../dist/kernel/epoll.js';
 import { Cgroup, hasPsi, isEmulated, isV2, makeContainer, makePod } from '../rigs/cgroups.js';
 import { startDaemon } from '../rigs/daemon.js';
-import { spin, startIn } from '../rigs/loads.js';
-import { cleanUpAfterEach } from '../rigs/scene.js';
+import { LOAD, spin, startIn } from '../rigs/loads.js';
+import { busyNode, cleanUpAfterEach, startWithSensor } from '../rigs/scene.js';
 import { until } from '../rigs/wait.js';
 
 cleanUpAfterEach();
@@ -23,6 +23,19 @@ test('running out of memory in YARN wakes the daemon, and is counted', async () 
   assert.deepEqual(await hog.exited, [null, 'SIGKILL']);
   await until('the event', async () => (await daemon.metric(series)) >= 1);
 });
+
+// Emulation would take minutes over these forks.
+if (!isEmulated) {
+  test('threads that end leave no wait behind, even where the kernel skips a hook', async (t) => {
+    const { pod } = busyNode();
+    const daemon = await startWithSensor(t, 'ebpf', { mode: 'observe' });
+    if (!daemon) return;
+    const brief = `${LOAD} train 3 1 2 3 0 >/dev/null & sleep 0.00$((RANDOM % 10)); kill -9 $!; wait`;
+    await startIn(pod.container, ['bash', '-c', `for _ in $(seq 500); do ${brief}; done 2>/dev/null`]).exited;
+    await daemon.untilEvents('pressure_started');
+    await until('the idle pod’s pressure to end', async () => (await daemon.status()).cpu.verdicts.length === 0);
+  });
+}
 
 if (hasPsi) {
   test('a PSI trigger wakes epoll when a pod stalls, and falls silent when the pod has gone', async () => {
