@@ -4,7 +4,7 @@ import { build } from '../setup/build.js';
 import { cacheDir } from '../setup/cache.js';
 import { setUpDebian } from '../setup/debian.js';
 import { setUpGuest } from '../setup/guest.js';
-import { hadoopVersion, oldHadoopVersion, setUpHadoop } from '../setup/hadoop.js';
+import { hadoopVersion, oldHadoopVersion, setUpHadoop, v2HadoopVersion } from '../setup/hadoop.js';
 import { setUpKdc } from '../setup/kdc.js';
 import { setUpContainerRuntime, setUpHelm, setUpKube } from '../setup/kube.js';
 import { setUpMonitoring } from '../setup/monitoring.js';
@@ -51,7 +51,7 @@ export async function setUpFor({ dir, sandbox, guest, hadoop, kube, tools = [] }
   }
   if (!hadoop) return { COTENANT_CACHE: cacheDir };
   await once('kdc', setUpKdc);
-  if (hadoop !== 'old') await once('spark', setUpSpark);
-  const version = hadoop === 'old' ? oldHadoopVersion : hadoopVersion;
+  if (hadoop === true) await once('spark', setUpSpark);
+  const version = hadoop === true ? hadoopVersion : { old: oldHadoopVersion, v2: v2HadoopVersion }[hadoop];
   return (await once(`hadoop ${version}`, () => setUpHadoop(version))) || {};
 }

@@ -14,6 +14,8 @@ const SOURCES = ['hadoop/ShellJob', 'hadoop/BusyJvm', 'frameworks/MapReduceSums'
 export const hadoopVersion = process.env.HADOOP_VERSION || '3.4.2';
 /** A release from before the REST resize. */
 export const oldHadoopVersion = process.env.OLD_HADOOP_VERSION || '3.2.4';
+/** The first release with a handler for cgroup v2. */
+export const v2HadoopVersion = '3.5.0';
 
 /** @param {string} version */
 const jarsDir = (version) => join(cacheDir, `hadoop-${version}`, `jars-${digest(POM)}`);

@@ -185,6 +185,11 @@ test('restore --node clears the marks and the size of a node whose journal is lo
   // In the RM the node has another name, which its NodeManager's pod tells.
   const annotations = { 'yarn.hadoop.apache.org/node-id': hadoop.yarn.nodeId };
   await scene.bind('node-manager', { labels: NODE_MANAGER_LABEL, annotations });
+  const moveTo = (podIP) => kube.patch(`${PODS}/node-manager/status`, { status: { podIP, podIPs: [{ ip: podIP }] } });
+  await moveTo('127.0.0.2');
+  assert.match((await restore(NODE_NAME)).stderr, /no running node of that name/);
+  await kube.patch(NODE, { metadata: { labels: { 'cotenant.dev/pressure': 'true' } } });
+  await moveTo('127.0.0.1');
   assert.match((await restore(NODE_NAME)).stdout, /restored the marks on the node worker-1\nrestored the size of /);
   await hadoop.untilSize(FULL);
   assert.deepEqual(

@@ -11,7 +11,7 @@ export const isV2 = existsSync(`${ROOT}/cgroup.controllers`);
 const present = (names) => names.map((name) => join(ROOT, name)).filter(existsSync);
 const TREES = isV2 ? [ROOT] : present(['unified', 'memory', 'blkio', 'cpuacct', 'cpu']);
 export const layout = isV2 ? 'v2' : existsSync(`${ROOT}/unified`) ? 'hybrid' : 'v1';
-export const isEmulated = readFileSync('/proc/cpuinfo', 'utf8').includes('QEMU TCG');
+export { isEmulated } from './emulation.js';
 export const hasPsi = existsSync(`${ROOT}/${isV2 ? '' : 'unified/'}system.slice/cpu.pressure`);
 
 export class Cgroup {

@@ -63,7 +63,9 @@ function readOptions() {
 }
 
 function commandScript(command) {
-  const passed = Object.entries(process.env).filter(([name]) => /^(CI|COTENANT_\w*)$/.test(name));
+  const passed = Object.entries(process.env).filter(([name]) =>
+    /^(CI|HADOOP_VERSION|JAVA_HOME|COTENANT_\w*)$/.test(name),
+  );
   const path = `${dirname(process.execPath)}:${process.env.PATH}:/usr/sbin:/sbin`;
   const fixed = Object.entries({ PATH: path, HOME: homedir(), COTENANT_CACHE: cacheDir });
   const env = [...passed, ...fixed].map(([name, value]) => `${name}=${value}`);

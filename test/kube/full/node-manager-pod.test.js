@@ -1,8 +1,10 @@
 // A real NodeManager in pid, mount and network namespaces of its own, under a pod's cgroup.
 import assert from 'node:assert/strict';
-import { execFileSync } from 'node:child_process';
+import { execFileSync, spawn } from 'node:child_process';
+import { once } from 'node:events';
 import { test } from 'node:test';
 import { Cgroup } from '../../rigs/cgroups.js';
+import { SHRINK } from '../../rigs/cluster-scene.js';
 import { MAY_SHRINK, startYarn } from '../../rigs/hadoop.js';
 import { batch, KubeScene, NODE_MANAGER_LABEL, PODS } from '../../rigs/kube-scene.js';
 import { untilQuota } from '../../rigs/scene.js';
@@ -13,9 +15,10 @@ const scene = KubeScene.forTests();
 const { kube } = scene;
 const HOST = '10.77.0.1';
 const ip = (line) => execFileSync('ip', line.split(' '));
+ip(`addr add ${HOST}/32 dev lo`);
 
 /** The sandbox's own network namespace is the node's. Returns the pod, and the argv that enters it. */
-async function startPod(number) {
+async function startPod(number, nodeId = `10.77.${number}.2:8041`) {
   const [name, address] = [`nm-${number}`, `10.77.${number}.2`];
   ip(`netns add ${name}`);
   ip(`link add ${name} type veth peer name eth0 netns ${name}`);
@@ -28,7 +31,7 @@ async function startPod(number) {
   ]) {
     ip(`-n ${name} ${line}`);
   }
-  const annotations = { 'yarn.hadoop.apache.org/node-id': `${address}:8041` };
+  const annotations = { 'yarn.hadoop.apache.org/node-id': nodeId };
   const pod = await scene.run(name, { labels: NODE_MANAGER_LABEL, annotations, requests: batch('500', '1Gi') });
   await kube.patch(`${PODS}/${name}/status`, { status: { podIP: address, podIPs: [{ ip: address }] } });
   const namespaces = [
@@ -44,7 +47,6 @@ async function startPod(number) {
 }
 
 test('it is found by its label and node id, and shares the pool, before and after its pod is replaced', async (t) => {
-  ip(`addr add ${HOST}/32 dev lo`);
   await scene.setPool('2k', '8Gi');
   const first = await startPod(1);
   const own = ref('env.POD_IP');
@@ -96,7 +98,34 @@ test('it is found by its label and node id, and shares the pool, before and afte
 
   const annotations = { 'yarn.hadoop.apache.org/node-id': 'elsewhere:8041' };
   await kube.patch(`${PODS}/${second.name}`, { metadata: { annotations } });
-  await until('the doubt', async () => /its pod’s node-id is elsewhere:8041/.test((await daemon.status()).yarn.error));
+  await until('the doubt', () => daemon.said(/its pod’s node-id is elsewhere:8041/).length > 0);
   assert.equal(await daemon.stop(), 0);
   await untilSize(8, 8192);
+});
+
+test('a pod that names another machine’s node is believed only in the operator’s namespace', async (t) => {
+  // The other machine is a network namespace too, and its NodeManager is in no pod of this node.
+  const other = await startPod(3);
+  await kube.remove(`${PODS}/${other.name}`);
+  const properties = { 'yarn.resourcemanager.hostname': HOST, 'yarn.resourcemanager.bind-host': '0.0.0.0' };
+  const yarn = await startYarn({ nodeManagerPrefix: other.prefix, nodeManagerHost: other.address, properties });
+  t.after(() => yarn.stop());
+  const liar = await startPod(4, yarn.nodeId);
+  const reply = JSON.stringify({ nodeInfo: { id: yarn.nodeId } });
+  const serve = `require('http').createServer((_, to) => to.end(process.argv[1])).listen(8042, '${liar.address}', () => console.log('up'))`;
+  const server = spawn('nsenter', [`--net=/run/netns/${liar.name}`, process.execPath, '-e', serve, reply]);
+  t.after(() => server.kill());
+  await once(server.stdout, 'data');
+
+  const settings = { 'yarn.resourceManagers': [yarn.rmUrl], ...SHRINK };
+  const memoryMb = async () => (await yarn.node()).totalResource.memory;
+  const wary = await scene.start(settings);
+  await until('the refusal', () => wary.said(/10\.77\.3\.2:8041 is neither on this host nor at that pod/).length > 0);
+  await until('a round of the sync', async () => (await wary.status()).yarn.state === 'failing');
+  assert.deepEqual([(await wary.status()).yarn.nodeId, await memoryMb()], [null, 8192]);
+  await wary.stop();
+
+  const trusting = await scene.start({ ...settings, 'kubernetes.nodeManagerNamespace': 'default' });
+  await until('the resize', async () => (await memoryMb()) === 3072);
+  await trusting.stop();
 });

@@ -12,7 +12,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-enum { LAUNCH = 1, SIGNAL = 2, DELETE = 3 };
+enum { LAUNCH = 1, SIGNAL = 2, DELETE = 3, LAUNCH_DOCKER = 4 };
 // The exit status that the NodeManager reads as "no such process".
 enum { NO_SUCH_PROCESS = 9 };
 
@@ -74,6 +74,11 @@ static int launch(int argc, char **argv) {
   return code;
 }
 
+// Docker's own daemon would start the container, as no descendant of this process, which only waits.
+_Noreturn static void wait_for_docker(void) {
+  for (;;) pause();
+}
+
 static int remove_entry(const char *path, const struct stat *stat, int kind, struct FTW *walk) {
   remove(path);
   return 0;
@@ -81,8 +86,11 @@ static int remove_entry(const char *path, const struct stat *stat, int kind, str
 
 int main(int argc, char **argv) {
   if (argc == 2 && strcmp(argv[1], "--checksetup") == 0) return 0;
+  // Every question to Docker gets an empty answer.
+  if (argc == 3 && strcmp(argv[1], "--run-docker") == 0) return 0;
   int command = argc > 4 ? atoi(argv[3]) : -1;
   if (command == LAUNCH && argc >= 13) return launch(argc, argv);
+  if (command == LAUNCH_DOCKER) wait_for_docker();
   if (command == SIGNAL && argc == 6) return kill(-atoi(argv[4]), atoi(argv[5])) == 0 ? 0 : NO_SUCH_PROCESS;
   if (command == DELETE) {
     if (argv[4][0] == '/') nftw(argv[4], remove_entry, 16, FTW_DEPTH | FTW_PHYS);

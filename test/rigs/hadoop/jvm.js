@@ -3,10 +3,11 @@ import { spawn } from 'node:child_process';
 import { closeSync, mkdirSync, openSync, readFileSync } from 'node:fs';
 import { delimiter, join } from 'node:path';
 import { installedHadoop } from '../../../scripts/setup/hadoop.js';
+import { isEmulated } from '../emulation.js';
 import { until } from '../wait.js';
 import { killProcessesIn, processesIn } from './processes.js';
 
-const START_TIMEOUT_MS = 120_000;
+const START_TIMEOUT_MS = isEmulated ? 600_000 : 120_000;
 const LOG_TAIL_LINES = 40;
 // Quick to start and quiet at rest on two cores.
 const FLAGS = [

@@ -1,5 +1,6 @@
 // The main job under each way to run containers, with a real NodeManager and default settings.
 import assert from 'node:assert/strict';
+import { execFileSync } from 'node:child_process';
 import { existsSync } from 'node:fs';
 import { after, before, describe, test } from 'node:test';
 import { Cgroup, clearNode, isV2, makePod } from '../../rigs/cgroups.js';
@@ -132,3 +133,28 @@ for (const [name, properties] of Object.entries(SET_UPS)) {
     });
   });
 }
+
+test('under Docker without a cgroup handler, the containers are a gap in every mode', async (t) => {
+  const runtime = 'yarn.nodemanager.runtime.linux';
+  const docker = {
+    [`${runtime}.allowed-runtimes`]: 'default,docker',
+    [`${runtime}.type`]: 'docker',
+    [`${runtime}.docker.image-name`]: 'none',
+    [`${runtime}.docker.enable-userremapping.allowed`]: false,
+  };
+  const cluster = await startYarn({ properties: { ...linuxExecutor(), ...docker } });
+  t.after(() =>
+    stopDaemons()
+      .then(() => cluster.stop())
+      .then(clearState),
+  );
+  const id = await launch(await cluster.submit(), 'sleep 600');
+  await until('the launcher', () => execFileSync('pgrep', ['-f', `container-executor .* 4 application_.* ${id}`]));
+  for (const mode of ['observe', 'enforce']) {
+    const { status, detail, fix } = await checkCoverage({ mode });
+    assert.match(`${status} ${detail} ${fix}`, /^fail .*Docker.*yarn\.nodemanager\.resource\.cpu\.enabled/);
+    const daemon = await startDaemon({ mode });
+    await until('the gap', async () => (await daemon.metric('cotenant_part_healthy{part="coverage"}')) === 0);
+    await daemon.stop();
+  }
+});

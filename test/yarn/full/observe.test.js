@@ -136,7 +136,7 @@ test('YARN’s memory is within a tenth of the truth, forked workers included', 
   await until('their heaps', () => heapOf(unit) - ownBytes > 380 * MIB);
   const daemon = await startWithSensor(t, 'schedstat', SETTINGS);
   await untilObserved(daemon, 3);
-  const seen = await until('a figure', async () => (await daemon.status()).memory.usage.yarnUnreclaimableBytes);
+  const seen = await until('a figure', async () => (await daemon.status()).memory.usage.yarnHeapBytes);
   assertWithinTenth(t, 'MiB', seen / MIB, (heapOf(unit) - ownBytes) / MIB);
 });
 
