@@ -51,11 +51,10 @@ export const fleet = () =>
         queries: { lost: `${total('cpu_lost_seconds_total')} / 3600` },
       }),
       figure({
-        title: 'Nodes that cannot see YARN',
-        about:
-          'YARN has no cgroup there. The mode observe adopts no containers, so these nodes add nothing to the figures.',
+        title: 'Nodes that miss containers',
+        about: 'Containers run there that are neither seen nor limited, and so add nothing to the figures.',
         unit: 'short',
-        queries: { blind: `sum(1 - ${metric('yarn_cgroup_found')})` },
+        queries: { blind: `sum(1 - ${metric('part_healthy', 'part="coverage"')})` },
       }),
     ],
     'Pressure, limit and offer': [shared.cpu(), shared.memory(), shared.episodes()],
