@@ -50,6 +50,8 @@ export class Service {
   private admin: Server | undefined;
   private readonly queue = new Queue();
   private isStopping = false;
+  /** A reload that is refused may have been the first to see a new NodeManager. */
+  private mayLag = false;
 
   /** Changes nothing on the node. `own` is the configuration without what a running NodeManager gives. */
   constructor(
@@ -82,6 +84,7 @@ export class Service {
     return this.queue.run(async () => {
       if (this.isStopping) throw new Error('the daemon is stopping');
       const loaded = await this.prepareReload().catch((error: unknown) => {
+        this.mayLag = true;
         this.daemon.reloadError = messageOf(error);
         this.parts.log.error({}, `the configuration is not reloaded, and the old one stays: ${messageOf(error)}`);
         throw error;
@@ -112,7 +115,9 @@ export class Service {
     const { search, log, onCrash } = this.parts;
     let loaded: LoadedConfig | undefined;
     try {
-      loaded = !this.isStopping && (await search.look(this.own)) ? search.complete(this.own) : undefined;
+      const isNews = !this.isStopping && ((await search.look(this.own)) || this.mayLag);
+      this.mayLag = false;
+      loaded = isNews ? search.complete(this.own) : undefined;
       log.notify('search', 'warn', null);
     } catch (error) {
       log.notify('search', 'warn', `the NodeManager cannot be looked for: ${messageOf(error)}`);

@@ -1,6 +1,7 @@
 import { statSync } from 'node:fs';
 import { codeOf } from '../model/errors.js';
 import { type BpfObject, withCode } from './addon.js';
+import { readStat } from './processes.js';
 
 // The layout of native/bpf/descent.h.
 const NODE_MANAGER = 0;
@@ -24,26 +25,39 @@ export class Descent {
     this.object.update('descent', words(0), words(this.pidNamespace, 0));
   }
 
-  /** For a process that was forked before the record began. */
-  enter(pid: number, launcherPid: number): void {
-    try {
-      this.object.update('launchers', words(pid), words(launcherPid));
-    } catch (error) {
-      // A job has filled the map.
-      if (codeOf(withCode(error)) !== 'E2BIG') throw error;
-    }
+  /** For a process that was forked before the record began. Returns false if the record is full. */
+  enter(pid: number, launcherPid: number): boolean {
+    if (this.lookUp(pid) === launcherPid) return true;
+    if (!this.attempt('E2BIG', () => this.object.update('launchers', words(pid), words(launcherPid)))) return false;
+    // Its exit may have passed the hook already, and then nothing would ever take the entry away.
+    if (readStat(pid)?.isExiting ?? true) this.attempt('ENOENT', () => this.object.remove('launchers', words(pid)));
+    return true;
   }
 
   launcherOf(pid: number): number | undefined {
-    try {
-      return new Uint32Array(this.object.lookup('launchers', words(pid)))[0] || undefined;
-    } catch (error) {
-      if (codeOf(withCode(error)) !== 'ENOENT') throw error;
-      return undefined;
-    }
+    return this.lookUp(pid) || undefined;
   }
 
   close(): void {
     this.object.close();
+  }
+
+  private lookUp(pid: number): number | undefined {
+    let value: number | undefined;
+    this.attempt('ENOENT', () => {
+      [value] = new Uint32Array(this.object.lookup('launchers', words(pid)));
+    });
+    return value;
+  }
+
+  /** Returns false if the call failed with that code. */
+  private attempt(code: string, call: () => void): boolean {
+    try {
+      call();
+      return true;
+    } catch (error) {
+      if (codeOf(withCode(error)) !== code) throw error;
+      return false;
+    }
   }
 }

@@ -1,36 +1,31 @@
 import { type ProcessStat, readStat, TICK_MS } from './processes.js';
 
+const UNUSED = { cpuTicks: 0, reapedTicks: 0 };
+
 /** The CPU time of a changing set of processes, and of the children that they wait for, however short-lived. */
 export class ProcessTimes {
-  private last: Map<number, ProcessStat> | undefined;
+  private last = new Map<number, ProcessStat>();
 
-  /** `read` is for tests. With `areNew`, the processes' time before the first call counts too. */
-  constructor(
-    { areNew = false } = {},
-    private readonly read = (pid: number): ProcessStat | undefined => readStat(pid, 'process'),
-  ) {
-    if (areNew) this.last = new Map();
-  }
+  constructor(private readonly read = (pid: number): ProcessStat | undefined => readStat(pid, 'process')) {}
 
-  /** Since the last call. */
-  takeUs(pids: number[]): number {
+  /** Since the last call. A process that is seen for the first time counts whole only if it started at `newFrom` or later. */
+  takeUs(pids: number[], newFrom = Number.POSITIVE_INFINITY): number {
     const { last } = this;
     const now = new Map<number, ProcessStat>();
     const listed = new Set(pids);
-    for (const pid of new Set([...listed, ...(last?.keys() ?? [])])) {
+    for (const pid of new Set([...listed, ...last.keys()])) {
       const stat = this.read(pid);
       // A zombie is in no cgroup's list, and its time is yet to pass to its parent.
-      if (stat && (listed.has(pid) || stat.startTime === last?.get(pid)?.startTime)) now.set(pid, stat);
+      if (stat && (listed.has(pid) || stat.startTime === last.get(pid)?.startTime)) now.set(pid, stat);
     }
     this.last = now;
-    if (!last) return 0;
 
     const before = ({ pid, startTime }: ProcessStat): ProcessStat | undefined =>
       last.get(pid)?.startTime === startTime ? last.get(pid) : undefined;
     const inherited = inheritedTicks(last, now);
     let ticks = 0;
     for (const stat of now.values()) {
-      const { cpuTicks = 0, reapedTicks = 0 } = before(stat) ?? {};
+      const { cpuTicks, reapedTicks } = before(stat) ?? (stat.startTime >= newFrom ? UNUSED : stat);
       // A parent that ignores SIGCHLD inherits nothing.
       const unseenTicks = Math.max(0, stat.reapedTicks - reapedTicks - (inherited.get(stat.pid) ?? 0));
       ticks += Math.max(0, stat.cpuTicks - cpuTicks) + unseenTicks;

@@ -5,6 +5,7 @@ import { system } from './addon.js';
 
 /** The kernel reports a process's times in ticks of USER_HZ, which is 100. */
 export const TICK_MS = 10;
+const PF_EXITING = 0x4;
 const PF_FORKNOEXEC = 0x40;
 
 export interface ProcessStat {
@@ -22,6 +23,7 @@ export interface ProcessStat {
   threads: number;
   /** It has run no program since its fork, so it may share anonymous pages with its parent. */
   isFork: boolean;
+  isExiting: boolean;
   /** A fatal signal awaits it. */
   isDoomed: boolean;
 }
@@ -59,6 +61,7 @@ export function readStat(pid: number, scope: 'thread' | 'process' = 'thread'): P
     reapedTicks: countOf(fields[13]) + countOf(fields[14]),
     threads: countOf(fields[17]),
     isFork: (countOf(fields[6]) & PF_FORKNOEXEC) !== 0,
+    isExiting: (countOf(fields[6]) & PF_EXITING) !== 0,
     isDoomed,
   };
 }

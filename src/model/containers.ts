@@ -96,6 +96,8 @@ export interface ObservedContainer {
 export interface Observed {
   nodeManagerPid: number;
   containers: ObservedContainer[];
+  /** The time until they are looked for again. */
+  periodMs: number;
 }
 
 export const observedTotal = (observed: Observed | undefined, figure: 'cores' | 'unreclaimableBytes'): number =>

@@ -2,6 +2,8 @@ import assert from 'node:assert/strict';
 import { readFileSync } from 'node:fs';
 import { test } from 'node:test';
 import { PsiTrigger } from '../../dist/cgroup/controllers/psi-trigger.js';
+import { loadBpf } from '../../dist/kernel/addon.js';
+import { Descent } from '../../dist/kernel/descent.js';
 import { Epoll } from '../../dist/kernel/epoll.js';
 import { Cgroup, hasPsi, isEmulated, isV2, makeContainer, makePod } from '../rigs/cgroups.js';
 import { startDaemon } from '../rigs/daemon.js';
@@ -26,6 +28,19 @@ test('running out of memory in YARN wakes the daemon, and is counted', async () 
 
 // Emulation would take minutes over these forks.
 if (!isEmulated) {
+  test('the record of descent keeps no entry for a process that has ended', async (t) => {
+    if (!(await startWithSensor(t, 'ebpf'))) return;
+    const descent = new Descent(loadBpf('descent.bpf.o'));
+    descent.follow(process.pid, { isCounted: false });
+    const load = spin(makeContainer(), 1);
+    assert.equal(descent.launcherOf(load.pid), load.pid);
+    await load.stop();
+    assert.equal(descent.launcherOf(load.pid), undefined);
+    descent.enter(load.pid, load.pid);
+    assert.equal(descent.launcherOf(load.pid), undefined);
+    descent.close();
+  });
+
   test('threads that end leave no wait behind, even where the kernel skips a hook', async (t) => {
     const { pod } = busyNode();
     const daemon = await startWithSensor(t, 'ebpf', { mode: 'observe' });

@@ -38,7 +38,7 @@ fi
 cgroups=sys/fs/cgroup
 if [ "$layout" = v2 ]; then
   mount -t cgroup2 -o nsdelegate cgroup2 $cgroups
-  echo +cpu +cpuset +memory +io >$cgroups/cgroup.subtree_control
+  echo +cpu +cpuset +memory +io +pids >$cgroups/cgroup.subtree_control
 else
   mount -t tmpfs -o mode=755 tmpfs $cgroups
   for name in cpu,cpuacct cpuset memory blkio devices freezer pids; do

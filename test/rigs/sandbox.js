@@ -10,7 +10,7 @@ import { parseArgs } from 'node:util';
 
 const PREFIX = 'cotenant-test-';
 const CONTROLLERS = ['cpu', 'cpuacct', 'cpuset', 'memory', 'blkio'];
-const V2_CONTROLLERS = ['cpu', 'cpuset', 'memory', 'io'];
+const V2_CONTROLLERS = ['cpu', 'cpuset', 'memory', 'io', 'pids'];
 const read = (...path) => readFileSync(join(...path), 'utf8').trim();
 
 /** The caller's own cgroup folder in each hierarchy. `controllers` is empty for the unified one. */

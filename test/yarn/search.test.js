@@ -87,6 +87,14 @@ for (const [what, options, said] of [
     },
     /\/run\/open is not root’s/,
   ],
+  [
+    'a job, in an earlier directory of Cloudera Manager’s',
+    () => {
+      const [dir] = [9, 10].map((number) => makeDir(`/run/agent/${number}-yarn-NODEMANAGER`, { owner: YARN_UID }));
+      return { dir };
+    },
+    /9-yarn-NODEMANAGER is not root’s/,
+  ],
   ['a program of root’s that is not Java', () => ({ prefix: [], program: process.execPath }), /it is not Java/],
   ['a process in a pod', () => ({ prefix: makePod().container.enter }), /^$/],
   ['a process in a YARN container', () => ({ prefix: makeContainer().enter }), /^$/],
@@ -125,13 +133,16 @@ test('of two NodeManagers none is taken, unless yarn.nodeManager tells which', a
   assert.equal((await configured({ 'yarn.nodeManager': 'http://127.0.0.1:8043' })).yarn.confDir, dir);
 });
 
-test('files that YARN’s user may have written name nothing of root’s', async (t) => {
+test('files that YARN’s user may have written name nothing of root’s, and root’s own do', async (t) => {
   writeFileSync('/run/host.keytab', '', { mode: 0o600 });
   const properties = { ...KERBEROS, 'yarn.nodemanager.keytab': '/run/host.keytab', [HIERARCHY]: '/system.slice' };
   await start(t, { dir: makeDir('/run/greedy', { properties }) });
-  const { yarn, cgroups, stderr } = await configured();
-  assert.deepEqual([yarn.resourceManagers, yarn.kerberos.keytab, cgroups.yarn], [FOUND, undefined, undefined]);
-  assert.match(stderr, /not taken for cgroups\.yarn.*not taken for yarn\.kerberos\.keytab/s);
+  const taken = ({ yarn, cgroups }) => [yarn.resourceManagers, yarn.kerberos.keytab, cgroups.yarn];
+  assert.deepEqual(taken(await configured()), [FOUND, '/run/host.keytab', '/system.slice']);
+  chownSync('/run/greedy/yarn-site.xml', YARN_UID, YARN_UID);
+  const wary = await configured();
+  assert.deepEqual(taken(wary), [FOUND, undefined, undefined]);
+  assert.match(wary.stderr, /not taken for cgroups\.yarn.*not taken for yarn\.kerberos\.keytab/s);
 });
 
 test('broken files of a NodeManager that nobody named are a warning', async (t) => {

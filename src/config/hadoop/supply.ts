@@ -8,8 +8,14 @@ import { allocationBound, nodeSize } from './node-size.js';
 import { type Environment, type Found, Unresolved } from './properties.js';
 import { ESSENTIAL, OPTIONAL, type Own } from './suppliers.js';
 
+export interface DerivedValue {
+  key: string;
+  value: unknown;
+  origin: string;
+}
+
 export interface DerivedConfig {
-  values: { key: string; value: unknown; origin: string }[];
+  values: DerivedValue[];
   problems: string[];
   warnings: string[];
   stated: ConfiguredSizes;
@@ -21,7 +27,7 @@ export interface RunningNodeManager {
   workDir: string;
   env: Environment;
   /** Why a value from its files may not be used. */
-  whyNotTaken(key: string, value: unknown): string | null;
+  whyNotTaken(derived: DerivedValue): string | null;
 }
 
 export const isConfDir = (dir: string): boolean =>
@@ -74,7 +80,7 @@ export function deriveFromNodeManager(nodeManager: RunningNodeManager, own: Own)
   const derived = deriveConfig(confDir, env, { ...own, workDir });
   const warnings = [...derived.warnings];
   const values = derived.values.filter(({ key, value, origin }) => {
-    const why = nodeManager.whyNotTaken(key, value);
+    const why = nodeManager.whyNotTaken({ key, value, origin });
     if (why) warnings.push(`${origin}: this is not taken for ${key}, since ${why}; set that key if it is right`);
     return !why;
   });

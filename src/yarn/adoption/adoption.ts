@@ -111,7 +111,7 @@ export class Adoption {
     }
     this.observed = observed;
     if (!observed) this.observer = undefined;
-    if (this.observer) return this.observer.periodMs;
+    if (observed) return observed.periodMs;
     return this.candidates && !isCalm() ? PERIOD_MS.stirred : PERIOD_MS.calm;
   }
 
@@ -163,7 +163,8 @@ export class Adoption {
   private async observe(topology: Topology): Promise<Observed | undefined> {
     this.observer ??= new Observer(this.hierarchies);
     const containers = await this.observer.measure(await this.findAdoptable(topology), topology.yarnPath);
-    return this.candidates && { nodeManagerPid: this.candidates.nodeManager.pid, containers };
+    const { periodMs } = this.observer;
+    return this.candidates && { nodeManagerPid: this.candidates.nodeManager.pid, containers, periodMs };
   }
 
   /** One read. A NodeManager that ended or moved would have left the list too. */

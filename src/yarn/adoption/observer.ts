@@ -16,16 +16,16 @@ const LARGE_FORK_BYTES = 8 * MIB;
 // Each is a walk through a process's page tables.
 const WALKS = { perRound: 4, everyMs: 5000 };
 
-/** How much of a fork's anonymous memory was its own, and when. */
-interface OwnShare {
-  share: number;
+/** How much of a fork's anonymous memory it shared with others, and when. */
+interface Shared {
+  bytes: number;
   atMs: number;
 }
 
 /** Measures by /proc the containers that adoption would move, and changes nothing. */
 export class Observer {
   private times = new Map<string, ProcessTimes>();
-  private ownShares = new Map<number, OwnShare>();
+  private shared = new Map<number, Shared>();
   private lastAtMs: number | undefined;
   private processCount = 0;
 
@@ -41,16 +41,16 @@ export class Observer {
     const sizes = await this.readSizes(all);
     const atMs = monotonicMs();
     const spanMs = atMs - (this.lastAtMs ?? atMs);
+    // A process may be traced a round after its start. One that is found later still did not do all of its work in this one.
+    const newFrom = startTimeAgo(2 * spanMs);
     const times = new Map<string, ProcessTimes>();
     const containers = [...found].map(([id, { launcher, processes }]): ObservedContainer => {
       const path = join(yarnPath, id);
       const pids = processes.map(({ pid }) => pid);
       const measureUse = (): ObservedContainer['use'] => {
-        // One that is found late, as after a restart of the NodeManager, did not do all of its work in this round.
-        const areNew = processes[0].startTime >= startTimeAgo(spanMs);
-        const meter = this.times.get(id) ?? new ProcessTimes({ areNew });
+        const meter = this.times.get(id) ?? new ProcessTimes();
         times.set(id, meter);
-        const usedMs = meter.takeUs(pids) / 1e3;
+        const usedMs = meter.takeUs(pids, newFrom) / 1e3;
         const unreclaimableBytes = pids.reduce((sum, pid) => sum + (sizes.get(pid) ?? 0), 0);
         return { cores: spanMs > 0 ? usedMs / spanMs : 0, unreclaimableBytes };
       };
@@ -72,19 +72,18 @@ export class Observer {
   private async readSizes(processes: ProcessStat[]): Promise<Map<number, number>> {
     const sizes = new Map(processes.map(({ pid }) => [pid, readAnonBytes(pid) ?? 0]));
     const forks = processes.filter(({ pid, isFork }) => isFork && (sizes.get(pid) ?? 0) >= LARGE_FORK_BYTES);
-    // Until its first walk, all that a fork has is taken to be its parent's.
-    const shares = forks.map(
-      ({ pid }) => [pid, this.ownShares.get(pid) ?? { share: 0, atMs: Number.NEGATIVE_INFINITY }] as const,
-    );
-    this.ownShares = new Map(shares);
-    const due = shares.filter(([, { atMs }]) => monotonicMs() - atMs >= WALKS.everyMs);
-    for (const [pid, own] of due.sort(([, a], [, b]) => a.atMs - b.atMs || 0).slice(0, WALKS.perRound)) {
+    const sizeOf = (pid: number): number => sizes.get(pid) ?? 0;
+    // Until its first walk, a fork is taken to share all that its parent has.
+    const guess = ({ parent }: ProcessStat): Shared => ({ bytes: sizeOf(parent), atMs: -WALKS.everyMs });
+    this.shared = new Map(forks.map((fork) => [fork.pid, this.shared.get(fork.pid) ?? guess(fork)]));
+    const due = [...this.shared].filter(([, { atMs }]) => monotonicMs() - atMs >= WALKS.everyMs);
+    for (const [pid, shared] of due.sort(([, a], [, b]) => a.atMs - b.atMs).slice(0, WALKS.perRound)) {
+      // Before Linux 4.14 there is no such figure, and the guess stands.
       const privateBytes = await readPrivateBytes(pid);
-      // Before Linux 4.14 there is no such figure.
-      own.share = Math.min(1, (privateBytes ?? Number.POSITIVE_INFINITY) / (sizes.get(pid) ?? 1));
-      own.atMs = monotonicMs();
+      if (privateBytes !== undefined) shared.bytes = Math.max(0, sizeOf(pid) - privateBytes);
+      shared.atMs = monotonicMs();
     }
-    for (const [pid, { share }] of shares) sizes.set(pid, Math.round(share * (sizes.get(pid) ?? 0)));
+    for (const [pid, { bytes }] of this.shared) sizes.set(pid, Math.max(0, sizeOf(pid) - bytes));
     return sizes;
   }
 }

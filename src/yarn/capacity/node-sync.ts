@@ -104,7 +104,9 @@ export class NodeSync {
     try {
       const original = this.journal.contents.node;
       if (action === 'release' && original) {
-        if (this.seen.state !== 'yielding') await restoreNode(original);
+        // The journal's keytab and truststore may have gone with an earlier NodeManager's directory.
+        const { kerberos = original.kerberos, tls = original.tls } = this.settings.access;
+        if (this.seen.state !== 'yielding') await restoreNode({ ...original, kerberos, tls });
         await this.journal.update(() => ({ node: null }));
       }
       const delayMs = await this.round(getDesired, action === 'keep');

@@ -74,7 +74,10 @@ export class HadoopRest {
     };
     const { usesTruststore } = this;
     const reply = await exchange().catch((error: unknown) => {
-      if (!this.options.tls?.truststore || !UNKNOWN_AUTHORITY.test(codeOf(error) ?? '')) throw error;
+      const code = codeOf(error) ?? '';
+      // The server's certificate may be the one that gets mended.
+      if (code === 'TRUSTSTORE') this.usesTruststore = false;
+      if (!this.options.tls?.truststore || !UNKNOWN_AUTHORITY.test(code)) throw error;
       // The handshake failed, so nothing has been sent.
       this.usesTruststore = !usesTruststore;
       return exchange();

@@ -50,7 +50,7 @@ export class CoverageTask implements Task<Inputs> {
     this.status = { containers, error: null };
     this.missing = missing;
     if (yarnPath && action === 'keep') await removeLeftoverCgroups(hierarchies, yarnPath, listed.all);
-    return isInDoubt ? PERIOD_MS.inDoubt : PERIOD_MS.usual;
+    return isInDoubt ? Math.max(PERIOD_MS.inDoubt, 2 * (observed?.periodMs ?? 0)) : PERIOD_MS.usual;
   }
 
   /** One failure may be a restart, or a NodeManager whose pod has not been found yet, so only a second is reported. */

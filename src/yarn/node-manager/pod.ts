@@ -10,7 +10,7 @@ import { identifyNode } from '../client/node-manager.js';
 import { isListening } from './process.js';
 
 // A NodeManager registers within seconds of its start. A pod that lies must not cost the RM a call each second.
-const RETRY = { firstMs: 1000, mostMs: 300_000 };
+const RETRY = { firstMs: 1000, mostMs: 60_000 };
 // A NodeManager that restarts in its pod may come back with another port in its id.
 const REIDENTIFY_MS = 10_000;
 
@@ -82,10 +82,14 @@ export class NodeManagerLocator {
     if (last && monotonicMs() < last.untilMs) return last;
     try {
       this.cluster.nodeManager.baseUrl = url;
-      const { nodeId } = await identifyNode(this.cluster.nodeManager);
+      const believedId = last && 'nodeId' in last ? last.nodeId : undefined;
+      // One that is slow to answer has not lied.
+      const { nodeId } = await identifyNode(this.cluster.nodeManager).catch((error: unknown) =>
+        believedId ? { nodeId: believedId } : Promise.reject(error),
+      );
       if (pod.nodeId && pod.nodeId !== nodeId)
         throw new Error(`it is ${nodeId}, but its pod’s node-id is ${pod.nodeId}`);
-      if (!(last && 'nodeId' in last && last.nodeId === nodeId)) await this.confirm(nodeId, pod);
+      if (nodeId !== believedId) await this.confirm(nodeId, pod);
       return { nodeId, untilMs: monotonicMs() + REIDENTIFY_MS };
     } catch (error) {
       const failures = last && 'failures' in last ? last.failures : 0;

@@ -7,11 +7,14 @@ import type { LoadedConfig } from '../../config/load.js';
 import { readStrings } from '../../kernel/process-memory.js';
 import { isAlive, listPids, type ProcessStat, readProc, readStat } from '../../kernel/processes.js';
 import { codeOf, isExhausted, isGone, messageOf } from '../../model/errors.js';
+import { monotonicMs } from '../../model/units.js';
 import { endpointOf, holdsPort, MAIN_CLASS } from './process.js';
 import { accountOf, isOnHost, whyNotTaken, whyUntrusted } from './trust.js';
 
 // A process costs one read, of about 20 µs, so a search takes a five-hundredth of a core.
 const PERIOD_MS = { least: 2000, perProcess: 10 };
+// A directory service may not have answered, or the operator may have mended the cause.
+const EXAMINE_AGAIN_MS = 30_000;
 const CLASS_PATH_FLAGS = ['-cp', '-classpath', '--class-path'];
 
 type Found = RunningNodeManager & { process: ProcessStat };
@@ -25,6 +28,12 @@ function confDirOf(args: string[], env: Record<string, string>, workDir: string)
   const at = flags.findLastIndex((flag) => CLASS_PATH_FLAGS.includes(flag));
   const entries = (at >= 0 ? flags[at + 1] : env.CLASSPATH)?.split(':') ?? [];
   return entries.map((entry) => resolve(workDir, entry)).find((dir) => existsSync(join(dir, 'yarn-site.xml')));
+}
+
+function descendsFrom(process: ProcessStat, ancestor: ProcessStat): boolean {
+  if (process.parent === ancestor.pid) return true;
+  const parent = readStat(process.parent);
+  return parent !== undefined && parent.startTime >= ancestor.startTime && descendsFrom(parent, ancestor);
 }
 
 async function examine(process: ProcessStat, args: string[], own: LoadedConfig): Promise<Finding> {
@@ -46,7 +55,7 @@ async function examine(process: ProcessStat, args: string[], own: LoadedConfig):
     confDir,
     workDir,
     env,
-    whyNotTaken: (key, value) => whyNotTaken(account, hierarchies, key, value),
+    whyNotTaken: (derived) => whyNotTaken(account, hierarchies, derived),
   };
   const url = own.withNodeManager?.(found).config.yarn.nodeManager;
   // A look-alike cannot hold the port beside the real one, and one that is starting does not hold it yet.
@@ -58,8 +67,9 @@ export class NodeManagerSearch {
   /** It is kept while none runs, since the next will most likely have the same settings. */
   private found: Found | undefined;
   private warnings: string[] = [];
-  /** By pid and start time. Each is examined once. */
+  /** By pid and start time. */
   private passedOver = new Map<string, string>();
+  private examined: { own: LoadedConfig; atMs: number } | undefined;
   private criteria: unknown;
   private processCount = 0;
 
@@ -88,10 +98,13 @@ export class NodeManagerSearch {
   private forget(): void {
     this.found = undefined;
     this.warnings = [];
-    this.passedOver.clear();
   }
 
   private async search(own: LoadedConfig): Promise<void> {
+    if (own !== this.examined?.own || monotonicMs() - this.examined.atMs >= EXAMINE_AGAIN_MS) {
+      this.passedOver.clear();
+      this.examined = { own, atMs: monotonicMs() };
+    }
     const pids = listPids();
     const passedOver = new Map<string, string>();
     const all: Found[] = [];
@@ -107,8 +120,8 @@ export class NodeManagerSearch {
       if (finding && 'warning' in finding) passedOver.set(key, finding.warning);
       else if (finding) all.push(finding);
     }
-    // A child that is between fork and exec looks the same.
-    const [first, second] = all.filter(({ process }) => !all.some((other) => other.process.pid === process.parent));
+    // A job's look-alike, or a child that is between fork and exec.
+    const [first, second] = all.filter(({ process }) => !all.some((other) => descendsFrom(process, other.process)));
     if (first && !second) this.found = first;
     this.passedOver = passedOver;
     this.processCount = pids.length;

@@ -276,6 +276,7 @@ const FORMATS = {
           reapedTicks: 14,
           threads,
           isFork: false,
+          isExiting: false,
           isDoomed,
         },
       ]),

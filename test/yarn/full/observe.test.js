@@ -22,9 +22,9 @@ const BURSTS = 10;
 const FORKING = `python3 -c '
 import os, time
 shared = b"x" * (120 << 20)
-for _ in range(3):
+for _ in range(14):
     if os.fork() == 0:
-        own = b"y" * (20 << 20)
+        own = b"y" * (10 << 20)
         break
 time.sleep(600)'`;
 
@@ -133,7 +133,7 @@ test('YARN’s memory is within a tenth of the truth, forked workers included', 
   await pidOf('sleep 600');
   const ownBytes = heapOf(unit);
   await run(`exec ${MEMORY_LOAD} hold 200 0 1 0`, FORKING);
-  await until('their heaps', () => heapOf(unit) - ownBytes > 380 * MIB);
+  await until('their heaps', () => heapOf(unit) - ownBytes > 460 * MIB);
   const daemon = await startWithSensor(t, 'schedstat', SETTINGS);
   await untilObserved(daemon, 3);
   const seen = await until('a figure', async () => (await daemon.status()).memory.usage.yarnHeapBytes);

@@ -29,7 +29,7 @@ export class EbpfSensor implements PodSensor {
   private end = FIRST_POD_SLOT;
   private unseenPods = 0;
   /** Set while containers are observed. */
-  private observing: { pids: ReadonlySet<number>; yarnUs: number | undefined } | undefined;
+  private observing: { pids: ReadonlySet<number>; unseen: number; yarnUs: number | undefined } | undefined;
 
   constructor(private readonly epoll: Epoll) {
     epoll.add(this.probe.wakeupFd, 'readable', () => this.probe.drainWakeups(), 'cpu');
@@ -37,6 +37,7 @@ export class EbpfSensor implements PodSensor {
 
   get status(): SensorStatus {
     const passedOver = this.unseenPods > 0 ? [`ebpf: no room for ${this.unseenPods} more pods`] : [];
+    if (this.observing?.unseen) passedOver.push('ebpf: no room for all of YARN’s processes');
     return { name: 'ebpf', passedOver, hooks: this.probe.hooks };
   }
 
@@ -60,9 +61,11 @@ export class EbpfSensor implements PodSensor {
     }
     probe.descent.follow(observed.nodeManagerPid, { isCounted: true });
     const processes = observed.containers.flatMap((container) => container.processes);
-    for (const { pid, launcherPid = pid } of processes)
-      if (!observing?.pids.has(pid)) probe.descent.enter(pid, launcherPid);
-    this.observing = { pids: new Set(processes.map(({ pid }) => pid)), yarnUs: observing?.yarnUs };
+    const entered = processes.filter(
+      ({ pid, launcherPid = pid }) => observing?.pids.has(pid) || probe.descent.enter(pid, launcherPid),
+    );
+    const unseen = processes.length - entered.length;
+    this.observing = { pids: new Set(entered.map(({ pid }) => pid)), unseen, yarnUs: observing?.yarnUs };
   }
 
   takeYarnUs(atMs: number): number | undefined {
@@ -70,7 +73,7 @@ export class EbpfSensor implements PodSensor {
     const beforeUs = this.observing.yarnUs;
     // A reading that falls within a switch can miss that turn for a moment.
     this.observing.yarnUs = Math.max(beforeUs ?? 0, this.probe.yarnUs(atMs));
-    return beforeUs === undefined ? undefined : this.observing.yarnUs - beforeUs;
+    return beforeUs === undefined || this.observing.unseen > 0 ? undefined : this.observing.yarnUs - beforeUs;
   }
 
   sample({ atMs, spanUs, usage }: Omit<CpuSample, 'pods'>, watched: ReadonlySet<string>): PodSample[] {

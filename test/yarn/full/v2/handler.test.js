@@ -27,6 +27,8 @@ before(async () => {
   node.write('memory.max', 1024 * MIB);
   node.write('memory.swap.max', 0);
   pod = makePod('/node');
+  // Hadoop does not trim the list of controllers, and so misses the last. On a host that is never one that it needs.
+  node.write('cgroup.subtree_control', '+pids');
   Cgroup.make(yarn.path);
   const v2 = { [`${CGROUPS}.v2.enabled`]: true, 'yarn.nodemanager.resource.memory.enabled': true };
   cluster = await startYarn({ properties: { ...cpuHandler(yarn.path), ...v2 } });
