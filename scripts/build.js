@@ -1,7 +1,8 @@
-// Builds everything: the native parts, then the TypeScript.
+// Builds everything: the native parts, then the TypeScript. The tests import its modules, and the program is their bundle.
 import { execFileSync } from 'node:child_process';
 import { chmodSync, rmSync } from 'node:fs';
 import './build-native.js';
+import { bundle } from './bundle.js';
 
 // tsc never removes the output of a source file that has gone.
 rmSync('dist', { recursive: true, force: true });
@@ -10,4 +11,5 @@ try {
 } catch {
   process.exit(1);
 }
+await bundle();
 chmodSync('dist/main.js', 0o755);

@@ -33,11 +33,11 @@ function packagesFor(from, found) {
 export function copyProgram(to) {
   const missing = BUILT.find((path) => !existsSync(join(projectDir, path)));
   if (missing) throw new Error(`${missing} was not built; a package needs clang and libbpf-dev`);
-  for (const path of ['package.json', 'dist', ...BUILT])
+  for (const path of ['package.json', 'dist/main.js', 'dist/bundle', ...BUILT])
     cpSync(join(projectDir, path), join(to, path), { recursive: true });
   for (const path of packagesFor('', new Set())) {
     const from = join(projectDir, path);
-    // Only at a package's top: yaml has code in dist/doc.
+    // Only at a package's top: deeper down, such a name may hold code.
     const isWanted = (/** @type {string} */ file) =>
       !NOT_RUN.test(basename(file)) || (file !== join(from, basename(file)) && !basename(file).includes('.'));
     cpSync(from, join(to, path), { recursive: true, filter: isWanted });

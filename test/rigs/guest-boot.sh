@@ -57,7 +57,7 @@ echo 100000 >$quota
 # So do the first two probes on a tracepoint. An event that is enabled has two, and need record nothing.
 mount -t tracefs tracefs sys/kernel/tracing
 echo 0 >sys/kernel/tracing/tracing_on
-for name in wakeup wakeup_new switch; do echo 1 >sys/kernel/tracing/events/sched/sched_$name/enable; done
+for name in wakeup wakeup_new switch process_fork process_exit; do echo 1 >sys/kernel/tracing/events/sched/sched_$name/enable; done
 umount sys/kernel/tracing
 echo 1 >sys/devices/system/cpu/cpu1/online
 

@@ -1,0 +1,43 @@
+// Joins the compiled modules and their libraries into a few files. A start then takes about 400 ms of CPU in place of
+// 700, which pods would feel, and 6 MiB less.
+import { readdirSync, readFileSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { build } from 'esbuild';
+
+// As deep as the modules that find package.json and the addons by their own place.
+const DIR = 'dist/bundle';
+// Those that another starts by its file name are beside it here too.
+const PROGRAMS = ['main.js', 'daemon/control/worker.js', 'yarn/client/truststore-to-pem.js'];
+
+/** @param {string} dir */
+function noticeOf(dir) {
+  const { name, version, license } = JSON.parse(readFileSync(join(dir, 'package.json'), 'utf8'));
+  const files = readdirSync(dir).filter((file) => /^(licen[cs]e|notice)/i.test(file));
+  return [`${name} ${version}: ${license}`, ...files.map((file) => readFileSync(join(dir, file), 'utf8'))].join('\n\n');
+}
+
+export async function bundle() {
+  const { dependencies, optionalDependencies } = JSON.parse(readFileSync('package.json', 'utf8'));
+  const { metafile } = await build({
+    entryPoints: PROGRAMS.map((path) => join('dist', path)),
+    entryNames: '[name]',
+    outdir: DIR,
+    bundle: true,
+    // So that what is imported late is still loaded late.
+    splitting: true,
+    platform: 'node',
+    format: 'esm',
+    external: Object.keys({ ...dependencies, ...optionalDependencies }),
+    // For the libraries that are CommonJS.
+    banner: {
+      js: "import { createRequire as requireFrom } from 'node:module';\nconst require = requireFrom(import.meta.url);",
+    },
+    metafile: true,
+    logLevel: 'warning',
+  });
+  const libraries = Object.keys(metafile.inputs).flatMap(
+    (path) => /^.*node_modules\/(@[^/]+\/)?[^/]+/.exec(path)?.[0] ?? [],
+  );
+  writeFileSync(join(DIR, 'LICENSES'), [...new Set(libraries)].sort().map(noticeOf).join('\n\n'));
+  writeFileSync('dist/main.js', "#!/usr/bin/env node\nimport './bundle/main.js';\n");
+}
