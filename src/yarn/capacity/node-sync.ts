@@ -184,8 +184,9 @@ export class NodeSync {
     this.attempts.count = 0;
     if (!offer) return PERIOD_MS.full;
     if (acts && node.showsTotal && getDesired().memory?.preempt.length) return PERIOD_MS.readBack;
-    const isFull = isSameSize(offer, capacity) && node.used.memoryMb <= offer.memoryMb && !keepsLargestRequest;
-    this.calmRounds = isFull && isSameUse ? this.calmRounds + 1 : 0;
+    const isFull = isSameSize(offer, capacity) && node.used.memoryMb <= offer.memoryMb;
+    // A node that keeps the largest request has to notice when another takes that over.
+    this.calmRounds = isFull && isSameUse && !keepsLargestRequest ? this.calmRounds + 1 : 0;
     return PERIOD_MS[this.calmRounds >= CALM_AFTER_ROUNDS ? 'calm' : isFull ? 'full' : 'shrunk'];
   }
 

@@ -1,3 +1,4 @@
+import { isDeepStrictEqual } from 'node:util';
 import type { Config } from '../../config/schema.js';
 import { Restore } from '../../journal/restore.js';
 import type { Container, ContainerFacts, Observed, YarnDemand } from '../../model/containers.js';
@@ -24,7 +25,7 @@ export interface RunningContainers {
 
 export const NO_CONTAINERS: RunningContainers = { ids: [], list: () => [], decommission() {} };
 
-interface Inputs extends NodeBasics {
+interface Inputs extends NodeBasics, Pick<ContainerOutputs, 'yarnDemand'> {
   /** YARN gets so little CPU that its threads are worth counting. */
   isCpuShort: boolean;
   observed: Observed | undefined;
@@ -68,7 +69,9 @@ export function containersTask(
         throw new Error(`containers cannot be listed, or put first in line for the OOM killer: ${messageOf(error)}`);
       } finally {
         node.publish({ containers: { ids: watch.ids, list, decommission } });
-        node.publish({ yarnDemand: watch.demand(yarnPath, isShort) });
+        const yarnDemand = watch.demand(yarnPath, isShort);
+        // Each one wakes the control thread.
+        if (!isDeepStrictEqual(yarnDemand, node.state.yarnDemand)) node.publish({ yarnDemand });
       }
       return CONTAINERS_MS;
     },

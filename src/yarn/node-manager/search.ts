@@ -12,7 +12,7 @@ import { endpointOf, holdsPort, MAIN_CLASS } from './process.js';
 import { accountOf, isOnHost, whyNotTaken, whyUntrusted } from './trust.js';
 
 // A process costs one read, of about 20 µs, so a search takes a five-hundredth of a core.
-const PERIOD_MS = { least: 2000, perProcess: 10 };
+const PERIOD_MS = { least: 2000, perProcess: 10, found: 5000 };
 // A directory service may not have answered, or the operator may have mended the cause.
 const EXAMINE_AGAIN_MS = 30_000;
 const CLASS_PATH_FLAGS = ['-cp', '-classpath', '--class-path'];
@@ -71,9 +71,11 @@ export class NodeManagerSearch {
   private passedOver = new Map<string, string>();
   private examined: { own: LoadedConfig; atMs: number } | undefined;
   private criteria: unknown;
+  /** Zero if the last look needed no search. */
   private processCount = 0;
 
   get periodMs(): number {
+    if (this.processCount === 0) return PERIOD_MS.found;
     return Math.max(PERIOD_MS.least, PERIOD_MS.perProcess * this.processCount);
   }
 
