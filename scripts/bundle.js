@@ -35,6 +35,11 @@ export async function bundle() {
     metafile: true,
     logLevel: 'warning',
   });
+  // In a bundle, `import()` of a CommonJS file gives none of its named exports, and that shows only when it runs.
+  const broken = Object.values(metafile.inputs)
+    .flatMap(({ imports }) => imports)
+    .find(({ kind, path }) => kind === 'dynamic-import' && metafile.inputs[path]?.format === 'cjs');
+  if (broken) throw new Error(`${broken.path} cannot be bundled; move its package to "dependencies"`);
   const libraries = Object.keys(metafile.inputs).flatMap(
     (path) => /^.*node_modules\/(@[^/]+\/)?[^/]+/.exec(path)?.[0] ?? [],
   );

@@ -98,7 +98,7 @@ test('check passes on a fit node, and fails with a fix when the NodeManager is a
     return { status, ...Object.fromEntries(JSON.parse(stdout).checks.map((finding) => [finding.name, finding])) };
   };
   const fit = await check({});
-  assert.equal(fit.status, 0);
+  assert.equal(fit.status, 0, JSON.stringify(Object.values(fit).filter((f) => f.status === 'fail')));
   assert.match(fit.cgroups.detail, new RegExp(`^${layout}, .* 2 cores`));
   assert.deepEqual([fit.pods.detail, fit['yarn-cgroup'].detail], ['1 found under /kubepods', '/hadoop-yarn']);
   assert.equal(yarn.isIdle, false);
