@@ -56,7 +56,7 @@ const SUITES = [
   { name: 'unit-slow', ...UNIT, only: new RegExp(`^${SLOW_UNITS}`) },
 
   // The main job.
-  ...split({ name: 'node', dir: 'test/node', sandbox: {} }, 'cpu-settings|memory-cache|network|steering'),
+  ...split({ name: 'node', dir: 'test/node', sandbox: {} }, 'cpu-settings|memory-cache|memory-loads|network|steering'),
   { name: 'yarn', dir: 'test/yarn', sandbox: {}, hadoop: true },
   ...split({ name: 'cluster', dir: 'test/cluster', sandbox: {}, hadoop: true, minutes: 10 }, '(?!neighbours)'),
   { name: 'guest-main', dir: 'test/guest', guest: 'v2' },
@@ -75,6 +75,8 @@ const SUITES = [
   { name: 'guest-v1', dir: 'test/node', only: new RegExp(`^(?!${NOT_EMULATED})`), guest: 'v1', full: true },
   { name: 'numa-v2', dir: 'test/numa', guest: 'v2', full: true },
   { name: 'numa-v1', dir: 'test/numa', guest: 'v1', full: true },
+  { name: 'swap-v2', dir: 'test/swap', guest: 'v2', full: true },
+  { name: 'swap-v1', dir: 'test/swap', guest: 'v1', full: true },
   { name: 'yarn-full', dir: 'test/yarn/full', sandbox: {}, hadoop: true, full: true },
   { name: 'yarn-old', dir: 'test/yarn/full/old', sandbox: {}, hadoop: 'old', full: true },
   { name: 'yarn-v2', dir: 'test/yarn/full/v2', guest: 'v2', hadoop: 'v2', full: true },

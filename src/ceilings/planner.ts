@@ -8,13 +8,14 @@ import type { ControlLimits, CpusetLimits, Forecasts, Hold, Window } from '../mo
 import type { Pool } from '../model/kube.js';
 import type { Mode } from '../model/mode.js';
 import type { Hierarchies, Topology } from '../model/topology.js';
-import { monotonicMs } from '../model/units.js';
+import { type Amount, monotonicMs } from '../model/units.js';
 import { hasKoordinatorIn, podIndexFor, proposedYarnIn, rulesFor } from './cluster-rules.js';
 import { Forecaster } from './forecaster.js';
 import { batchCeilings, updatePool } from './policy/batch.js';
 import { holdCeilings, scheduleCeilings, shareCeilings } from './policy/ceilings.js';
 import { SAME_AS_NOW } from './policy/forecast.js';
 import type { PodIndex } from './policy/pod-index.js';
+import { foundThresholds } from './policy/thresholds.js';
 import { StoredHold } from './stored-hold.js';
 import type { CeilingsStatus } from './view.js';
 
@@ -93,7 +94,7 @@ export class LimitsPlanner {
     this.bootMs = bootTimeMs();
   }
 
-  plan(view: ClusterView | undefined, topology: Topology, cpuset: CpusetLimits): PlannedLimits {
+  plan(view: ClusterView | undefined, topology: Topology, cpuset: CpusetLimits, kubelet: Amount[]): PlannedLimits {
     const nowMs = Date.now();
     const { rules, podIndex, protectedTopology } = this.learn(view, topology);
     this.forecaster.tick();
@@ -106,6 +107,7 @@ export class LimitsPlanner {
     // The control thread's own idea of the present is the fresher.
     const forecastCores = podsCores && podsCores.method !== SAME_AS_NOW ? podsCores.value : null;
 
+    const hasKoordinator = hasKoordinatorIn(view);
     const controlLimits = {
       ceilings: [
         ...shareCeilings(rules.share),
@@ -118,10 +120,10 @@ export class LimitsPlanner {
       training: podIndex.training,
       forecastPodsCores: cpuset.takenCpus === null ? forecastCores : Math.max(cpuset.takenCpus, forecastCores ?? 0),
       needsDutyCycle: Boolean(tier && (this.tierHadQuota || view?.koordinator.setsTierQuota)),
+      thresholds: foundThresholds(kubelet, hasKoordinator ? view?.koordinator : undefined),
     };
     const [first] = view?.policies ?? [];
     const policy = first ? { name: first.name, mode: first.spec.mode } : null;
-    const hasKoordinator = hasKoordinatorIn(view);
     return {
       controlLimits,
       topology: protectedTopology,

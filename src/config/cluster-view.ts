@@ -43,6 +43,7 @@ export const ClusterView: v.GenericSchema<unknown, ClusterView> = v.object({
     cgroupPath: textOrNull,
     batchApplications: v.array(v.string()),
     setsTierQuota: v.boolean(),
+    memoryEvictThreshold: v.nullish(v.number(), null),
   }),
   policies: v.array(Policy),
 });

@@ -1,13 +1,16 @@
-import { existsSync } from 'node:fs';
+// kubelet's eviction thresholds, taken in its own order: defaults, its file, the drop-ins, and last the flags.
+import { existsSync, readdirSync } from 'node:fs';
+import { join } from 'node:path';
+import { parseArgs } from 'node:util';
 import * as v from 'valibot';
 import { parseQuantity } from '../model/quantity.js';
 import { type Amount, parseAmount } from '../model/units.js';
 import { readYamlFile } from './yaml-file.js';
 
 const SIGNAL = 'memory.available';
-const DEFAULT_HARD = { [SIGNAL]: '100Mi' };
+const DEFAULT_HARD = '100Mi';
 
-const signals = v.nullish(v.object({ [SIGNAL]: v.optional(v.union([v.string(), v.number()])) }));
+const signals = v.nullish(v.object({ [SIGNAL]: v.nullish(v.union([v.string(), v.number()])) }));
 const KubeletFile = v.object({
   kind: v.literal('KubeletConfiguration'),
   evictionHard: signals,
@@ -15,23 +18,94 @@ const KubeletFile = v.object({
   mergeDefaultEvictionSettings: v.nullish(v.boolean()),
 });
 
-/** The amounts of available memory at which kubelet evicts. None if there is no such file; throws if it is bad. */
-export function readKubeletThresholds(file: string): Amount[] {
-  if (!existsSync(file)) return [];
+/** With the file or flag that it came from. */
+type Setting = { text: string | number; origin: string } | undefined;
+type Settings = Record<'evictionHard' | 'evictionSoft', Setting>;
+
+export interface KubeletFlags {
+  config?: string | undefined;
+  configDir?: string | undefined;
+  evictionHard?: string[] | undefined;
+  evictionSoft?: string[] | undefined;
+}
+
+export function parseKubeletFlags(argv: readonly string[]): KubeletFlags {
+  // kubelet takes an underscore in a flag's name for a hyphen.
+  const args = argv.map((arg) => arg.replace(/^--[\w-]+/, (name) => name.replaceAll('_', '-')));
+  const many = { type: 'string', multiple: true } as const;
+  const options = { config: many, 'config-dir': many, 'eviction-hard': many, 'eviction-soft': many };
+  const { values } = parseArgs({ args, options, strict: false });
+  const all = (name: keyof typeof options): string[] | undefined => values[name]?.map(String);
+  return {
+    config: all('config')?.at(-1) || undefined,
+    configDir: all('config-dir')?.at(-1) || undefined,
+    evictionHard: all('eviction-hard'),
+    evictionSoft: all('eviction-soft'),
+  };
+}
+
+function readFile(file: string): v.InferOutput<typeof KubeletFile> {
   const { data } = readYamlFile(file);
   if (data === null) throw new Error(`${file} is empty`);
   const result = v.safeParse(KubeletFile, data);
   if (!result.success) throw new Error(`${file}: ${v.getDotPath(result.issues[0]) ?? 'it'} is not as kubelet has it`);
-  const { evictionHard, evictionSoft, mergeDefaultEvictionSettings: merges } = result.output;
-  // Naming any hard signal drops the defaults of the others.
-  const hard = evictionHard && !merges ? evictionHard : { ...DEFAULT_HARD, ...evictionHard };
-  return [hard[SIGNAL], evictionSoft?.[SIGNAL]].flatMap((text) => {
-    // Either end turns a signal off.
-    if (text === undefined || text === '0%' || text === '100%') return [];
-    // kubelet takes any Quantity, such as 5e8 or .5Gi.
-    const bytes = Math.ceil(parseQuantity(text));
-    const amount = parseAmount(text) ?? (bytes >= 0 && { bytes });
-    if (!amount) throw new Error(`${file}: ${SIGNAL} is "${text}", which is neither a size nor a percentage`);
-    return amount;
+  return result.output;
+}
+
+const settingOf = (text: string | number | null | undefined, origin: string): Setting =>
+  text === null || text === undefined ? undefined : { text, origin };
+
+function settingsIn(file: string | undefined): Settings {
+  const byDefault = settingOf(DEFAULT_HARD, 'the default');
+  if (file === undefined) return { evictionHard: byDefault, evictionSoft: undefined };
+  const { evictionHard, evictionSoft, mergeDefaultEvictionSettings: merges } = readFile(file);
+  return {
+    // Naming any hard signal drops the defaults of the others.
+    evictionHard: settingOf(evictionHard?.[SIGNAL], file) ?? (evictionHard && !merges ? undefined : byDefault),
+    evictionSoft: settingOf(evictionSoft?.[SIGNAL], file),
+  };
+}
+
+/** By name, with a subdirectory's in its place. */
+function dropInsOf(dir: string): string[] {
+  const entries = readdirSync(dir, { withFileTypes: true }).sort((a, b) => (a.name < b.name ? -1 : 1));
+  return entries.flatMap((entry) => {
+    const path = join(dir, entry.name);
+    return entry.isDirectory() ? dropInsOf(path) : path.endsWith('.conf') ? path : [];
   });
 }
+
+/** A flag replaces the whole map, and its repeats add to it. */
+function settingInFlag(values: readonly string[], origin: string): Setting {
+  const pairs = values.flatMap((value) => value.split(',')).map((pair) => pair.split('<').map((part) => part.trim()));
+  return settingOf(pairs.findLast(([signal]) => signal === SIGNAL)?.[1], origin);
+}
+
+function amountsOf(setting: Setting): Amount[] {
+  // Either end turns a signal off.
+  if (!setting || setting.text === '0%' || setting.text === '100%') return [];
+  const { text, origin } = setting;
+  // kubelet takes any Quantity, such as 5e8 or .5Gi.
+  const bytes = Math.ceil(parseQuantity(text));
+  const amount = parseAmount(text) ?? (bytes >= 0 && { bytes });
+  if (!amount) throw new Error(`${origin}: ${SIGNAL} is "${text}", which is neither a size nor a percentage`);
+  return [amount];
+}
+
+/** The amounts of available memory at which a kubelet with these flags evicts. Throws if a file is bad. */
+export function thresholdsUnder(flags: KubeletFlags): Amount[] {
+  const settings = settingsIn(flags.config);
+  const dropIns = (flags.configDir ? dropInsOf(flags.configDir) : []).map((file) => ({ file, ...readFile(file) }));
+  const flagNames = { evictionHard: '--eviction-hard', evictionSoft: '--eviction-soft' };
+  return (['evictionHard', 'evictionSoft'] as const).flatMap((key) => {
+    const given = flags[key];
+    if (given) return amountsOf(settingInFlag(given, flagNames[key]));
+    // Each drop-in is a JSON merge patch, in which null removes a key.
+    const last = dropIns.findLast((dropIn) => dropIn[key] === null || dropIn[key]?.[SIGNAL] !== undefined);
+    return amountsOf(last ? settingOf(last[key]?.[SIGNAL], last.file) : settings[key]);
+  });
+}
+
+/** None if there is no such file. */
+export const readKubeletThresholds = (file: string): Amount[] =>
+  existsSync(file) ? thresholdsUnder({ config: file }) : [];

@@ -9,6 +9,7 @@ import { RULES } from './rules.js';
 // Every message completes the sentence "expected …".
 
 const INT32_MAX = 2 ** 31 - 1;
+export const KUBELET_CONFIG = '/var/lib/kubelet/config.yaml';
 
 /** Undefined unless the text is `HOST:PORT`. No host means every interface. */
 export function parseListen(address: string): { host: string | undefined; port: number } | undefined {
@@ -39,12 +40,16 @@ const principal = text('a principal, such as yarn/_HOST@EXAMPLE.COM', (value) =>
 );
 const size = (expected: string, isValid: (value: string | number) => boolean) =>
   v.pipe(v.union([v.string(), v.number()], expected), v.check(isValid, expected));
-const amount = (leastMebibytes: number, leastPercent: number) =>
-  size(`a size of ${leastMebibytes}Mi or more, such as 2Gi, or a percentage from ${leastPercent}% to 50%`, (value) => {
-    const parsed = parseAmount(value);
-    if (parsed && 'bytes' in parsed) return parsed.bytes >= leastMebibytes * MIB;
-    return parsed !== undefined && parsed.fraction >= leastPercent / 100 && parsed.fraction <= 0.5;
-  });
+const amount = (leastMebibytes: number, leastPercent: number, word?: string) =>
+  size(
+    `${word ? `${word}, ` : ''}a size of ${leastMebibytes}Mi or more, such as 2Gi, or a percentage from ${leastPercent}% to 50%`,
+    (value) => {
+      if (value === word) return true;
+      const parsed = parseAmount(value);
+      if (parsed && 'bytes' in parsed) return parsed.bytes >= leastMebibytes * MIB;
+      return parsed !== undefined && parsed.fraction >= leastPercent / 100 && parsed.fraction <= 0.5;
+    },
+  );
 
 const kubeName = text('a Kubernetes name, such as worker-1', (value) => /^[a-z\d][\w.-]*$/i.test(value));
 
@@ -110,8 +115,8 @@ export const schema = section({
   memory: v.optional(
     section({
       prevent: v.optional(flag, true),
-      headroom: v.optional(amount(64, 1), '5%'),
-      kubeletConfig: v.optional(absolutePath, '/var/lib/kubelet/config.yaml'),
+      headroom: v.optional(amount(64, 1, 'auto'), 'auto'),
+      kubeletConfig: v.optional(absolutePath, KUBELET_CONFIG),
       kubeletThreshold: v.optional(amount(0, 0)),
       koordletThreshold: v.optional(percent(30, 100)),
     }),

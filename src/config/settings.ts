@@ -1,11 +1,8 @@
 import { existsSync } from 'node:fs';
 import { homedir, hostname } from 'node:os';
 import { delimiter, join } from 'node:path';
-import { messageOf } from '../model/errors.js';
 import type { KubeAccess } from '../model/kube.js';
 import type { CgroupHints } from '../model/topology.js';
-import type { Amount } from '../model/units.js';
-import { readKubeletThresholds } from './kubelet.js';
 import type { Config } from './schema.js';
 
 // The configuration keeps values as they were written. These turn them into the model's units.
@@ -26,16 +23,4 @@ export function kubeAccess({ kubernetes = {} }: Config, env = process.env): Kube
 export function operatorsKubeconfig({ kubernetes }: Config, env = process.env): string | undefined {
   const usual = env.KUBERNETES_SERVICE_HOST ? [] : [join(homedir(), '.kube/config')];
   return kubernetes?.kubeconfig ?? (env.KUBECONFIG?.split(delimiter).find(Boolean) || usual.find(existsSync));
-}
-
-/** A bad file of kubelet's is another program's, so it is no reason to leave pods unprotected. */
-export function kubeletThresholdsOf({ memory }: Config): { amounts: Amount[]; warning: string | null } {
-  try {
-    return {
-      amounts: memory.kubeletThreshold === undefined ? readKubeletThresholds(memory.kubeletConfig) : [],
-      warning: null,
-    };
-  } catch (error) {
-    return { amounts: [], warning: `kubelet’s eviction threshold is unknown: ${messageOf(error)}` };
-  }
 }

@@ -1,6 +1,7 @@
 import { accessSync, constants, existsSync, statSync } from 'node:fs';
 import { dirname } from 'node:path';
 import { hasKoordinatorIn, podIndexFor, proposedYarnIn, rulesFor } from '../ceilings/cluster-rules.js';
+import { foundThresholds } from '../ceilings/policy/thresholds.js';
 import { discover } from '../cgroup/discovery/discover.js';
 import { layoutOf, readHierarchies } from '../cgroup/mounts.js';
 import { isOpenToOthers, readFile, subtreeOf } from '../cgroup/tree.js';
@@ -11,6 +12,7 @@ import { system } from '../kernel/addon.js';
 import { Epoll } from '../kernel/epoll.js';
 import { checkCompanions, checkKubernetes } from '../kube/check.js';
 import { koordletWarningIn } from '../kube/koordinator/koordlet.js';
+import { findKubelet } from '../kube/kubelet.js';
 import { messageOf } from '../model/errors.js';
 import type { ConfiguredSizes } from '../model/hadoop.js';
 import { type Finding, fail, type Outcome, ok, warn } from '../model/interfaces/finding.js';
@@ -162,7 +164,11 @@ export async function preflight(config: Config, stated: ConfiguredSizes): Promis
     if (problem) await check('placement', () => warn(problem));
   await check('prevention', () => checkPrevention(hierarchies, topology, config));
   await check('sensor', () => checkSensor(hierarchies, topology, config));
-  await check('headroom', () => checkHeadroom(hierarchies, topology, config));
+  await check('headroom', async () => {
+    const { amounts, warning } = await findKubelet(hierarchies, config);
+    const found = foundThresholds(amounts, hasKoordinatorIn(view) ? view?.koordinator : undefined);
+    return checkHeadroom(hierarchies, topology, config, { found, warning });
+  });
   await check('memory-limit', () => checkMemoryLimit(hierarchies, topology));
   await check('disk', () => checkDisk(hierarchies, topology, config));
   findings.push(...checkCpuset(hierarchies, topology, config, hasKoordinatorIn(view)));

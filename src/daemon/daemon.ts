@@ -2,7 +2,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { LimitsPlanner } from '../ceilings/planner.js';
 import { discover } from '../cgroup/discovery/discover.js';
 import { layoutOf } from '../cgroup/mounts.js';
-import { cgroupHints, kubeletThresholdsOf } from '../config/settings.js';
+import { cgroupHints } from '../config/settings.js';
 import { VERSION } from '../host/version.js';
 import { Restore } from '../journal/restore.js';
 import { StateStore } from '../journal/state-store.js';
@@ -83,7 +83,7 @@ export class Daemon {
     );
     this.planner = new LimitsPlanner(config, hierarchies, store);
     this.scheduler = new Scheduler(
-      initialState(config, topology, this.planner.plan(undefined, topology, NO_CPUSET_LIMITS)),
+      initialState(config, topology, this.planner.plan(undefined, topology, NO_CPUSET_LIMITS, [])),
     );
     this.tasks = addTasks(this.scheduler, {
       ...parts,
@@ -116,12 +116,9 @@ export class Daemon {
     const { scheduler, modeState, parts } = this;
     await modeState.assume(this.modeOf(scheduler.state), scheduler.state.topology);
     scheduler.publish({ mode: modeState.mode, action: modeState.action });
-    const { amounts, warning } = kubeletThresholdsOf(parts.config);
-    parts.log.notify('kubelet', 'warn', warning);
     this.control = new ControlLink(scheduler, {
       ...parts,
       records: parts.config.traces.enabled ?? !parts.isDryRun,
-      kubeletThresholds: amounts,
       whenClear: () => modeState.isClear,
       rescan: () => this.tasks.discovery.rescan(),
       onReport: (report) => this.takeReport(report),
@@ -249,7 +246,7 @@ export class Daemon {
       podIndex,
     );
     const { cpu, offerShare: cpuShare, memory } = control;
-    const requests = { cpuShare, memory, starvation: starvationOf(cpu, CPU.settings(config, []).floor) };
+    const requests = { cpuShare, memory, starvation: starvationOf(cpu, CPU.settings(config).floor) };
     this.scheduler.publish({ control, requests, isCpuShort: mayBeStarved(cpu), harms });
     if (this.isStopping) return;
     log.conditions(conditionsOf(status));

@@ -7,6 +7,7 @@ import type { DaemonEvent, Status } from '../telemetry/views.js';
 import type { Recorded } from '../trace/model.js';
 import { TraceWriter } from '../trace/writer.js';
 import type { CapacityRecord } from '../yarn/capacity/model.js';
+import { EvictionRoutes } from './eviction-routes.js';
 import { namePods, podsInEvent } from './pod-names.js';
 
 const RECENT_EVENTS = 20;
@@ -21,6 +22,7 @@ export interface EventLogParts {
 export class EventLog {
   private events: Status['events'] = [];
   private readonly traces: TraceWriter;
+  private readonly routes = new EvictionRoutes();
 
   constructor(
     private readonly parts: EventLogParts,
@@ -46,7 +48,9 @@ export class EventLog {
     this.traces.recordCapacity(step);
   }
 
-  emit(event: DaemonEvent): void {
+  emit(given: DaemonEvent): void {
+    const event = given.type === 'container_evicted' ? this.routes.once(given) : given;
+    if (!event) return;
     // A `reacted` event only times the change of limit before it, which is kept.
     if (event.type !== 'reacted') {
       this.events = [...this.events.slice(1 - RECENT_EVENTS), { time: new Date().toISOString(), ...event }];

@@ -37,6 +37,7 @@ export function initialState(config: Config, topology: Topology, planned: Planne
     planned,
     cluster: undefined,
     cpusetLimits: NO_CPUSET_LIMITS,
+    kubeletThresholds: [],
     nodeManager: { url: config.yarn.nodeManager, nodeId: null },
     nodeManagerCgroup: { yarnPod: undefined, nodeManagerPath: undefined },
     createdCgroups: 0,

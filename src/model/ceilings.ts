@@ -1,3 +1,4 @@
+import type { Threshold } from './eviction.js';
 import type { LabelSelector } from './selector.js';
 
 // What configuration, Kubernetes and the clock ask for, as opposed to what the kernel shows.
@@ -52,6 +53,8 @@ export interface ControlLimits {
   forecastPodsCores: number | null;
   /** Another program sets a v1 quota above YARN's cgroup, which a standing one of ours would block. */
   needsDutyCycle: boolean;
+  /** Those that were found on the node and in the cluster. */
+  thresholds?: Threshold[];
 }
 
 export const toleranceOf = (controlLimits: ControlLimits | undefined, pod: string): Tolerance | undefined =>

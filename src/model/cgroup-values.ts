@@ -16,7 +16,7 @@ export interface MemoryUse {
   unreclaimableBytes: number;
   cacheBytes: number;
   activeCacheBytes: number;
-  /** The part of the cache that must be written before it can go. */
+  /** The part of the cache that may not go at once: it must be written first, or may be in use again. */
   dirtyBytes: number;
 }
 

@@ -1,4 +1,16 @@
-import { parseDuration, parsePercent } from './units.js';
+import { type Amount, parseDuration, parsePercent } from './units.js';
+
+/** The available memory at which another program evicts pods. */
+export interface Threshold {
+  owner: 'kubelet' | 'koordlet';
+  available: Amount;
+}
+
+/** koordlet's is a share of what is used. */
+export const koordletThresholdAt = (used: number): Threshold => ({
+  owner: 'koordlet',
+  available: { fraction: 1 - used },
+});
 
 export interface EvictionSettings {
   localKills: boolean;
@@ -40,6 +52,8 @@ export interface ContainerEvicted {
   route: (typeof EVICTION_ROUTES)[number];
   reason: EvictionReason;
   unreclaimableBytes: number | null;
+  /** Its own growth made the shortage. */
+  isCause?: true;
 }
 
 type EvictionKeys = Record<'patience' | 'grace' | 'rate', string> & Record<'localKills' | 'starved', boolean>;

@@ -45,6 +45,8 @@ export interface KoordinatorSettings {
   /** Paths beneath the BestEffort tier that koordlet counts as batch work. */
   batchApplications: string[];
   setsTierQuota: boolean;
+  /** The used fraction of the node's memory at which koordlet evicts pods. */
+  memoryEvictThreshold: number | null;
 }
 
 export interface Pool {

@@ -6,7 +6,7 @@ import type { SettingEvent } from '../model/events.js';
 import type { Context, Policy, PolicyStep } from '../model/interfaces/policy.js';
 import type { Mode } from '../model/mode.js';
 import type { Cgroup, Controller, Hierarchies, Topology } from '../model/topology.js';
-import type { Amount } from '../model/units.js';
+import type { ScanRequest } from './memory/model.js';
 
 export interface ResourceTypes {
   /** The runner adds the planned limits at each step. */
@@ -50,8 +50,8 @@ export interface DriverHost<Types extends ResourceTypes> {
   journal(originals: Types['originals'][]): void;
   /** Asks for the cgroups to be discovered again. */
   rescan(): void;
-  /** Asks for a scan of a pod's working set; `Driver.receive` is the answer. */
-  scanWorkingSet(pod: string): void;
+  /** Asks for a scan of processes; `Driver.receive` is the answer. */
+  scanMemory(request: ScanRequest): void;
 }
 
 /**
@@ -94,7 +94,7 @@ export interface Resource<Types extends ResourceTypes> {
   readonly journal: { key: string; controller: Controller };
   readonly policy: Policy<Context<Types['settings']>, Types['sample'], Types['step'], Types['decision']>;
   /** Pure, since a replay calls it for another configuration. */
-  settings(config: Config, kubeletThresholds: Amount[]): Types['settings'];
+  settings(config: Config): Types['settings'];
   open(host: DriverHost<Types>, settings: Types['settings']): Driver<Types>;
   /** Whether the error must end the process. Any other stops this resource alone, until a tick succeeds. */
   isFatal?(error: unknown): boolean;

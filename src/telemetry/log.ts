@@ -15,6 +15,7 @@ const EVENT_LEVELS: Partial<Record<DaemonEvent['type'], Level>> = {
   nesting_flattened: 'warn',
   leftovers_ended: 'warn',
   container_evicted: 'warn',
+  preempted_container_killed: 'warn',
   eviction_withheld: 'warn',
   starvation_started: 'warn',
   executor_decommissioned: 'warn',

@@ -17,7 +17,7 @@ const FROM_EVENTS: Partial<Record<DaemonEvent['type'], [string, string, Labels[]
   pressure_started: ['pressure_events_total', 'Episodes in which YARN harmed a pod.', PER_RESOURCE],
   limit_changed: ['limit_changes_total', 'Changes of the planned limit.', PER_RESOURCE],
   pod_excused: ['pods_excused_total', 'Times that limiting YARN did not help a pod.', PER_RESOURCE],
-  container_evicted: ['evictions_total', 'Containers killed here, or whose preemption was asked for.', PER_EVICTION],
+  container_evicted: ['evictions_total', 'Containers that were preempted or killed, each once.', PER_EVICTION],
   eviction_withheld: ['evictions_withheld_total', 'Shortages in which an eviction was not allowed.', [{}]],
   kill_failed: ['kill_failures_total', 'Containers that could not be killed.', [{}]],
   cache_reclaimed: ['memory_reclaims_total', 'Times that YARN’s cache was reclaimed.', [{}]],

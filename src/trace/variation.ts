@@ -33,10 +33,9 @@ interface Parts {
 }
 
 function partsOf(config: Config): Parts {
-  // kubelet's file on this machine says nothing of the node that was traced.
-  const { thresholds, ...memory } = MEMORY.settings(config, []);
+  const { thresholds, ...memory } = MEMORY.settings(config);
   const settings = {
-    ...Object.fromEntries(RESOURCES.map((resource) => [resource.name, resource.settings(config, [])])),
+    ...Object.fromEntries(RESOURCES.map((resource) => [resource.name, resource.settings(config)])),
     memory,
     capacity: { eviction: memory.eviction },
   };

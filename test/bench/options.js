@@ -24,6 +24,8 @@ const BENCHMARKS = {
   starved: 'probes/starved.js#starved',
   'busy-node': 'probes/busy-node.js#busyNode',
   'surge-rates': 'probes/surge-rates.js#surgeRates',
+  'memory-loads': 'probes/memory-loads.js#memoryLoads',
+  'large-nodes': 'probes/large-nodes.js#largeNodes',
   'own-memory': 'probes/own-memory.js#ownMemory',
   binding: 'probes/kube.js#binding',
   forecast: 'probes/kube.js#forecast',

@@ -11,7 +11,7 @@ const STALE_MS = 6 * 3_600_000;
 const mounted = new Map();
 
 /** By the serial number that guest.js gives it, so that no disk of a real machine can be taken for it. */
-function guestDisk(serial) {
+export function guestDisk(serial) {
   const fileOf = (name) => `/sys/block/${name}/serial`;
   return readdirSync('/sys/block').find(
     (name) => name.startsWith('vd') && existsSync(fileOf(name)) && readFileSync(fileOf(name), 'utf8') === serial,

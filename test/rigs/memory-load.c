@@ -1,5 +1,9 @@
 // Synthetic memory loads.
 //   hold MIB MIB_PER_S THREADS HUGE   takes memory at that rate (0: flat out), prints the ms that it took, and keeps it
+//   lazy MIB                          fills buffers of 32 MiB and gives each up with MADV_FREE, as jemalloc does
+//   reuse MIB                         the same, but writes to each again
+//   holes MIB                         fills huge pages, and unmaps all but a page of each
+//   dentries COUNT DIRECTORY          looks up that many names which do not exist
 //   scan FILE...                      reads them round and round; prints the time in ms and the bytes so far
 //   pin PID                           keeps that process from ever exiting, as a lack of CPU would
 #include <fcntl.h>
@@ -25,6 +29,11 @@ static double clock_ms(void) {
   return now.tv_sec * 1e3 + now.tv_nsec / 1e6;
 }
 
+static _Noreturn void done(void) {
+  printf("%.0f\n", clock_ms() - start);
+  for (;;) pause();
+}
+
 static void *take(void *unused) {
   for (long at; (at = __sync_fetch_and_add(&taken, STEP)) < heap_bytes;) {
     double early = rate ? start + 1e3 * at / MIB / rate - clock_ms() : 0;
@@ -45,8 +54,38 @@ static int hold(char **args) {
   for (long i = 0; i < others; i++) pthread_create(&threads[i], NULL, take, NULL);
   take(NULL);
   for (long i = 0; i < others; i++) pthread_join(threads[i], NULL);
-  printf("%.0f\n", clock_ms() - start);
-  for (;;) pause();
+  done();
+}
+
+static int give_up(const char *how, long mebibytes) {
+  const long size = 32 * MIB;
+  int has_holes = !strcmp(how, "holes");
+  start = clock_ms();
+  for (long filled = 0; filled < mebibytes * MIB; filled += size) {
+    char *buffer;
+    if (posix_memalign((void **)&buffer, STEP, size)) return 1;
+    madvise(buffer, size, has_holes ? MADV_HUGEPAGE : MADV_NOHUGEPAGE);
+    memset(buffer, 1, size);
+    // Or khugepaged would fill the holes again.
+    madvise(buffer, size, MADV_NOHUGEPAGE);
+    for (long at = 0; has_holes && at < size; at += STEP) madvise(buffer + at + 4096, STEP - 4096, MADV_DONTNEED);
+    if (!has_holes && madvise(buffer, size, MADV_FREE)) return 1;
+    if (!strcmp(how, "reuse")) memset(buffer, 2, size);
+    usleep(20000);
+  }
+  done();
+}
+
+static int dentries(long count, const char *directory) {
+  char name[200];
+  int fd = open(directory, O_RDONLY);
+  start = clock_ms();
+  // A long name takes more memory for each lookup.
+  for (long i = 0; i < count; i++) {
+    snprintf(name, sizeof(name), "%0180ld", i);
+    if (fd < 0 || !faccessat(fd, name, F_OK, 0)) return 1;
+  }
+  done();
 }
 
 static int scan(int count, char **files) {
@@ -78,5 +117,7 @@ int main(int argc, char **argv) {
   setlinebuf(stdout);
   if (argc == 6 && !strcmp(argv[1], "hold")) return hold(argv + 2);
   if (argc == 3 && !strcmp(argv[1], "pin")) return pin(atoi(argv[2]));
+  if (argc == 4 && !strcmp(argv[1], "dentries")) return dentries(atol(argv[2]), argv[3]);
+  if (argc == 3 && strcmp(argv[1], "scan")) return give_up(argv[1], atol(argv[2]));
   return argc > 2 && !strcmp(argv[1], "scan") ? scan(argc - 2, argv + 2) : 2;
 }

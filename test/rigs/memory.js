@@ -8,6 +8,8 @@ import { compile, startIn } from './loads.js';
 export const MIB = 2 ** 20;
 export const MEMORY_LOAD = compile('memory-load.c');
 export const LIMIT_FILE = isV2 ? 'memory.high' : 'memory.limit_in_bytes';
+// As kubelet sets it for a BestEffort pod.
+export const BEST_EFFORT = ['choom', '-n', '1000', '--'];
 export const HARD_LIMIT_FILE = isV2 ? 'memory.max' : 'memory.limit_in_bytes';
 
 /** A container's first command. Memory stays charged where it was allocated, and on v1 each hierarchy adopts in turn. */
@@ -37,7 +39,12 @@ export function smallNode(mebibytes) {
 
 /** `held` resolves to the time that it took, or to null if it died first. */
 export function hold(cgroup, mebibytes, { perSecond = 0, threads = 1, huge = false, prefix = [] } = {}) {
-  const load = startIn(cgroup, [...prefix, MEMORY_LOAD, 'hold', mebibytes, perSecond, threads, Number(huge)]);
+  return startLoad(cgroup, [...prefix, MEMORY_LOAD, 'hold', mebibytes, perSecond, threads, Number(huge)]);
+}
+
+/** Like `hold`, for any command that prints a number when it has its memory. */
+export function startLoad(cgroup, argv) {
+  const load = startIn(cgroup, argv);
   const printed = once(load.stdout, 'data').then(([text]) => Number(text));
   const result = { ...load, cgroup, isAlive: true, held: Promise.race([printed, load.exited.then(() => null)]) };
   void load.exited.then(() => Object.assign(result, { isAlive: false }));
@@ -48,7 +55,7 @@ export function hold(cgroup, mebibytes, { perSecond = 0, threads = 1, huge = fal
 export async function fill(yarn, sizes, options) {
   const containers = [];
   for (const mebibytes of sizes) {
-    containers.push(hold(makeContainer(yarn.path), mebibytes, options));
+    containers.push(Object.assign(hold(makeContainer(yarn.path), mebibytes, options), { mebibytes }));
     await containers.at(-1).held;
   }
   return containers;

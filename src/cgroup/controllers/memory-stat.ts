@@ -1,5 +1,6 @@
 import { system } from '../../kernel/addon.js';
 import type { MemoryUse } from '../../model/cgroup-values.js';
+import { droppableAnonOf } from '../../model/memory-kinds.js';
 import { type Hierarchy, isWithin } from '../../model/topology.js';
 import { parseCount, parseKeyed, parseLimit } from '../formats.js';
 import { readFile, subtreeOf } from '../tree.js';
@@ -10,17 +11,21 @@ export const MEMORY_FILES = {
   2: { usage: 'memory.current', hits: 'memory.events', limits: ['memory.max', 'memory.high'] },
 } as const;
 const KEYS = {
-  1: { prefix: 'total_', anon: 'rss', mapped: 'mapped_file', dirty: ['dirty', 'writeback'] },
-  2: { prefix: '', anon: 'anon', mapped: 'file_mapped', dirty: ['file_dirty', 'file_writeback'] },
+  1: { prefix: 'total_', anon: 'rss', file: 'cache', mapped: 'mapped_file', dirty: ['dirty', 'writeback'] },
+  2: { prefix: '', anon: 'anon', file: 'file', mapped: 'file_mapped', dirty: ['file_dirty', 'file_writeback'] },
 } as const;
 
 export interface MemoryReading extends MemoryUse {
   usedBytes: number;
   /** What would go with its processes: unlike a file in tmpfs, shared memory that they have mapped. */
   processBytes: number;
+  /** Counted as cache. */
+  lazyFreeBytes: number;
   /** Running totals. v1 has no refaults before Linux 6.2, only pages that came in without a minor fault. */
   refaultedBytes: number | undefined;
   pagedInBytes: number | undefined;
+  /** The minor faults that were taken off that. */
+  faultedBytes: number;
 }
 
 /** Also for /proc/vmstat. The counter was split by kind in Linux 5.9. */
@@ -30,23 +35,41 @@ export function parseRefaultedBytes(text: string | undefined, prefix = ''): numb
 }
 
 /** Its unreclaimable memory lacks the kernel's own memory, which only the usage shows. */
-export function parseReading(version: 1 | 2, usedBytes: number, stat: string | undefined): MemoryReading | undefined {
-  const { prefix, anon, mapped, dirty } = KEYS[version];
+export function parseReading(
+  version: 1 | 2,
+  usedBytes: number,
+  stat: string | undefined,
+  prefix: string = KEYS[version].prefix,
+): MemoryReading | undefined {
+  const { anon, file, mapped, dirty } = KEYS[version];
   const read = (key: string): number | undefined => parseKeyed(stat, prefix + key);
+  const sum = (...keys: string[]): number => keys.reduce((total, key) => total + (read(key) ?? 0), 0);
   const [activeCacheBytes, inactiveBytes, anonBytes] = ['active_file', 'inactive_file', anon].map(read);
   if (activeCacheBytes === undefined || inactiveBytes === undefined || anonBytes === undefined) return undefined;
-  const cacheBytes = activeCacheBytes + inactiveBytes + (read('slab_reclaimable') ?? 0);
-  const [pagesIn, faults = 0, majorFaults = 0] = ['pgpgin', 'pgfault', 'pgmajfault'].map(read);
-  const sharedBytes = read('shmem') ?? 0;
+  const fileLruBytes = activeCacheBytes + inactiveBytes;
+  const sharedBytes = sum('shmem');
+  const { lazyFreeBytes, unmappedBytes } = droppableAnonOf({
+    anonBytes,
+    fileBytes: read(file) ?? Number.POSITIVE_INFINITY,
+    sharedBytes,
+    anonLruBytes: sum('active_anon', 'inactive_anon'),
+    fileLruBytes,
+    unevictableBytes: sum('unevictable'),
+  });
+  const heldBytes = anonBytes - lazyFreeBytes;
+  const pagesIn = read('pgpgin');
+  const faultedBytes = (sum('pgfault') - sum('pgmajfault')) * system().pageSize();
   return {
     usedBytes,
-    unreclaimableBytes: anonBytes + sharedBytes,
-    cacheBytes,
+    unreclaimableBytes: heldBytes + sharedBytes,
+    cacheBytes: fileLruBytes + unmappedBytes + sum('slab_reclaimable'),
     activeCacheBytes,
-    dirtyBytes: dirty.reduce((sum, key) => sum + (read(key) ?? 0), 0),
-    processBytes: anonBytes + Math.min(sharedBytes, read(mapped) ?? 0),
+    dirtyBytes: sum(...dirty) + lazyFreeBytes,
+    processBytes: heldBytes + Math.min(sharedBytes, sum(mapped)),
+    lazyFreeBytes,
     refaultedBytes: parseRefaultedBytes(stat, prefix),
-    pagedInBytes: pagesIn === undefined ? undefined : (pagesIn - faults + majorFaults) * system().pageSize(),
+    pagedInBytes: pagesIn === undefined ? undefined : pagesIn * system().pageSize() - faultedBytes,
+    faultedBytes,
   };
 }
 
@@ -81,7 +104,7 @@ export function refreshStats(memory: Hierarchy, top: string): number {
     const stat = readFile(memory, path, 'memory.stat');
     // v1 has figures for each cgroup alone. v2 has none, but keeps its processes in the leaves.
     const counts = memory.version === 1 || !isWithin(paths[index + 1] ?? '/', path);
-    return counts ? (parseKeyed(stat, KEYS[memory.version].anon) ?? 0) + (parseKeyed(stat, 'shmem') ?? 0) : 0;
+    return counts ? (parseReading(memory.version, 0, stat, '')?.unreclaimableBytes ?? 0) : 0;
   });
   return sizes.reduce((sum, bytes) => sum + bytes, 0);
 }

@@ -8,11 +8,11 @@ import { readLimitBytes, readUsedBytes } from '../controllers/memory-stat.js';
 import { readFile } from '../tree.js';
 import { isPodRoot } from './pod-paths.js';
 
+export const countOnlineCpus = (): number =>
+  parseIds(readFileSync('/sys/devices/system/cpu/online', 'utf8'))?.length || 1;
+
 export function sizeNode({ cpu, cpuset }: Hierarchies, shared: string[]): Topology['node'] {
-  let node: Topology['node'] = {
-    path: '/',
-    cores: parseIds(readFileSync('/sys/devices/system/cpu/online', 'utf8'))?.length || 1,
-  };
+  let node: Topology['node'] = { path: '/', cores: countOnlineCpus() };
   for (const path of shared) {
     const list =
       cpuset && readFile(cpuset, path, cpuset.version === 1 ? 'cpuset.effective_cpus' : 'cpuset.cpus.effective');

@@ -3,9 +3,8 @@ import type { Config } from '../../config/schema.js';
 import { merged } from '../../journal/section.js';
 import type { Permissions } from '../../model/mode.js';
 import type { Cgroup, Hierarchies } from '../../model/topology.js';
-import type { Amount } from '../../model/units.js';
 import { RESOURCES } from '../../resources/index.js';
-import { WorkingSetScanner } from '../../resources/memory/sensors/working-set-scanner.js';
+import { MemoryScanner } from '../../resources/memory/sensors/scanner.js';
 import type { Resource, ResourceTypes } from '../../resources/resource.js';
 import type { NodeState } from '../node-state.js';
 import type { WholeJournal } from '../restore.js';
@@ -20,7 +19,6 @@ export interface ControlLinkParts {
   hierarchies: Hierarchies;
   journal: WholeJournal;
   records: boolean;
-  kubeletThresholds: Amount[];
   /** Resolves once an earlier run's limits are out of the way. */
   whenClear(): Promise<void>;
   rescan(): void;
@@ -35,13 +33,13 @@ const entriesIn = (contents: object, { journal }: Resource<ResourceTypes>): Cgro
 /** Starts the control thread, passes on to it the changes of the node's state, and serves its requests. */
 export class ControlLink {
   private readonly thread: ControlThread;
-  private readonly scanner: WorkingSetScanner;
+  private readonly scanner: MemoryScanner;
 
   constructor(
     private readonly scheduler: Scheduler<NodeState>,
     private readonly parts: ControlLinkParts,
   ) {
-    const { config, hierarchies, journal, records, kubeletThresholds } = parts;
+    const { config, hierarchies, journal, records } = parts;
     const { topology, controlLimits } = scheduler.state.planned;
     const inherited = Object.fromEntries(
       RESOURCES.map((resource) => [resource.name, entriesIn(journal.contents, resource)]),
@@ -50,15 +48,14 @@ export class ControlLink {
       hierarchies,
       topology,
       config,
-      kubeletThresholds,
       records,
       permissions: this.permissions,
       controlLimits,
       inherited,
     };
     this.thread = new ControlThread(setup, (message) => this.receive(message), parts.onCrash);
-    this.scanner = new WorkingSetScanner(hierarchies, (pod, scan) =>
-      this.thread.send({ type: 'input', resource: 'memory', input: { pod, scan } }),
+    this.scanner = new MemoryScanner(hierarchies, (input) =>
+      this.thread.send({ type: 'input', resource: 'memory', input }),
     );
     scheduler.listen((before, now) => this.forward(before, now));
   }
@@ -95,7 +92,7 @@ export class ControlLink {
   private receive(message: FromControl): void {
     if (message.type === 'rescan') this.parts.rescan();
     else if (message.type === 'journal') void this.journalOriginals(message.resource, message.originals);
-    else if (message.type === 'scan') void this.scanner.request(message.pod);
+    else if (message.type === 'scan') void this.scanner.request(message.request);
     else this.parts.onReport(message);
   }
 

@@ -79,7 +79,7 @@ export class ControlLoop {
       if (event.type === 'write_failed') this.writeFailures.note(resource.name, event, monotonicMs());
       this.events.push(event);
     };
-    const settings = resource.settings(config, setup.kubeletThresholds);
+    const settings = resource.settings(config);
     const host: DriverHost<ResourceTypes> = {
       hierarchies,
       topology,
@@ -89,7 +89,7 @@ export class ControlLoop {
       inherited: setup.inherited[resource.name] ?? [],
       journal: (originals) => this.post({ type: 'journal', resource: resource.name, originals }),
       rescan: () => this.post({ type: 'rescan' }),
-      scanWorkingSet: (pod) => this.post({ type: 'scan', pod }),
+      scanMemory: (request) => this.post({ type: 'scan', request }),
     };
     const record = (step: RecordedStep): void => this.recorder?.note(step);
     return new Runner(resource, resource.open(host, settings), settings, { emit, record });

@@ -5,8 +5,8 @@ import type { ControlLimits } from '../../model/ceilings.js';
 import type { Observed } from '../../model/containers.js';
 import type { Permissions } from '../../model/mode.js';
 import type { Cgroup, Hierarchies, Topology } from '../../model/topology.js';
-import type { Amount } from '../../model/units.js';
 import type { ControlStatus, ResourceEvent, ResourceName, TypesByName } from '../../resources/index.js';
+import type { ScanRequest } from '../../resources/memory/model.js';
 import type { Recorded } from '../../trace/model.js';
 import type { Heartbeats } from './heartbeat.js';
 
@@ -14,7 +14,6 @@ export interface ControlSetup {
   hierarchies: Hierarchies;
   topology: Topology;
   config: Config;
-  kubeletThresholds: Amount[];
   records: boolean;
   permissions: Permissions;
   controlLimits: ControlLimits;
@@ -48,5 +47,5 @@ export interface Report {
 export type FromControl =
   | Report
   | { type: 'journal'; resource: string; originals: Cgroup[] }
-  | { type: 'scan'; pod: string }
+  | { type: 'scan'; request: ScanRequest }
   | { type: 'rescan' };

@@ -13,12 +13,15 @@ export const NAMESPACE = 'koordinator-system';
 const COLOCATION_KEYS = ['colocation-config', 'slo-colocation-config'];
 const APPLICATIONS_KEY = 'host-application-config';
 const THRESHOLDS_KEY = 'resource-threshold-config';
+// Koordinator's own, for a strategy that is enabled and names none.
+const DEFAULT_EVICT_PERCENT = 70;
 
 export const NO_KOORDINATOR_SETTINGS: KoordinatorSettings = {
   ratio: {},
   cgroupPath: null,
   batchApplications: [],
   setsTierQuota: false,
+  memoryEvictThreshold: null,
 };
 
 const RATIO = 'a number from 0 to 100';
@@ -51,7 +54,11 @@ const applications = {
   ),
 };
 const Applications = embedded(object({ ...applications, nodeConfigs: perNode(applications) }));
-const strategy = { enable: v.nullish(v.boolean('true or false')), cpuSuppressPolicy: optionalText };
+const strategy = {
+  enable: v.nullish(v.boolean('true or false')),
+  cpuSuppressPolicy: optionalText,
+  memoryEvictThresholdPercent: ratio,
+};
 const Thresholds = embedded(
   object({ clusterStrategy: v.nullish(object(strategy), {}), nodeStrategies: perNode(strategy) }),
 );
@@ -94,11 +101,17 @@ function applicationsIn(data: Labels, labels: Labels): Pick<KoordinatorSettings,
   return { batchApplications };
 }
 
-function suppressionIn(data: Labels, labels: Labels): Pick<KoordinatorSettings, 'setsTierQuota'> {
+function suppressionIn(
+  data: Labels,
+  labels: Labels,
+): Pick<KoordinatorSettings, 'setsTierQuota' | 'memoryEvictThreshold'> {
   const { clusterStrategy, nodeStrategies } = read(Thresholds, data[THRESHOLDS_KEY]?.trim() || '{}', THRESHOLDS_KEY);
   const own = forNode(nodeStrategies, labels);
   const policy = own?.cpuSuppressPolicy ?? clusterStrategy.cpuSuppressPolicy;
-  return { setsTierQuota: (own?.enable ?? clusterStrategy.enable) === true && policy === 'cfsQuota' };
+  const isEnabled = (own?.enable ?? clusterStrategy.enable) === true;
+  const percent =
+    own?.memoryEvictThresholdPercent ?? clusterStrategy.memoryEvictThresholdPercent ?? DEFAULT_EVICT_PERCENT;
+  return { setsTierQuota: isEnabled && policy === 'cfsQuota', memoryEvictThreshold: isEnabled ? percent / 100 : null };
 }
 
 /** A key that is bad keeps what it last gave. */

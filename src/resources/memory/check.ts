@@ -1,5 +1,5 @@
 import type { Config } from '../../config/schema.js';
-import { kubeletThresholdsOf } from '../../config/settings.js';
+import type { Threshold } from '../../model/eviction.js';
 import { fail, type Outcome, ok, warn } from '../../model/interfaces/finding.js';
 import type { Hierarchies, Topology } from '../../model/topology.js';
 import { formatBytes, monotonicMs } from '../../model/units.js';
@@ -9,15 +9,19 @@ import { LIMIT_DISABLED } from './model.js';
 import { reserveOf } from './policy/headroom.js';
 import { NodeMemoryReader } from './sensors/node-memory.js';
 
-export function checkHeadroom({ memory }: Hierarchies, topology: Topology, config: Config): Outcome {
+export function checkHeadroom(
+  { memory }: Hierarchies,
+  topology: Topology,
+  config: Config,
+  { found, warning }: { found: Threshold[]; warning: string | null },
+): Outcome {
   const reader = new NodeMemoryReader(memory);
   reader.setTopology(topology);
   const node = reader.read(monotonicMs());
   reader.close();
   if (!node) return fail('the node’s memory cannot be read', 'mount /proc and the memory controller');
-  const { amounts, warning } = kubeletThresholdsOf(config);
-  const settings = MEMORY.settings(config, amounts);
-  const { bytes, headroomBytes, thresholds } = reserveOf(settings, node.totalBytes);
+  const settings = { ...MEMORY.settings(config), controlLimits: { thresholds: found } };
+  const { bytes, headroomBytes, thresholds } = reserveOf(settings, node);
 
   const given = thresholds.map((threshold) => `${threshold.owner}’s ${formatBytes(threshold.bytes)}`).join(', ');
   const beneath = given

@@ -5,10 +5,10 @@ import type { Config } from '../../config/schema.js';
 import type { Cause } from '../../kernel/epoll.js';
 import type { ContainerFacts, Observed } from '../../model/containers.js';
 import { isGone, messageOf } from '../../model/errors.js';
-import { evictionSettings } from '../../model/eviction.js';
+import { evictionSettings, koordletThresholdAt, type Threshold } from '../../model/eviction.js';
 import type { Mode } from '../../model/mode.js';
 import type { Cgroup, Topology } from '../../model/topology.js';
-import { type Amount, monotonicMs, parseAmount, parsePercent } from '../../model/units.js';
+import { monotonicMs, parseAmount, parsePercent } from '../../model/units.js';
 import { changeKeyOf } from '../../yarn/capacity/policy/call-pace.js';
 import { ContainerKiller } from '../../yarn/containers/killer.js';
 import type { Counted } from '../../yarn/containers/list.js';
@@ -32,7 +32,7 @@ import {
   type MemorySettings,
   type MemoryStatus,
   type NodeMemory,
-  type Scan,
+  type ScanResult,
 } from './model.js';
 import { victimsOf } from './policy/eviction.js';
 import { reserveOf } from './policy/headroom.js';
@@ -40,6 +40,7 @@ import { INITIAL_MEMORY_STATE, MEMORY_POLICY, type MemoryStep } from './policy/s
 import { isTight } from './policy/thrashing.js';
 import { MemoryAlarms } from './sensors/alarms.js';
 import { MemoryEvents } from './sensors/events.js';
+import { LEAST_LAZY_FREE_BYTES } from './sensors/lazy-free.js';
 import { type MemoryReadings, MemorySampler } from './sensors/sampler.js';
 import { MemoryWriter } from './writer.js';
 
@@ -55,7 +56,7 @@ export interface MemoryTypes {
   /** Null while the node's memory cannot be read. */
   status: { memory: MemoryStatus | null };
   originals: MemoryOriginals;
-  input: ContainerFacts | { pod: string; scan: Scan };
+  input: ContainerFacts | ScanResult;
   event: MemoryEvent | KernelMemoryEvent;
 }
 
@@ -71,6 +72,7 @@ class MemoryDriver implements Driver<MemoryTypes> {
   private latest: LastStep<MemoryTypes> | undefined;
   private isSaidElastic = false;
   private scanAtMs = 0;
+  private nodePath = '/';
   private yarn: Cgroup | null = null;
   private reopenAtMs = Number.POSITIVE_INFINITY;
   private unkillable: string | undefined;
@@ -106,7 +108,8 @@ class MemoryDriver implements Driver<MemoryTypes> {
     this.sampler.setTopology(topology);
     this.events.setTopology(topology);
     const node = this.sampler.readNode();
-    this.alarms.setTopology(topology, node && node.totalBytes - reserveOf(this.settings, node.totalBytes).vitalBytes);
+    this.alarms.setTopology(topology, node && node.totalBytes - reserveOf(this.settings, node).vitalBytes);
+    this.nodePath = topology.memoryLimit?.path ?? '/';
     this.yarn = topology.yarn;
     this.openWriter();
   }
@@ -122,16 +125,19 @@ class MemoryDriver implements Driver<MemoryTypes> {
       ...cacheGrants.streaks.keys(),
       ...(cacheGrants.open ? [cacheGrants.open.verdict.pod] : []),
     ]);
-    const isFull = (node: NodeMemory): boolean => isTight(node, reserveOf(this.settings, node.totalBytes).vitalBytes);
+    const isFull = (node: NodeMemory): boolean => isTight(node, reserveOf(this.settings, node).vitalBytes);
     const readings = this.sampler.sample(atMs, isFull, watched);
     this.events.report(atMs);
     if (!readings) throw new Error('the node’s memory cannot be read');
     return onlyStream({ sample: this.sampleOf(readings), isInForce: mode !== 'observe' });
   }
 
-  resample({ needsContainers }: MemoryStep): MemorySample | undefined {
-    if (!needsContainers || !this.readings) return undefined;
-    return this.sampleOf(this.sampler.withContainers(this.readings, victimsOf(this.state.eviction)));
+  resample({ needsContainers, needsSizes }: MemoryStep): MemorySample | undefined {
+    const { sampler, readings } = this;
+    if (!readings) return undefined;
+    const sized = needsSizes ? sampler.withSizes(readings) : readings;
+    const fuller = needsContainers ? sampler.withContainers(sized, victimsOf(this.state.eviction)) : sized;
+    return fuller === readings ? undefined : this.sampleOf(fuller);
   }
 
   apply(streams: LastSteps<MemoryTypes>, mode: Mode, atMs: number): void {
@@ -143,10 +149,7 @@ class MemoryDriver implements Driver<MemoryTypes> {
     this.killer.restoreWeights('ended');
     if (mode === 'enforce') this.evict(step, this.readings?.containers);
     this.writer?.apply(mode === 'observe' ? null : step.plan, sample.yarn?.cacheBytes ?? 0, atMs);
-    if (step.toScan.length > 0 && atMs >= this.scanAtMs) {
-      this.scanAtMs = atMs + SCAN_MS;
-      for (const pod of step.toScan) this.host.scanWorkingSet(pod);
-    }
+    if (atMs >= this.scanAtMs) this.requestScans(step, sample.node, atMs);
   }
 
   /** A limit that no longer follows YARN's use could end a container. */
@@ -161,8 +164,8 @@ class MemoryDriver implements Driver<MemoryTypes> {
   }
 
   receive(input: MemoryTypes['input']): void {
-    if ('scan' in input) {
-      this.sampler.addScan(input.pod, input.scan);
+    if (!('traits' in input)) {
+      this.sampler.addScan(input);
       return;
     }
     this.sampler.learn(input);
@@ -172,7 +175,8 @@ class MemoryDriver implements Driver<MemoryTypes> {
   status(nowMs: number): MemoryTypes['status'] {
     if (!this.latest) return { memory: null };
     const { step, sample } = this.latest;
-    const { atMs: _, ...node } = sample.node;
+    const { totalBytes, availableBytes, freeBytes, activeCacheBytes } = sample.node;
+    const node = { totalBytes, availableBytes, freeBytes, activeCacheBytes };
     const usage = {
       podsUnreclaimableBytes: this.sampler.arePodsKnown ? sample.podsUnreclaimableBytes : null,
       yarnUnreclaimableBytes: sample.yarnUnreclaimableBytes,
@@ -219,6 +223,17 @@ class MemoryDriver implements Driver<MemoryTypes> {
     this.writers.track(yarn && inode !== undefined ? [yarn] : [], () => inode, open);
   }
 
+  private requestScans({ toScan, reserve }: MemoryStep, node: NodeMemory, atMs: number): void {
+    const { availableBytes, lazyFreeBytes = 0, reusedBytes = 0 } = node;
+    // Twice the reserve, so that the answer is there before it matters.
+    const reliesOnLazyFree =
+      lazyFreeBytes >= LEAST_LAZY_FREE_BYTES && availableBytes + reusedBytes - lazyFreeBytes < 2 * reserve.bytes;
+    if (reliesOnLazyFree) this.host.scanMemory({ lazyFreeIn: this.nodePath });
+    else this.sampler.addScan({ lazyFree: { lazyFreeBytes: 0, reusedBytes: 0 } });
+    for (const pod of toScan) this.host.scanMemory({ pod });
+    if (reliesOnLazyFree || toScan.length > 0) this.scanAtMs = atMs + SCAN_MS;
+  }
+
   private limitDisabledReason({ isLimitBarred }: MemoryStep): string | null {
     if (!this.writer) return Number.isFinite(this.reopenAtMs) ? LIMIT_DISABLED.unopened : LIMIT_DISABLED.noCgroup;
     if (this.writer.isElastic) return LIMIT_DISABLED.elastic;
@@ -246,15 +261,12 @@ class MemoryDriver implements Driver<MemoryTypes> {
   }
 }
 
-function memorySettings({ memory, eviction }: Config, kubeletThresholds: Amount[]): MemorySettings {
-  const amountOf = (text: string | number): Amount => parseAmount(text) ?? { bytes: 0 };
-  const { kubeletThreshold, koordletThreshold } = memory;
-  const kubelet = kubeletThreshold === undefined ? kubeletThresholds : [amountOf(kubeletThreshold)];
-  const thresholds: MemorySettings['thresholds'] = kubelet.map((available) => ({ owner: 'kubelet', available }));
-  // koordlet's threshold is a share of what is used.
-  if (koordletThreshold)
-    thresholds.push({ owner: 'koordlet', available: { fraction: 1 - parsePercent(koordletThreshold) } });
-  return { headroom: amountOf(memory.headroom), thresholds, eviction: evictionSettings(eviction) };
+function memorySettings({ memory, eviction }: Config): MemorySettings {
+  const { headroom, kubeletThreshold, koordletThreshold } = memory;
+  const kubelet = kubeletThreshold === undefined ? undefined : parseAmount(kubeletThreshold);
+  const thresholds: Threshold[] = kubelet ? [{ owner: 'kubelet', available: kubelet }] : [];
+  if (koordletThreshold) thresholds.push(koordletThresholdAt(parsePercent(koordletThreshold)));
+  return { headroom: parseAmount(headroom) ?? null, thresholds, eviction: evictionSettings(eviction) };
 }
 
 export const MEMORY: Resource<MemoryTypes> = {

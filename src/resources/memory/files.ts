@@ -17,10 +17,10 @@ export class MemoryFiles {
 
   private constructor(
     readonly cgroup: Cgroup,
-    readonly version: 1 | 2,
+    readonly hierarchy: Hierarchy,
     private readonly directory: OpenCgroup,
   ) {
-    this.names = FILES[version];
+    this.names = FILES[hierarchy.version];
     this.canReclaim = directory.canWrite(this.names.reclaim);
   }
 
@@ -28,8 +28,7 @@ export class MemoryFiles {
   static open(memory: Hierarchy, path: string, inode = inodeOf(memory, path)): MemoryFiles | undefined {
     if (inode === undefined) return undefined;
     const directory = OpenCgroup.open(memory, { path, inode });
-    if (directory?.canWrite(FILES[memory.version].limit))
-      return new MemoryFiles({ path, inode }, memory.version, directory);
+    if (directory?.canWrite(FILES[memory.version].limit)) return new MemoryFiles({ path, inode }, memory, directory);
     directory?.close();
     return undefined;
   }

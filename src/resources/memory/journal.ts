@@ -4,16 +4,17 @@ import { CGROUP_ENTRIES, type JournalSection, Whole } from '../../journal/sectio
 import type { Hierarchy } from '../../model/topology.js';
 import { MemoryFiles } from './files.js';
 import type { MemoryOriginals } from './model.js';
+import { restoreSwap } from './swap-guard.js';
 
 /** Returns whether it wrote. The daemon only ever lowers a limit, so one that is higher is someone else's. */
-function restoreMemory(memory: Hierarchy, { path, inode, limitBytes }: MemoryOriginals): boolean {
+function restoreMemory(memory: Hierarchy, { path, inode, limitBytes, swap = [] }: MemoryOriginals): boolean {
   const files = MemoryFiles.open(memory, path, inode);
   if (!files) return false;
   try {
     const none = Number.POSITIVE_INFINITY;
     const isLowered = (files.readLimit() ?? none) < (limitBytes ?? none) && !files.isElastic();
     if (isLowered) files.raiseLimit(limitBytes);
-    return isLowered;
+    return restoreSwap(memory, swap) || isLowered;
   } finally {
     files.close();
   }
@@ -31,8 +32,10 @@ function liftLimits(restore: Restore<MemoryJournal>): Promise<MemoryOriginals[]>
   );
 }
 
+const Swap = v.array(v.object({ ...CGROUP_ENTRIES, value: v.pipe(v.string(), v.regex(/^(max|\d{1,20})$/)) }));
+
 export const MEMORY_SECTION: JournalSection<MemoryJournal> = {
-  schema: { memory: v.array(v.object({ ...CGROUP_ENTRIES, limitBytes: v.nullable(Whole) })) },
+  schema: { memory: v.array(v.object({ ...CGROUP_ENTRIES, limitBytes: v.nullable(Whole), swap: v.optional(Swap) })) },
   empty: { memory: [] },
 
   async undo(restore) {

@@ -1,35 +1,59 @@
 import { type AboutPod, type ControlLimits, PLANNED_CEILINGS } from '../../model/ceilings.js';
 import type { MemoryUse } from '../../model/cgroup-values.js';
 import type { Container } from '../../model/containers.js';
-import type { ContainerEvicted, EvictionReason, EvictionSettings, MemoryRequest } from '../../model/eviction.js';
+import type {
+  ContainerEvicted,
+  EvictionReason,
+  EvictionSettings,
+  MemoryRequest,
+  Threshold,
+} from '../../model/eviction.js';
 import type { Cgroup } from '../../model/topology.js';
 import type { Amount } from '../../model/units.js';
 
-export interface HeadroomSettings {
-  headroom: Amount;
-  /** The amounts of available memory at which others evict pods. */
-  thresholds: { owner: 'kubelet' | 'koordlet'; available: Amount }[];
-}
-
-export interface MemorySettings extends HeadroomSettings {
+export interface MemorySettings {
+  /** Null goes by the node's size. */
+  headroom: Amount | null;
+  /** Those that the operator states. */
+  thresholds: Threshold[];
   eviction: EvictionSettings;
   controlLimits?: ControlLimits;
+}
+
+/** What lets a cgroup swap, as its file has it. */
+export interface SwapOriginal extends Cgroup {
+  value: string;
 }
 
 /** The inode is in the memory hierarchy. A null limit is none. */
 export interface MemoryOriginals extends Cgroup {
   limitBytes: number | null;
+  swap?: SwapOriginal[] | undefined;
 }
 
 export interface NodeMemory {
   /** When these figures were last known to be true. */
   atMs: number;
   totalBytes: number;
-  /** Free, or cache. */
+  /** Free, or what the kernel can drop. */
   availableBytes: number;
+  /** What can be had before reclaim begins. */
   freeBytes: number;
   activeCacheBytes: number;
+  hugePageBytes?: number;
+  lazyFreeBytes?: number;
+  /** The part of that which is in use again, and so is not available. */
+  reusedBytes?: number;
 }
+
+export interface LazyFreeScan {
+  lazyFreeBytes: number;
+  reusedBytes: number;
+}
+
+/** What is too slow for the control thread: a pod's working set, or the lazily freed memory beneath a cgroup. */
+export type ScanRequest = { pod: string } | { lazyFreeIn: string };
+export type ScanResult = { pod: string; scan: Scan } | { lazyFree: LazyFreeScan };
 
 /** What a pod's processes show of the size of its data. */
 export interface Scan {
@@ -40,6 +64,8 @@ export interface Scan {
   refaultedBytes?: number;
   /** The data files that they have open or mapped. The key changes when the set does. */
   files: { bytes: number; key: string };
+  /** How far it has read into those that are open. */
+  passedBytes?: number;
 }
 
 export interface PodMemory {
@@ -66,6 +92,8 @@ export interface MemorySample {
   pods: PodMemory[];
   /** Costly, so present only when the policy asks. */
   containers?: Container[];
+  /** By container, with its files in tmpfs. Also present only when the policy asks. */
+  sizes?: Record<string, number>;
   /** How YARN's cgroup can be made to give memory back. A `hard` limit kills what outgrows it. */
   capabilities: { limit: 'soft' | 'hard' | 'none'; canReclaim: boolean };
 }
@@ -102,7 +130,7 @@ export const LIMIT_DISABLED = {
 };
 
 export interface MemoryStatus extends MemoryPlan {
-  node: Omit<NodeMemory, 'atMs'>;
+  node: Pick<NodeMemory, 'totalBytes' | 'availableBytes' | 'freeBytes' | 'activeCacheBytes'>;
   /** The headroom, and the highest threshold of others beneath it. */
   reserveBytes: number;
   usage: { podsUnreclaimableBytes: number | null; yarnUnreclaimableBytes: number; yarnCacheBytes: number | null };
@@ -134,6 +162,7 @@ export type MemoryEvent = { resource: 'memory' } & (
   | { type: 'cache_reclaimed'; bytes: number; ceiling: MemoryCeiling }
   | { type: 'memory_offer_changed'; fromShare: number | null; toShare: number; targetBytes: number }
   | ContainerEvicted
+  | { type: 'preempted_container_killed'; container: string; reason: EvictionReason }
   | { type: 'kill_failed'; container: string; error: string }
   | { type: 'eviction_withheld'; containers: string[]; reason: EvictionReason; why: string }
 );

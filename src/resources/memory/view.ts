@@ -43,11 +43,14 @@ function describeMemoryEvent(event: MemoryEvent | KernelMemoryEvent): string {
       return `reclaiming ${formatBytes(event.bytes)} of YARN’s cache: ${event.ceiling.reason}`;
     case 'memory_offer_changed':
       return `the offer of memory is at most ${formatPercent(event.toShare)} of YARN’s capacity`;
-    case 'container_evicted':
-      return `${event.route === 'rm' ? 'asked the ResourceManager to preempt' : 'killed'} ${event.container}: ${REASONS[event.reason]}`;
+    case 'container_evicted': {
+      const action = event.route === 'rm' ? 'asked the ResourceManager to preempt' : 'killed';
+      return `${action} ${event.container}: ${REASONS[event.reason]}${event.isCause ? ', through its own growth' : ''}`;
+    }
+    case 'preempted_container_killed':
+      return `killed ${event.container}, which was preempted but had not ended: ${REASONS[event.reason]}`;
     case 'eviction_withheld':
       return `${REASONS[event.reason]}, but ${event.containers.length} containers are not evicted: ${event.why}`;
-
     case 'kill_failed':
       return `${event.container} could not be killed: ${event.error}`;
   }
@@ -55,7 +58,7 @@ function describeMemoryEvent(event: MemoryEvent | KernelMemoryEvent): string {
 
 const MEMORY_GAUGES: Gauges<MemoryStatus> = [
   ['memory_node_bytes', 'The size of the node.', [], (m) => one(m.node.totalBytes)],
-  ['memory_available_bytes', 'What is free on the node, or cache.', [], (m) => one(m.node.availableBytes)],
+  ['memory_available_bytes', 'What is free on the node, or can be dropped.', [], (m) => one(m.node.availableBytes)],
   ['memory_reserve_bytes', 'What is kept available for pods.', [], (m) => one(m.reserveBytes)],
   [
     'memory_heap_bytes',

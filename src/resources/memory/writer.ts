@@ -3,10 +3,13 @@ import { ManagedCgroup } from '../../cgroup/managed-cgroup.js';
 import { ManagedSetting } from '../../cgroup/managed-setting.js';
 import { BlockingWrites } from '../../kernel/blocking-writes.js';
 import type { MemoryFiles } from './files.js';
-import type { MemoryOriginals, MemoryPlan, MemorySample } from './model.js';
+import type { MemoryOriginals, MemoryPlan, MemorySample, SwapOriginal } from './model.js';
+import { barSwap, readSwapOriginals, restoreSwap } from './swap-guard.js';
 
 const AUDIT_MS = 500;
 const LONGEST_RECLAIM_MS = 3000;
+// Reclaims come in runs, and each new bar on swap may cost a write of the journal.
+const SWAP_BARRED_MS = 30_000;
 
 // The kernel could not reclaim that much, or the write made way for a newer one.
 const ROUTINE_CODES = ['EBUSY', 'EAGAIN', 'EINTR', 'ENODEV'];
@@ -21,6 +24,10 @@ export class MemoryWriter extends ManagedCgroup<MemoryOriginals> {
   private readonly limitWrites = new BlockingWrites((code) => this.endLimitWrite(code));
   private readonly reclaims = new BlockingWrites((code) => this.noteEnd(code));
   private reclaimUntil = { cacheBytes: 0, atMs: 0 };
+  /** A reclaim that waits for the bar on swap. */
+  private waitingBytes = 0;
+  private swap: SwapOriginal[] = [];
+  private swapBar: { untilMs: number; isInForce: boolean } | undefined;
   private wantedBytes: number | null = null;
   private nowMs = 0;
   private auditAtMs = 0;
@@ -39,7 +46,7 @@ export class MemoryWriter extends ManagedCgroup<MemoryOriginals> {
   }
 
   get capabilities(): MemorySample['capabilities'] {
-    const limit = this.files.version === 1 ? 'hard' : 'soft';
+    const limit = this.files.hierarchy.version === 1 ? 'hard' : 'soft';
     return { limit: this.isElastic ? 'none' : limit, canReclaim: this.files.canReclaim };
   }
 
@@ -52,7 +59,7 @@ export class MemoryWriter extends ManagedCgroup<MemoryOriginals> {
   }
 
   get originals(): MemoryOriginals {
-    return { ...this.cgroup, limitBytes: this.limit.original };
+    return { ...this.cgroup, limitBytes: this.limit.original, ...(this.swap.length > 0 && { swap: this.swap }) };
   }
 
   protected get settings(): ManagedSetting<number | null>[] {
@@ -69,10 +76,13 @@ export class MemoryWriter extends ManagedCgroup<MemoryOriginals> {
     this.nowMs = nowMs;
     this.attempt('memory_limit', nowMs, () => {
       this.limitWrites.advance();
+      const bytes = plan ? plan.reclaimBytes || this.waitingBytes : 0;
+      const mayReclaim = this.applySwapBar(plan !== null, bytes > 0 || typeof plan?.limitBytes === 'number');
       this.applyLimit(plan?.limitBytes ?? null, plan !== null);
-      if (plan && plan.reclaimBytes > 0 && !this.reclaims.isBusy) {
-        this.reclaimUntil = { cacheBytes: cacheBytes - plan.reclaimBytes, atMs: nowMs + LONGEST_RECLAIM_MS };
-        this.reclaims.submit(() => this.files.startReclaim(plan.reclaimBytes));
+      this.waitingBytes = mayReclaim ? 0 : bytes;
+      if (mayReclaim && bytes > 0 && !this.reclaims.isBusy) {
+        this.reclaimUntil = { cacheBytes: cacheBytes - bytes, atMs: nowMs + LONGEST_RECLAIM_MS };
+        this.reclaims.submit(() => this.files.startReclaim(bytes));
       }
       const isDone = !plan || cacheBytes <= this.reclaimUntil.cacheBytes || nowMs >= this.reclaimUntil.atMs;
       if (isDone) this.reclaims.cancel();
@@ -84,6 +94,7 @@ export class MemoryWriter extends ManagedCgroup<MemoryOriginals> {
   letGo(): void {
     this.limitWrites.close();
     if (this.limit.held) this.attempt('memory_limit', this.nowMs, () => this.files.raiseLimit(this.limit.original));
+    this.liftSwapBar();
   }
 
   close(): void {
@@ -97,6 +108,31 @@ export class MemoryWriter extends ManagedCgroup<MemoryOriginals> {
       () => this.files.readLimit(),
       (bytes) => this.limitWrites.submit(() => this.files.startLimit(bytes)),
     );
+  }
+
+  /** Returns whether cache can now be taken without pushing heaps out. */
+  private applySwapBar(acts: boolean, isNeeded: boolean): boolean {
+    if (!isNeeded) {
+      if (!acts || this.nowMs >= (this.swapBar?.untilMs ?? 0)) this.liftSwapBar();
+      return false;
+    }
+    const { hierarchy } = this.files;
+    if (!this.swapBar) {
+      this.swap = readSwapOriginals(hierarchy, this.cgroup.path);
+      this.auditAtMs = 0;
+    }
+    const isInForce = this.swap.length === 0 || this.isWritable || (this.swapBar?.isInForce ?? false);
+    // A kernel that refuses is reported once, and a pod's need for the cache then comes first.
+    if (isInForce && !this.swapBar?.isInForce)
+      this.attempt('memory_limit', this.nowMs, () => barSwap(hierarchy, this.swap));
+    this.swapBar = { untilMs: this.nowMs + SWAP_BARRED_MS, isInForce };
+    return isInForce;
+  }
+
+  private liftSwapBar(): void {
+    const wasInForce = this.swapBar?.isInForce;
+    this.swapBar = undefined;
+    if (wasInForce) this.attempt('memory_limit', this.nowMs, () => restoreSwap(this.files.hierarchy, this.swap));
   }
 
   private applyLimit(plannedBytes: number | null, acts: boolean): void {

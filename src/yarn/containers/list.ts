@@ -67,6 +67,16 @@ export class ContainerList {
     return [...new Set([...paths.filter(isContainer), ...this.observed.keys()])];
   }
 
+  /** By id, from the cgroups alone, which is far cheaper than a list. Unlike a victim's size, each has its files in tmpfs. */
+  sizesIn(yarnPath: string | undefined): Record<string, number> {
+    const { memory } = this.hierarchies;
+    const sizes = this.pathsIn(yarnPath).flatMap((path): [string, number][] => {
+      const use = this.observed.get(path)?.use ?? (memory && readMemory(memory, path));
+      return use ? [[basename(path), use.unreclaimableBytes]] : [];
+    });
+    return Object.fromEntries(sizes);
+  }
+
   /** The last list of containers, with these containers counted again. */
   refresh(ids: readonly string[]): Counted[] {
     this.last = this.last.flatMap((one) => (ids.includes(one.id) ? (this.count(one.path) ?? []) : one));
@@ -94,7 +104,8 @@ export class ContainerList {
     const chargedBytes = charged
       ? Math.max(charged.processBytes, Math.min(charged.unreclaimableBytes, before?.unreclaimableBytes ?? 0))
       : 0;
-    const unchargedBytes = Math.max(before?.unchargedBytes ?? 0, residentBytes - chargedBytes);
+    const lazyFreeBytes = charged?.lazyFreeBytes ?? 0;
+    const unchargedBytes = Math.max(before?.unchargedBytes ?? 0, residentBytes - chargedBytes - lazyFreeBytes);
 
     const id = basename(path);
     const [weightFile, leastWeight] = LEAST_WEIGHT[cpu.version];

@@ -9,8 +9,6 @@ import { mean } from '../statistics.js';
 const NODE_MIB = 2048;
 const CLAIM_MIB = Math.round(0.6 * NODE_MIB);
 const CONTAINERS = Array(8).fill(220);
-// As kubelet sets it for a BestEffort pod.
-const BEST_EFFORT = ['choom', '-n', '1000', '--'];
 
 async function trial({ pod, yarn }, daemon, how) {
   const containers = await fill(yarn, CONTAINERS, { huge: true });

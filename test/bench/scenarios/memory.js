@@ -12,14 +12,12 @@ import { together } from '../contest/trial.js';
 import { nowMs, percentile } from '../statistics.js';
 import { ms, percent } from '../text.js';
 
-const { MIB, MEMORY_LOAD, heapOf, cacheOf } = memory;
+const { BEST_EFFORT, MIB, MEMORY_LOAD, heapOf, cacheOf } = memory;
 const WORK = `${LOAD} duty 1 10000 100000`;
 const DATA_MIB = 400;
 const CONTAINER_MIB = 194;
 const THRASH_MS = 7000;
 const WINDOW_MS = 1000;
-// As kubelet sets it for a BestEffort pod.
-const BEST_EFFORT = ['choom', '-n', '1000', '--'];
 
 const holding = (mib) => `${MEMORY_LOAD} hold ${mib} 0 1 1`;
 const fill = (trial, count, mib, work) =>

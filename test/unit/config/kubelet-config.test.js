@@ -1,7 +1,7 @@
 import assert from 'node:assert/strict';
 import { join } from 'node:path';
 import { test } from 'node:test';
-import { readKubeletThresholds } from '../../../dist/config/kubelet.js';
+import { parseKubeletFlags, readKubeletThresholds, thresholdsUnder } from '../../../dist/config/kubelet.js';
 import { scratch } from '../scratch.js';
 
 const DEFAULT = { bytes: 100 * 2 ** 20 };
@@ -20,4 +20,25 @@ test('kubelet’s thresholds are read with its own defaults', (t) => {
 test('a value that is no threshold is named', (t) => {
   assert.throws(() => read(t, 'evictionHard: {memory.available: lots}'), /memory.available is "lots"/);
   assert.throws(() => read(t, 'evictionHard: 5'), /evictionHard/);
+});
+
+test('drop-ins come after the file, in the order of their names, and flags come last', (t) => {
+  const file = (text) => `kind: KubeletConfiguration\n${text}`;
+  const dir = scratch(t, {
+    k: file('evictionHard: {memory.available: 1Gi}\nevictionSoft: {memory.available: 5%}'),
+    'd/10.conf': file('evictionHard: {memory.available: 2Gi}'),
+    'd/20/a.conf': file('evictionHard: {memory.available: 3Gi}\nevictionSoft: null'),
+    'd/30.conf': file('evictionHard: {nodefs.available: 5%}'),
+    'd/40.yaml': 'not read',
+  });
+  const under = (...args) => thresholdsUnder(parseKubeletFlags(args));
+  const files = ['-v', '2', '--fail-swap-on', '--config', join(dir, 'k'), `--config-dir=${join(dir, 'd')}`];
+  assert.deepEqual(under(), [DEFAULT]);
+  assert.deepEqual(under(...files), [{ bytes: 3 * 2 ** 30 }]);
+  assert.deepEqual(under(...files, '--eviction-hard=nodefs.available<5%'), []);
+  assert.deepEqual(
+    under(...files, '--eviction_hard', 'nodefs.available<5%, memory.available<1%', '--eviction-hard=pid.available<9'),
+    [{ fraction: 0.01 }],
+  );
+  assert.throws(() => under('--eviction-soft=memory.available<lots'), /--eviction-soft: memory.available is "lots"/);
 });

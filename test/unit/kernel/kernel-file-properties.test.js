@@ -18,12 +18,12 @@ import { parseBandwidth, parseCount, parseKeyed, parseLimit, parsePressure } fro
 import { parseMembership } from '../../../dist/cgroup/membership.js';
 import { parseHierarchies } from '../../../dist/cgroup/mounts.js';
 import { system } from '../../../dist/kernel/addon.js';
+import { parseMeminfo, parseZoneinfo } from '../../../dist/kernel/meminfo.js';
 import { readAnonBytes, readStat } from '../../../dist/kernel/processes.js';
 import { formatIds, parseIds } from '../../../dist/model/id-list.js';
 import { parseNodeMemory } from '../../../dist/resources/cpuset/sensors/cpu-layout.js';
 import { parseNumaStat } from '../../../dist/resources/cpuset/sensors/numa-stat.js';
 import { LingeringExits } from '../../../dist/resources/disk/writer/exits.js';
-import { NodeMemoryReader } from '../../../dist/resources/memory/sensors/node-memory.js';
 import { parseMappedData } from '../../../dist/resources/memory/sensors/working-set.js';
 import { findNodeManager } from '../../../dist/yarn/node-manager/process.js';
 import { assertFinite, check, damaged, stretched, unlessHung } from '../properties.js';
@@ -47,7 +47,6 @@ const meminfo = (sizes, prefix = '') =>
 const PID = 2 ** 30;
 const CGROUP = { version: 1, mountPoint: '/pretended' };
 const procFiles = {};
-let heldText;
 const fromProc = (file, read) => (text) => {
   procFiles[`/proc/${PID}/${file}`] = text;
   return read(PID);
@@ -146,21 +145,24 @@ const FORMATS = {
   ],
   '/proc/meminfo': [
     (text) => {
-      heldText = text;
-      const reader = new NodeMemoryReader(undefined);
-      const memory = reader.read(1);
-      reader.close();
-      return memory;
+      const memory = parseMeminfo(text);
+      assertFinite(memory);
+      return memory && [memory.totalBytes, memory.freeBytes, memory.availableBytes, memory.activeCacheBytes];
     },
     counts(4).map(([total, free, available, active]) => [
       meminfo({ MemTotal: total, MemFree: free, MemAvailable: available, Active: 1, 'Active(file)': active }),
-      {
-        atMs: 1,
-        totalBytes: total * 1024,
-        availableBytes: available * 1024,
-        freeBytes: Math.min(free, available) * 1024,
-        activeCacheBytes: active * 1024,
-      },
+      [total, free, available, active].map((kibibytes) => kibibytes * 1024),
+    ]),
+  ],
+  '/proc/zoneinfo': [
+    parseZoneinfo,
+    counts(4).map(([high, protection, first, second]) => [
+      lines([
+        ...['Node 0, zone    DMA32', `        high     ${high}`, `        managed  ${2 ** 42}`],
+        ...[`        protection: (0, 1, ${protection})`, `              count: ${first}`, '              high:  9'],
+        ...['Node 0, zone   Normal', '        high     7', '        managed  5', `              count:    ${second}`],
+      ]),
+      { reservedPages: high + protection + 5, perCpuPages: first + second },
     ]),
   ],
   'the count of refaults': [
@@ -306,7 +308,6 @@ const FORMATS = {
 for (const [name, [parse, pairs]] of Object.entries(FORMATS)) {
   test(`${name} is read back, and no damage gives NaN or a hang`, (t) => {
     pretendFiles(t, procFiles);
-    t.mock.method(system(), 'readText', () => heldText);
     check(fc.property(pairs, ([text, meant]) => assert.deepEqual(parse(text), meant)));
     check(
       fc.property(damaged(pairs.map(([text]) => text)), (text) => assertFinite(parse(text))),

@@ -16,7 +16,7 @@ import { whileItRuns } from '../../rigs/scene.js';
 import { until } from '../../rigs/wait.js';
 
 const YARN = '/node/hadoop-yarn';
-const KILLED = 137;
+const PREEMPTED = -102;
 const SETTINGS = { 'cgroups.yarn': YARN };
 const SET_UPS = {
   'the default executor': () => ({}),
@@ -114,11 +114,11 @@ for (const [name, properties] of Object.entries(SET_UPS)) {
         ids.push(await launch(job, command));
         await until('its heap', () => heapOf(yarn) >= count * 240 * MIB);
       }
-      const surge = hold(pod.container, 400, { perSecond: 200 });
+      const surge = hold(pod.container, 400, { perSecond: 100 });
       assert.notEqual(await surge.held, null);
       const ended = () => job.finished.filter(({ id }) => ids.includes(id));
       await until('the eviction', () => ended().length > 0);
-      assert.deepEqual([ended(), surge.isAlive], [[{ id: ids[1], exitStatus: KILLED }], true]);
+      assert.deepEqual([ended(), surge.isAlive], [[{ id: ids[1], exitStatus: PREEMPTED }], true]);
       await surge.stop();
     });
 

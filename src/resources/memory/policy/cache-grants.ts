@@ -1,4 +1,5 @@
 import { type ControlLimits, toleranceOf } from '../../../model/ceilings.js';
+import { type Backoff, nextBackoff } from '../../../model/timing/backoff.js';
 import { MIB } from '../../../model/units.js';
 import type { MemoryEvent, MemorySample, MemoryVerdict } from '../model.js';
 import { growthRoomOf } from './limit.js';
@@ -21,6 +22,8 @@ const WORTH_TRYING_BYTES = 64 * MIB;
 const JUDGED_MS = 15_000;
 // Long enough for a pod's next epoch to find its grant still there.
 const REMEMBER_MS = 600_000;
+// The node's own wait between evictions that may not help, since a pod comes back under a new name.
+const BUDGET = { firstMs: REMEMBER_MS, mostMs: 16 * REMEMBER_MS, forgetMs: 6 * REMEMBER_MS };
 
 /** The node is to have this much available, so that one pod's data fits in the cache. */
 export interface Grant {
@@ -28,6 +31,7 @@ export interface Grant {
   wantBytes: number;
   /** YARN's cache cannot cover it. */
   evicts: boolean;
+  isProven: boolean;
   refaultedAtMs: number;
 }
 
@@ -37,10 +41,18 @@ export interface CacheGrants {
   open: Grant | null;
   granted: ReadonlyMap<string, Grant & { atMs: number }>;
   /** The pods that cannot be helped. Unless that is final, learning the size of their data reopens the case. */
-  excused: ReadonlyMap<string, { thrashedAtMs: number; isFinal: boolean }>;
+  excused: ReadonlyMap<string, { thrashedAtMs: number; isFinal: boolean; waitsForBudget?: boolean }>;
+  /** While it runs, only a proven size is worth an eviction, or nothing if even one of those failed. */
+  budget: (Backoff & { barsProven: boolean }) | null;
 }
 
-export const NO_GRANTS: CacheGrants = { streaks: new Map(), open: null, granted: new Map(), excused: new Map() };
+export const NO_GRANTS: CacheGrants = {
+  streaks: new Map(),
+  open: null,
+  granted: new Map(),
+  excused: new Map(),
+  budget: null,
+};
 
 const wasSized = (grant: Grant | undefined): boolean => grant !== undefined && grant.verdict.missingBytes !== null;
 
@@ -49,9 +61,25 @@ function isConfirmed({ sinceMs, lastMs, samples, scans }: Streak, atMs: number):
   return lastMs === atMs && samples >= CONFIRM.samples && atMs - sinceMs >= (isScanned ? CONFIRM.ms : SURVEY_WAIT_MS);
 }
 
-function estimateFor({ scans, latest }: Streak, { node, yarn, yarnUnreclaimableBytes }: MemorySample): Estimate {
+function estimateFor({ scans, latest }: Streak, { excused }: CacheGrants, sample: MemorySample): Estimate {
+  const { node, yarn, yarnUnreclaimableBytes } = sample;
   const mostBytes = Math.min(latest.ownRoomBytes, node.freeBytes + yarnUnreclaimableBytes + (yarn?.cacheBytes ?? 0));
-  return scans ? estimateMissing(scans, latest.cacheBytes, mostBytes) : { kind: 'unknown' };
+  if (!scans) return { kind: 'unknown' };
+  const estimate = estimateMissing(scans, latest.cacheBytes, mostBytes);
+  // A pod that could not be helped may have read the same files.
+  const mayInherit = [...excused].some(([pod, { waitsForBudget }]) => pod !== latest.pod && !waitsForBudget);
+  return estimate.kind === 'known' && !estimate.isProven && mayInherit ? { kind: 'unknown' } : estimate;
+}
+
+/** A pod that has been given containers, and has no excuse, is seen to gain by them. */
+function isOverBudget({ evicts, isProven, verdict }: Grant, { budget, granted }: CacheGrants, atMs: number): boolean {
+  if (!evicts || !budget || atMs >= budget.untilMs || granted.get(verdict.pod)?.evicts) return false;
+  return budget.barsProven || !isProven;
+}
+
+function spend({ budget }: CacheGrants, atMs: number, barsProven: boolean): CacheGrants['budget'] {
+  const isBarred = budget !== null && atMs < budget.untilMs && budget.barsProven;
+  return { ...nextBackoff(budget, atMs, BUDGET), barsProven: barsProven || isBarred };
 }
 
 /** Why the pod is not to be given more, if it is not. */
@@ -92,6 +120,7 @@ function grantFor(streak: Streak, estimate: Estimate, { granted }: CacheGrants, 
     verdict: { pod, refaultBytesPerSecond: Math.round(streak.meanRefaultBytesPerSecond), missingBytes },
     wantBytes: node.availableBytes + beyondCacheBytes,
     evicts: beyondCacheBytes > 0,
+    isProven: estimate.kind === 'known' && estimate.isProven,
     refaultedAtMs: atMs,
   };
 }
@@ -108,7 +137,7 @@ export function updateGrants(
   const granted = new Map([...before.granted].filter(([, grant]) => atMs - grant.atMs < REMEMBER_MS));
   const excused = new Map([...before.excused].filter(([, { thrashedAtMs }]) => atMs - thrashedAtMs < REMEMBER_MS));
   for (const [pod, excuse] of excused) if (streaks.has(pod)) excused.set(pod, { ...excuse, thrashedAtMs: atMs });
-  const cacheGrants = { streaks, open: before.open, granted, excused };
+  const cacheGrants = { ...before, streaks, granted, excused };
   const events: MemoryEvent[] = [];
 
   if (cacheGrants.open) {
@@ -128,18 +157,36 @@ export function updateGrants(
   const worstFirst = [...streaks].sort(([, a], [, b]) => b.meanRefaultBytesPerSecond - a.meanRefaultBytesPerSecond);
   for (const [pod, streak] of worstFirst.filter(([, one]) => isConfirmed(one, atMs))) {
     if (atMs - streak.sinceMs < (toleranceOf(controlLimits, pod)?.forMs ?? 0)) continue;
-    const estimate = estimateFor(streak, sample);
+    const estimate = estimateFor(streak, cacheGrants, sample);
     const excuse = excused.get(pod);
-    if (excuse && (excuse.isFinal || estimate.kind !== 'known')) continue;
+    if (excuse && !excuse.waitsForBudget && (excuse.isFinal || estimate.kind !== 'known')) continue;
+    const sayExcused = (why: string, forMs: number): void => {
+      if (!excuse?.waitsForBudget) events.push({ type: 'pod_excused', resource: 'memory', pod, forMs, why });
+    };
     const why = excuseFor(streak, estimate, cacheGrants, sample);
     if (why !== null) {
       if (estimate.kind === 'pending') continue;
-      excused.set(pod, { thrashedAtMs: atMs, isFinal: wasSized(granted.get(pod)) });
+      const last = granted.get(pod);
+      if (last?.evicts) cacheGrants.budget = spend(cacheGrants, atMs, last.isProven);
+      excused.set(pod, { thrashedAtMs: atMs, isFinal: wasSized(last) });
       granted.delete(pod);
-      events.push({ type: 'pod_excused', resource: 'memory', pod, forMs: REMEMBER_MS, why });
+      sayExcused(why, REMEMBER_MS);
     } else if (sample.yarnUnreclaimableBytes + (sample.yarn?.cacheBytes ?? 0) >= MARGIN.bytes) {
+      const wanted = grantFor(streak, estimate, cacheGrants, sample);
+      const grant = isOverBudget(wanted, cacheGrants, atMs)
+        ? grantFor(streak, { kind: 'unknown' }, cacheGrants, sample)
+        : wanted;
+      if (isOverBudget(grant, cacheGrants, atMs)) {
+        excused.set(pod, { thrashedAtMs: atMs, isFinal: false, waitsForBudget: true });
+        sayExcused(
+          'the node lost a container for a like pod not long ago',
+          (cacheGrants.budget?.untilMs ?? atMs) - atMs,
+        );
+        continue;
+      }
+      if (grant.evicts && !grant.isProven) cacheGrants.budget = spend(cacheGrants, atMs, false);
       excused.delete(pod);
-      cacheGrants.open = grantFor(streak, estimate, cacheGrants, sample);
+      cacheGrants.open = grant;
       break;
     }
   }

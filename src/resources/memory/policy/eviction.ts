@@ -2,40 +2,67 @@ import type { Container } from '../../../model/containers.js';
 import type { EvictionReason, EvictionSettings } from '../../../model/eviction.js';
 import type { Permissions } from '../../../model/mode.js';
 import { type Backoff, nextBackoff } from '../../../model/timing/backoff.js';
-import { victimsForKilling, victimsForPreemption } from '../../../yarn/containers/policy/victims.js';
+import { inEvictionOrder, victimsForPreemption } from '../../../yarn/containers/policy/victims.js';
 import type { MemoryEvent } from '../model.js';
+import {
+  comingBytes,
+  hasJustStoppedCause,
+  type Kills,
+  killOf,
+  USUAL_FREE_BYTES_PER_SECOND,
+  updateKills,
+  victimsInTime,
+} from './kills.js';
 
-// How long a dip into the headroom must last. A local kill costs the job a failure, so it waits longer.
+// How long a dip must last. A local kill costs the job a failure, so it waits longer.
 const LASTS_MS = { preempt: 250, kill: 1000 };
-// How long a killed container is trusted to free its memory, before another is killed in its stead.
-const TRUST_MS = { imminent: 150, otherwise: 3000 };
 // The figures of a victim and of the node do not move together.
 const SETTLE_MS = 200;
 // The smallest offer still takes a container that the RM cannot preempt. Killing each one would burn the job's attempts.
 const REFILLED = { firstMs: 30_000, mostMs: 600_000, forgetMs: 600_000 };
-// Until the RM has heard of a kill, it must be kept from filling the place.
-const REMEMBER_MS = 5000;
-// A victim that is this slow to free its memory is waiting for a CPU.
-const SLOW_AFTER_MS = 30;
+// A preemption counts against no job, so it is worth one bystander's work. Two are worth more than one failed attempt.
+const MOST_BYSTANDERS = 1;
 
-export interface Eviction {
+export interface Eviction extends Kills {
+  /** Since when memory has been lacking. */
   needSinceMs: number | null;
   asked: { ids: string[]; sinceMs: number } | null;
-  killed: { id: string; atMs: number; unreclaimableBytes: number }[];
   hasWithheld: boolean;
   /** Set when a kill for headroom left no container. Until it ends, the next one is left to the RM. */
   cooldown: Backoff | null;
 }
 
-export const NO_EVICTION: Eviction = { needSinceMs: null, asked: null, killed: [], hasWithheld: false, cooldown: null };
+export const NO_EVICTION: Eviction = {
+  needSinceMs: null,
+  asked: null,
+  killed: [],
+  freeBytesPerSecond: USUAL_FREE_BYTES_PER_SECOND,
+  hasWithheld: false,
+  cooldown: null,
+};
 
 export interface Need {
-  bytes: number;
   reason: EvictionReason;
+  /** What the RM is asked for. */
+  wantedBytes: number;
+  /** The part of it that is worth a local kill. */
+  lackingBytes: number;
+  /** The part of that which a fall is about to take. */
+  foreseenBytes: number;
 }
 
-/** With the time of the figures behind it. */
-type DatedNeed = Need & { atMs: number };
+export interface EvictionInput {
+  atMs: number;
+  /** The node's figures are older than this step, so they do not show what has been freed since. */
+  isStale: boolean;
+  isRising: boolean;
+  leadSeconds: number;
+  containers: readonly Container[];
+  /** Those whose own growth makes the shortage. */
+  causes: readonly string[];
+  permissions: Permissions;
+  settings: EvictionSettings;
+}
 
 export interface EvictionStep {
   state: Eviction;
@@ -46,40 +73,51 @@ export function victimsOf({ asked, killed }: Eviction): string[] {
   return [...(asked?.ids ?? []), ...killed.map(({ id }) => id)];
 }
 
-/** Those that were killed, and still hold much of their memory. */
-export function slowVictimsOf({ killed }: Eviction, containers: readonly Container[], atMs: number): string[] {
-  const heldBytes = (id: string): number => containers.find((one) => one.id === id)?.unreclaimableBytes ?? 0;
-  return killed
-    .filter((one) => atMs - one.atMs >= SLOW_AFTER_MS && heldBytes(one.id) > one.unreclaimableBytes / 4)
-    .map(({ id }) => id);
-}
-
 function disabledReasonFor({ mode, canPreempt }: Permissions, { localKills }: EvictionSettings): string | null {
   if (mode !== 'enforce') return `the mode is ${mode}`;
   return canPreempt || localKills ? null : 'no ResourceManager can preempt, and eviction.localKills is false';
 }
 
-function evict(
-  before: Eviction,
-  need: DatedNeed,
-  living: Container[],
-  atMs: number,
-  permissions: Permissions,
-  settings: EvictionSettings,
-): EvictionStep {
-  const { reason } = need;
-  const state = { ...before, needSinceMs: before.needSinceMs ?? atMs, asked: null };
-  // Any other need has been confirmed already, or cannot wait.
-  const lastedMs = reason === 'headroom' ? atMs - state.needSinceMs : Number.POSITIVE_INFINITY;
-  const isSettling = reason !== 'oom' && before.killed.some((one) => atMs - one.atMs < SETTLE_MS);
-  const first = victimsForPreemption(living, need.bytes);
-  const ids = first.map(({ id }) => id);
-  // An old figure does not show what has been freed since.
-  if (need.atMs < atMs) return { state: { ...state, asked: before.asked }, events: [] };
-  if (ids.length === 0 || isSettling || lastedMs < LASTS_MS.preempt) return { state, events: [] };
-
+/** Who is to go, and whether the RM can be made to take those and few others. */
+function choose(
+  living: readonly Container[],
+  wantedBytes: number,
+  { causes, permissions, settings }: EvictionInput,
+): { first: Container[]; cause: Container | undefined; canPreempt: boolean } {
+  const ordered = inEvictionOrder(living);
+  const place = wantedBytes > 0 ? ordered.findIndex(({ id }) => causes.includes(id)) : -1;
+  const isInReach = place <= MOST_BYSTANDERS;
+  // Without local kills, the RM's own order is the only way to one that is out of its reach.
+  const cause = isInReach || settings.localKills ? ordered[place] : undefined;
+  if (cause && !(isInReach && permissions.canPreempt)) return { first: [cause], cause, canPreempt: false };
+  const first = cause ? ordered.slice(0, place + 1) : victimsForPreemption(living, wantedBytes);
   // The RM allocates nothing for an opportunistic container, so no size makes it take only those.
   const canPreempt = permissions.canPreempt && !first.every(({ isOpportunistic }) => isOpportunistic);
+  return { first, cause, canPreempt };
+}
+
+function evict(before: Eviction, need: Need, input: EvictionInput): EvictionStep {
+  const { atMs, permissions, settings } = input;
+  const { reason } = need;
+  const needSinceMs = need.lackingBytes > 0 ? (before.needSinceMs ?? atMs) : null;
+  const state = { ...before, needSinceMs, asked: null };
+  if (input.isStale) return { state: { ...state, asked: before.asked }, events: [] };
+
+  const living = input.containers.filter(({ id }) => !before.killed.some((one) => one.id === id));
+  const stoppedBytes = hasJustStoppedCause(before, atMs) ? need.foreseenBytes : 0;
+  const countedBytes = comingBytes(before, atMs, reason === 'oom') + stoppedBytes;
+  const due = { bytes: need.lackingBytes - countedBytes, fastBytes: need.foreseenBytes - stoppedBytes };
+  const usual = victimsInTime(before, living, due, input);
+  const { first, cause, canPreempt } = choose(living, Math.max(need.wantedBytes - countedBytes, usual.length), input);
+  const ids = first.map(({ id }) => id);
+
+  // Any other need has been confirmed already, or cannot wait.
+  const lastedMs = reason === 'headroom' ? atMs - (needSinceMs ?? atMs) : Number.POSITIVE_INFINITY;
+  const isConfirmed = need.wantedBytes > need.lackingBytes || lastedMs >= LASTS_MS.preempt;
+  const isSettling = reason !== 'oom' && before.killed.some((one) => atMs - one.atMs < SETTLE_MS);
+  if (ids.length === 0 || isSettling || !isConfirmed || (!canPreempt && usual.length === 0))
+    return { state, events: [] };
+
   const why = disabledReasonFor({ ...permissions, canPreempt }, settings);
   if (why !== null) {
     const events: MemoryEvent[] = before.hasWithheld
@@ -90,50 +128,37 @@ function evict(
   // Each delivery earns the RM its time afresh.
   const isAwaited = before.asked?.ids.every((id) => living.some((one) => one.id === id));
   const sinceMs = before.asked && isAwaited ? before.asked.sinceMs : atMs;
-  const isLate = canPreempt
-    ? atMs - sinceMs >= settings.patienceMs
-    : lastedMs >= Math.min(LASTS_MS.kill, settings.patienceMs);
+  // What a cause takes meanwhile may never come back, as in tmpfs.
+  const waitMs = Math.min(cause ? LASTS_MS.preempt : LASTS_MS.kill, settings.patienceMs);
+  const isLate = canPreempt ? atMs - sinceMs >= settings.patienceMs : lastedMs >= waitMs;
   const takesTheLast = reason === 'headroom' && canPreempt && living.length === 1;
   const isSpared = takesTheLast && atMs < (before.cooldown?.untilMs ?? 0);
-  if (!settings.localKills || isSpared || !(isLate || reason === 'oom')) {
+  if (!settings.localKills || isSpared || usual.length === 0 || !(isLate || reason === 'oom')) {
     return { state: { ...state, asked: canPreempt ? { ids, sinceMs } : null }, events: [] };
   }
-  const victims = victimsForKilling(living, need.bytes);
-  const killed = [...state.killed, ...victims.map(({ id, unreclaimableBytes }) => ({ id, atMs, unreclaimableBytes }))];
+  const kills = (cause ? [cause] : usual).map((victim) => killOf(victim, atMs, cause !== undefined));
   return {
     state: {
       ...state,
-      killed,
+      killed: [...state.killed, ...kills],
       cooldown: takesTheLast ? nextBackoff(before.cooldown, atMs, REFILLED) : before.cooldown,
     },
-    events: victims.map(({ id, unreclaimableBytes }) => ({
+    events: kills.map(({ id, unreclaimableBytes, isCause }) => ({
       type: 'container_evicted',
       resource: 'memory',
       container: id,
       route: 'local',
       reason,
       unreclaimableBytes,
+      ...(isCause && { isCause }),
     })),
   };
 }
 
 /** Chooses victims and their route: the RM where there is time, since that costs the job no failure. */
-export function updateEviction(
-  before: Eviction,
-  need: DatedNeed | null,
-  containers: readonly Container[],
-  atMs: number,
-  permissions: Permissions,
-  settings: EvictionSettings,
-): EvictionStep {
-  const present = new Map(containers.map((container) => [container.id, container]));
-  const killed = before.killed.filter((one) => present.has(one.id) || atMs - one.atMs < REMEMBER_MS);
-  const heldBytes = (id: string): number => present.get(id)?.unreclaimableBytes ?? 0;
-  const trustMs = need?.reason === 'oom' ? TRUST_MS.imminent : TRUST_MS.otherwise;
-  const comingBytes = killed.reduce((sum, one) => sum + (atMs - one.atMs < trustMs ? heldBytes(one.id) : 0), 0);
-
-  const living = containers.filter(({ id }) => !killed.some((one) => one.id === id));
+export function updateEviction(before: Eviction, need: Need | null, input: EvictionInput): EvictionStep {
+  const kills = updateKills(before, input.containers, input.atMs, input.isRising);
   return need
-    ? evict({ ...before, killed }, { ...need, bytes: need.bytes - comingBytes }, living, atMs, permissions, settings)
-    : { state: { ...NO_EVICTION, killed, cooldown: before.cooldown }, events: [] };
+    ? evict({ ...before, ...kills }, need, input)
+    : { state: { ...NO_EVICTION, ...kills, cooldown: before.cooldown }, events: [] };
 }

@@ -1,45 +1,84 @@
 import { smooth } from '../../../model/timing/smoothing.js';
+import type { NodeMemory } from '../model.js';
 import type { Reserve } from './headroom.js';
 
-// From one sample to the next, and from a kill to free memory, with some to spare.
-const LEAD_S = 0.1;
 // The rate of the fall is a mean over two or three samples at the fastest pace.
 const FALL_MS = 40;
-// Of the vital reserve: what must be left at the worst, and how far ahead a fall is believed. Most bursts stop.
-const LAST_PART = 0.25;
+// How far ahead a fall is believed, of the vital reserve. Most bursts stop.
 const MOST_FORESEEN = 1.25;
+// A fall within the reserve counts once it has gone on through two of these.
+const TREND_MS = 150;
+// A preemption takes about two heartbeats, and the call may have to wait for its turn.
+const PREEMPTION_LEAD_S = 15;
+
+interface Trend {
+  atMs: number;
+  availableBytes: number;
+  /** In the last two spans. */
+  bytesPerSecond: [number, number];
+}
 
 /** The node's available memory against the reserve. */
 export interface Shortage {
   atMs: number;
   availableBytes: number;
+  reusedBytes: number;
   fallBytesPerSecond: number;
-  /** Until it has, only the vital part is urgent: the rest may be a mistake in the settings. */
-  hasHadReserve: boolean;
+  isRising: boolean;
+  /** Null while the node has its reserve. */
+  trend: Trend | null;
+  /** The part of the reserve that the node has had. The rest may be a mistake in the settings, so it is not urgent. */
+  hadBytes: number;
   /** What can wait for a planned shrink. */
   excessBytes: number;
-  /** What must come back soon. */
+  /** What must come back soon, if the fall goes on. */
+  wantedBytes: number;
+  /** What must come back soon in any case. */
   lackingBytes: number;
   /** What must come back at once, since the kernel's OOM killer would be quicker than the RM. */
   criticalBytes: number;
+  /** The part of that which the node has not lost yet. */
+  foreseenBytes: number;
 }
 
-export function updateShortage(
-  before: Shortage | null,
-  availableBytes: number,
-  reserve: Reserve,
-  atMs: number,
-): Shortage {
-  const spanMs = before ? atMs - before.atMs : 0;
-  const fall = before && spanMs > 0 ? ((before.availableBytes - availableBytes) * 1e3) / spanMs : 0;
-  // Memory that has just come back must not hide a fall that goes on.
-  const fallBytesPerSecond = smooth(before?.fallBytesPerSecond, Math.max(0, fall), spanMs, FALL_MS);
-  const hasHadReserve = before?.hasHadReserve || availableBytes >= reserve.bytes;
+function updateTrend(before: Trend | null | undefined, atMs: number, availableBytes: number): Trend {
+  if (!before) return { atMs, availableBytes, bytesPerSecond: [0, 0] };
+  const spanMs = atMs - before.atMs;
+  if (spanMs < TREND_MS) return before;
+  const fall = Math.max(0, ((before.availableBytes - availableBytes) * 1e3) / spanMs);
+  return { atMs, availableBytes, bytesPerSecond: [before.bytesPerSecond[1], fall] };
+}
 
-  const foreseenBytes = Math.min(fallBytesPerSecond * LEAD_S, MOST_FORESEEN * reserve.vitalBytes);
-  const underLastBytes = LAST_PART * reserve.vitalBytes + foreseenBytes - availableBytes;
-  const criticalBytes = underLastBytes > 0 ? Math.max(underLastBytes, reserve.vitalBytes - availableBytes) : 0;
-  const lackingBytes = Math.max(0, (hasHadReserve ? reserve.bytes : reserve.vitalBytes) - availableBytes);
-  const excessBytes = Math.max(0, reserve.bytes - availableBytes - lackingBytes);
-  return { atMs, availableBytes, fallBytesPerSecond, hasHadReserve, excessBytes, lackingBytes, criticalBytes };
+export function updateShortage(before: Shortage | null, node: NodeMemory, reserve: Reserve): Shortage {
+  const { atMs, availableBytes, reusedBytes = 0 } = node;
+  const spanMs = before ? atMs - before.atMs : 0;
+  // Memory that a scan has just found to be in use was not lost at this moment.
+  const foundBytes = Math.max(0, reusedBytes - (before?.reusedBytes ?? 0));
+  const lostBytes = before && spanMs > 0 ? before.availableBytes - availableBytes - foundBytes : 0;
+  // Memory that has just come back must not hide a fall that goes on.
+  const fall = lostBytes > 0 ? (lostBytes * 1e3) / spanMs : 0;
+  const fallBytesPerSecond = smooth(before?.fallBytesPerSecond, fall, spanMs, FALL_MS);
+
+  const hadBytes =
+    availableBytes >= reserve.bytes ? reserve.bytes : Math.min(reserve.bytes, before?.hadBytes ?? reserve.vitalBytes);
+  const floorBytes = hadBytes - reserve.slackBytes;
+  const trend = availableBytes < hadBytes ? updateTrend(before?.trend, atMs, availableBytes) : null;
+  const comingBytes = trend ? Math.min(...trend.bytesPerSecond) * PREEMPTION_LEAD_S : 0;
+
+  const aheadBytes = Math.min(fallBytesPerSecond * reserve.leadSeconds, MOST_FORESEEN * reserve.vitalBytes);
+  const criticalBytes = Math.max(0, reserve.lastBytes + aheadBytes - availableBytes);
+  return {
+    atMs,
+    availableBytes,
+    reusedBytes,
+    fallBytesPerSecond,
+    isRising: lostBytes < 0,
+    trend,
+    hadBytes,
+    excessBytes: Math.max(0, reserve.bytes - availableBytes),
+    wantedBytes: Math.max(0, Math.min(hadBytes, floorBytes + comingBytes) - availableBytes),
+    lackingBytes: Math.max(0, floorBytes - availableBytes),
+    criticalBytes,
+    foreseenBytes: Math.min(criticalBytes, aheadBytes),
+  };
 }

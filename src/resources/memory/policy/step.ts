@@ -6,15 +6,18 @@ import { formatBytes, GIB } from '../../../model/units.js';
 import type { MemoryCeiling, MemoryDecision, MemoryEvent, MemoryPlan, MemorySample, MemorySettings } from '../model.js';
 import { type AdmissionHold, updateAdmission } from './admission.js';
 import { type CacheGrants, grantedBytes, NO_GRANTS, podsToScan, updateGrants } from './cache-grants.js';
-import { type Eviction, type Need, NO_EVICTION, slowVictimsOf, updateEviction, victimsOf } from './eviction.js';
+import { type Eviction, type Need, NO_EVICTION, updateEviction, victimsOf } from './eviction.js';
+import { findCauses, type Growth, NO_GROWTH, needsSizes, updateGrowth } from './growth.js';
 import { type Reserve, reserveOf } from './headroom.js';
+import { slowVictimsOf } from './kills.js';
 import { type LimitState, NO_LIMIT, updateLimit } from './limit.js';
 import { type Shortage, updateShortage } from './shortage.js';
 import { isTight } from './thrashing.js';
 
 // The next sample comes before memory that fills at this rate could run out. One thread was measured to fault in
-// about 1 GiB/s, so this is eight of them. Faster falls are left to the kernel's own alarms.
-const WORST_FILL_BYTES_PER_MS = (8 * GIB) / 1e3;
+// about 1 GiB/s, and a node has about a CPU for each 4 GiB, up to what two sockets' memory can take. Faster falls are
+// left to the kernel's own alarms.
+const WORST_FILL = { leastBytesPerSecond: 8 * GIB, nodesPerSecond: 1 / 4, mostBytesPerSecond: 128 * GIB };
 // Pods can only thrash on a full node, and are then read more often.
 const PACE_MS = { least: 15, full: 200, most: 500 };
 // A pod that keeps growing is one episode, however many evictions it takes.
@@ -25,6 +28,7 @@ export interface MemoryState {
   shortage: Shortage | null;
   cacheGrants: CacheGrants;
   limitState: LimitState;
+  growth: Growth;
   eviction: Eviction;
   offer: Offer;
   hold: AdmissionHold | null;
@@ -36,6 +40,7 @@ export const INITIAL_MEMORY_STATE: MemoryState = {
   shortage: null,
   cacheGrants: NO_GRANTS,
   limitState: NO_LIMIT,
+  growth: NO_GROWTH,
   eviction: NO_EVICTION,
   offer: NO_OFFER,
   hold: null,
@@ -53,6 +58,8 @@ export interface MemoryStep {
   isLimitBarred: boolean;
   /** The step is to be taken again, with the containers in its sample. */
   needsContainers: boolean;
+  /** The same, for their sizes alone. */
+  needsSizes: boolean;
   paceMs: number;
   events: MemoryEvent[];
 }
@@ -80,19 +87,26 @@ function plannedCeilings({ controlLimits }: MemorySettings, totalBytes: number):
 
 const lowestOf = (ceilings: MemoryCeiling[]): MemoryCeiling => ceilings.reduce((a, b) => (b.bytes < a.bytes ? b : a));
 
-function needOf({ lackingBytes, criticalBytes, availableBytes }: Shortage, { open }: CacheGrants): Need | null {
-  // Only what averts the OOM kill is worth a failure for the job.
-  if (criticalBytes > 0) return { bytes: criticalBytes, reason: 'oom' };
+function needOf(shortage: Shortage, { open }: CacheGrants, { canPreempt }: Permissions): Need | null {
+  const { availableBytes, lackingBytes, criticalBytes, foreseenBytes } = shortage;
+  // Only what averts the OOM kill is worth a failure for the job at once.
+  if (criticalBytes > 0)
+    return { reason: 'oom', wantedBytes: criticalBytes, lackingBytes: criticalBytes, foreseenBytes };
   const grantBytes = open?.evicts ? open.wantBytes - availableBytes : 0;
-  if (grantBytes > 0) return { bytes: Math.max(grantBytes, lackingBytes), reason: 'thrashing' };
-  return lackingBytes > 0 ? { bytes: lackingBytes, reason: 'headroom' } : null;
+  const bytes = Math.max(grantBytes, lackingBytes);
+  if (grantBytes > 0) return { reason: 'thrashing', wantedBytes: bytes, lackingBytes: bytes, foreseenBytes: 0 };
+  const wantedBytes = canPreempt ? shortage.wantedBytes : lackingBytes;
+  return wantedBytes > 0 ? { reason: 'headroom', wantedBytes, lackingBytes, foreseenBytes: 0 } : null;
 }
 
-/** kubelet counts active cache as used, so YARN's could make it evict a pod. */
-function cacheThatAlarmsKubelet({ node, yarn }: MemorySample, { thresholds, headroomBytes }: Reserve): number {
+/**
+ * kubelet counts active cache as used, so YARN's could make it evict a pod. The kernel keeps most of a large cache
+ * active, so with the whole headroom as the margin this would reclaim for ever.
+ */
+function cacheThatAlarmsKubelet({ node, yarn }: MemorySample, { thresholds, marginBytes }: Reserve): number {
   const threshold = thresholds.find(({ owner }) => owner === 'kubelet');
   if (!threshold || !yarn) return 0;
-  const lackingBytes = threshold.bytes + headroomBytes - (node.availableBytes - node.activeCacheBytes);
+  const lackingBytes = threshold.bytes + marginBytes - (node.availableBytes - node.activeCacheBytes);
   return Math.max(0, Math.min(lackingBytes, yarn.activeCacheBytes));
 }
 
@@ -129,9 +143,11 @@ function paceOf(
   if (node.atMs < atMs) return PACE_MS.least;
   const hardLimitBytes = capabilities.limit === 'hard' ? limitState.limitBytes : null;
   const underLimitBytes = (hardLimitBytes ?? Number.POSITIVE_INFINITY) - (yarn?.unreclaimableBytes ?? 0);
-  const roomBytes = Math.min(node.availableBytes - reserve.vitalBytes / 2, underLimitBytes / 2);
+  const roomBytes = Math.min(node.availableBytes - reserve.marginBytes, underLimitBytes / 2);
   const mostMs = isTight(node, 2 * reserve.vitalBytes) ? PACE_MS.full : PACE_MS.most;
-  return Math.min(mostMs, Math.max(PACE_MS.least, roomBytes / WORST_FILL_BYTES_PER_MS));
+  const { leastBytesPerSecond, nodesPerSecond, mostBytesPerSecond } = WORST_FILL;
+  const fill = Math.min(mostBytesPerSecond, Math.max(leastBytesPerSecond, nodesPerSecond * node.totalBytes));
+  return Math.min(mostMs, Math.max(PACE_MS.least, (roomBytes * 1e3) / fill));
 }
 
 /** The whole memory policy: one sample in, one plan out. */
@@ -147,8 +163,8 @@ export function stepMemory(
     ? { ...given, capabilities: { ...given.capabilities, limit: 'none' } }
     : given;
   const { atMs, node, yarn, yarnUnreclaimableBytes, containers } = sample;
-  const reserve = reserveOf(settings, node.totalBytes);
-  const shortage = updateShortage(before.shortage, node.availableBytes, reserve, node.atMs);
+  const reserve = reserveOf(settings, node);
+  const shortage = updateShortage(before.shortage, node, reserve);
   const { cacheGrants, events: excuses } = updateGrants(
     before.cacheGrants,
     sample,
@@ -162,7 +178,7 @@ export function stepMemory(
   const room = lowestOf(measured);
   const target = lowestOf(ceilings);
 
-  const nodesNeed = needOf(shortage, cacheGrants);
+  const nodesNeed = needOf(shortage, cacheGrants, permissions);
   // With nothing of YARN's on the node, a shortage is not its doing.
   const need = yarnUnreclaimableBytes > 0 || containers?.length ? nodesNeed : null;
   const reason = need?.reason ?? (cacheGrants.open ? 'thrashing' : null);
@@ -174,14 +190,18 @@ export function stepMemory(
     unwantedCacheBytes: cacheThatAlarmsKubelet(sample, reserve),
     isPressed: reason !== null,
   });
-  const evicted = updateEviction(
-    before.eviction,
-    need && { ...need, atMs: node.atMs },
-    containers ?? [],
+  const grown = updateGrowth(before.growth, sample, reserve.vitalBytes);
+  const { growth, causes } = findCauses(grown, sample, need ? (containers ?? []) : [], reserve.vitalBytes);
+  const evicted = updateEviction(before.eviction, need, {
     atMs,
+    isStale: node.atMs < atMs,
+    isRising: shortage.isRising,
+    leadSeconds: reserve.leadSeconds,
+    containers: containers ?? [],
+    causes,
     permissions,
-    settings.eviction,
-  );
+    settings: settings.eviction,
+  });
 
   // As for CPU, the share is of what YARN could have with the pods idle.
   const podsBytes = sample.podsUnreclaimableBytes + Math.max(0, grantBytes - reserve.bytes);
@@ -200,7 +220,7 @@ export function stepMemory(
 
   const ongoing = before.episode && atMs - before.episode.lastMs < EPISODE_GAP_MS ? before.episode : null;
   const episode = reason ? { sinceMs: before.episode?.sinceMs ?? atMs, lastMs: atMs, reason } : ongoing;
-  const state = { atMs, shortage, cacheGrants, limitState, eviction: evicted.state, offer, hold, episode };
+  const state = { atMs, shortage, cacheGrants, limitState, growth, eviction: evicted.state, offer, hold, episode };
   const plan = {
     target,
     ceilings,
@@ -219,9 +239,10 @@ export function stepMemory(
     plan,
     reserve,
     toScan: podsToScan(cacheGrants, atMs),
-    slowVictims: slowVictimsOf(evicted.state, containers ?? [], atMs),
+    slowVictims: slowVictimsOf(evicted.state, atMs),
     isLimitBarred,
     needsContainers: !containers && (nodesNeed !== null || victimsOf(before.eviction).length > 0),
+    needsSizes: needsSizes(growth, sample, reserve.vitalBytes, excessBytes > 0),
     paceMs: plan.killed.length > 0 && need ? PACE_MS.least : paceOf(sample, state, reserve),
     events: [...excuses, ...changes(before, state, plan, reserve), ...evicted.events],
   };

@@ -8,6 +8,8 @@ const LEAST_REFAULTS = { stalled: MIB / 4, unknown: 4 * MIB };
 const LEAST_STALL = 0.05;
 // The part of its cache that a pod must reread each second to be harmed, whatever PSI says.
 const TURNOVER = { calm: 0.25, unknown: 0.01 };
+// Without PSI, a quarter of what a hard disk reads is harm, however large the cache is.
+const MOST_IGNORED_BYTES_PER_SECOND = 32 * MIB;
 // A pod with less room than this under its own limit thrashes on that, and not because of YARN.
 const AT_LIMIT_BYTES = 16 * MIB;
 // A trainer computes between its reads.
@@ -24,7 +26,8 @@ export interface Streak {
 }
 
 export function isRefaulting({ refaultBytesPerSecond: rate, stall, cacheBytes }: PodMemory): boolean {
-  if (stall === undefined) return rate >= Math.max(LEAST_REFAULTS.unknown, TURNOVER.unknown * cacheBytes);
+  const ignored = Math.min(TURNOVER.unknown * cacheBytes, MOST_IGNORED_BYTES_PER_SECOND);
+  if (stall === undefined) return rate >= Math.max(LEAST_REFAULTS.unknown, ignored);
   if (stall >= LEAST_STALL) return rate >= LEAST_REFAULTS.stalled;
   return rate >= Math.max(LEAST_REFAULTS.unknown, TURNOVER.calm * cacheBytes);
 }

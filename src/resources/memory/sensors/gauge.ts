@@ -5,14 +5,20 @@ import {
   parseReading,
   refreshStats,
 } from '../../../cgroup/controllers/memory-stat.js';
+import { countOnlineCpus } from '../../../cgroup/discovery/node-size.js';
 import { parseCount } from '../../../cgroup/formats.js';
 import { fileOf } from '../../../cgroup/tree.js';
+import { system } from '../../../kernel/addon.js';
+import { parseMeminfo } from '../../../kernel/meminfo.js';
 import { OpenFile } from '../../../kernel/open-file.js';
 import type { Hierarchy } from '../../../model/topology.js';
 import { MIB, monotonicMs } from '../../../model/units.js';
 
 const SAMPLES_KEPT = 5;
-const DRIFT_BYTES = 4 * MIB;
+// Each CPU keeps 64 pages of the usage, and as many of memory.stat, to itself.
+const DRIFT = { leastBytes: 4 * MIB, pagesPerCpu: 128 };
+// Less of the kernel's memory than this is not worth telling apart.
+const LEAST_SLAB_BYTES = 32 * MIB;
 // The kernel brings every memory.stat up to date each 2 s.
 const LONGEST_STALE_MS = 2500;
 // A walk through the subtree takes at most a quarter of the time.
@@ -28,6 +34,8 @@ export class MemoryGauge {
   private last: { stat: string; hits: string | undefined; reading: Gauged } | undefined;
   private restsBytes: number[] = [];
   private walkAtMs = 0;
+  private readonly meminfo = new OpenFile('/proc/meminfo');
+  private readonly driftBytes = Math.max(DRIFT.leastBytes, DRIFT.pagesPerCpu * countOnlineCpus() * system().pageSize());
 
   constructor(
     private readonly memory: Hierarchy,
@@ -51,22 +59,20 @@ export class MemoryGauge {
     if (stat === undefined || usedBytes === undefined) return undefined;
     const metLimitAtMs = last && hits !== last.hits ? atMs : (last?.reading.metLimitAtMs ?? Number.NEGATIVE_INFINITY);
     if (stat === last?.stat && atMs - last.reading.atMs < LONGEST_STALE_MS) {
-      const hasMoved = hits !== last.hits || Math.abs(usedBytes - last.reading.usedBytes) > DRIFT_BYTES + slackBytes;
+      const hasMoved =
+        hits !== last.hits || Math.abs(usedBytes - last.reading.usedBytes) > this.driftBytes + slackBytes;
       const reading = hasMoved ? this.addUp(last.reading, usedBytes) : last.reading;
       if (reading) this.last = { stat, hits, reading: { ...reading, atMs, metLimitAtMs } };
       return this.last?.reading;
     }
     const parsed = parseReading(this.memory.version, usedBytes, stat);
     if (!parsed) return undefined;
-    this.restsBytes = [
-      ...this.restsBytes.slice(1 - SAMPLES_KEPT),
-      usedBytes - parsed.cacheBytes - parsed.unreclaimableBytes,
-    ];
-    this.last = {
-      stat,
-      hits,
-      reading: { ...parsed, unreclaimableBytes: parsed.unreclaimableBytes + this.kernelBytes, atMs, metLimitAtMs },
-    };
+    const restBytes = usedBytes - parsed.cacheBytes - parsed.unreclaimableBytes;
+    const slabBytes = this.reclaimableIn(restBytes);
+    this.restsBytes = [...this.restsBytes.slice(1 - SAMPLES_KEPT), restBytes - slabBytes];
+    const unreclaimableBytes = parsed.unreclaimableBytes + this.kernelBytes;
+    const cacheBytes = parsed.cacheBytes + slabBytes;
+    this.last = { stat, hits, reading: { ...parsed, unreclaimableBytes, cacheBytes, atMs, metLimitAtMs } };
     return this.last.reading;
   }
 
@@ -75,7 +81,14 @@ export class MemoryGauge {
   }
 
   close(): void {
-    for (const file of [...Object.values(this.files), ...this.limits]) file.close();
+    for (const file of [...Object.values(this.files), ...this.limits, this.meminfo]) file.close();
+  }
+
+  /** v1 does not show dentries and inodes apart. But a cgroup has no more of the other kinds than the whole machine has. */
+  private reclaimableIn(kernelBytes: number): number {
+    if (this.memory.version !== 1 || kernelBytes < LEAST_SLAB_BYTES) return 0;
+    const { slabReclaimableBytes = 0, kernelUnreclaimableBytes = 0 } = parseMeminfo(this.meminfo.read()) ?? {};
+    return Math.max(0, Math.min(slabReclaimableBytes, kernelBytes - kernelUnreclaimableBytes));
   }
 
   /**
@@ -92,7 +105,7 @@ export class MemoryGauge {
     if (startMs < this.walkAtMs) return undefined;
     const unreclaimableBytes = refreshStats(this.memory, this.path) + this.kernelBytes;
     this.walkAtMs = startMs + WALK_COSTS * (monotonicMs() - startMs);
-    if (unreclaimableBytes < last.unreclaimableBytes - DRIFT_BYTES) return undefined;
+    if (unreclaimableBytes < last.unreclaimableBytes - this.driftBytes) return undefined;
     return { ...last, usedBytes, unreclaimableBytes, cacheBytes: Math.max(0, usedBytes - unreclaimableBytes) };
   }
 }

@@ -1,34 +1,13 @@
-import { parseKeyed } from '../../../cgroup/formats.js';
 import { HandleMap } from '../../../cgroup/handle-map.js';
-import { OpenFile } from '../../../kernel/open-file.js';
 import type { Hierarchy, Topology } from '../../../model/topology.js';
-import type { NodeMemory } from '../model.js';
+import type { LazyFreeScan, NodeMemory } from '../model.js';
 import { MemoryGauge } from './gauge.js';
-
-function parseMeminfo(text: string | undefined, atMs: number): NodeMemory | undefined {
-  const bare = text?.replaceAll(' kB', '');
-  const [totalBytes, availableBytes, freeBytes, activeCacheBytes] = [
-    'MemTotal',
-    'MemAvailable',
-    'MemFree',
-    'Active(file)',
-  ]
-    .map((key) => parseKeyed(bare, `${key}:`))
-    .map((kibibytes) => kibibytes && kibibytes * 1024);
-  if (!totalBytes || availableBytes === undefined || freeBytes === undefined) return undefined;
-  // The kernel's own reserve is free, but not available.
-  return {
-    atMs,
-    totalBytes,
-    availableBytes,
-    freeBytes: Math.min(freeBytes, availableBytes),
-    activeCacheBytes: activeCacheBytes ?? 0,
-  };
-}
+import { MachineMemoryReader } from './machine-memory.js';
 
 /** The memory that the pods and YARN share: the machine's, or that of a cgroup which limits them both. */
 export class NodeMemoryReader {
-  private readonly meminfo = new OpenFile('/proc/meminfo');
+  lazyFreeScan: LazyFreeScan | undefined;
+  private readonly machine = new MachineMemoryReader();
   private readonly limited = new HandleMap<string, MemoryGauge>();
 
   constructor(private readonly memory: Hierarchy | undefined) {}
@@ -43,25 +22,38 @@ export class NodeMemoryReader {
   }
 
   read(atMs: number, slackBytes = 0): NodeMemory | undefined {
-    const machine = parseMeminfo(this.meminfo.read(), atMs);
+    const node = this.readCounters(atMs, slackBytes);
+    const scan = this.lazyFreeScan;
+    if (!node?.lazyFreeBytes || !scan?.reusedBytes) return node;
+    // Reclaim takes both kinds off the file list, and no counter says in which proportion.
+    const reusedBytes = Math.round(scan.reusedBytes * Math.min(1, node.lazyFreeBytes / scan.lazyFreeBytes));
+    return { ...node, reusedBytes, availableBytes: Math.max(node.freeBytes, node.availableBytes - reusedBytes) };
+  }
+
+  close(): void {
+    this.machine.close();
+    this.limited.close();
+  }
+
+  private readCounters(atMs: number, slackBytes: number): NodeMemory | undefined {
+    const machine = this.machine.read();
+    if (!machine) return undefined;
     const [gauge] = this.limited.values();
     const use = gauge?.read(atMs, slackBytes);
     // Each time, since a limit that has been raised would otherwise look like memory that has run out.
     const limitBytes = gauge?.readLimitBytes() ?? Number.POSITIVE_INFINITY;
-    if (!machine || limitBytes >= machine.totalBytes) return machine;
+    const { totalBytes, availableBytes, freeBytes, activeCacheBytes, hugePageBytes, lazyFreeBytes } = machine;
+    if (limitBytes >= totalBytes)
+      return { atMs, totalBytes, availableBytes, freeBytes, activeCacheBytes, hugePageBytes, lazyFreeBytes };
     if (!use) return undefined;
     return {
       atMs: use.atMs,
       totalBytes: limitBytes,
       // The machine may run out first.
-      availableBytes: Math.min(machine.availableBytes, Math.max(0, limitBytes - use.unreclaimableBytes)),
-      freeBytes: Math.min(machine.freeBytes, Math.max(0, limitBytes - use.usedBytes)),
+      availableBytes: Math.min(availableBytes, Math.max(0, limitBytes - use.unreclaimableBytes)),
+      freeBytes: Math.min(freeBytes, Math.max(0, limitBytes - use.usedBytes)),
       activeCacheBytes: use.activeCacheBytes,
+      lazyFreeBytes: use.lazyFreeBytes,
     };
-  }
-
-  close(): void {
-    this.meminfo.close();
-    this.limited.close();
   }
 }

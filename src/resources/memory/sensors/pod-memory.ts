@@ -6,9 +6,10 @@ import {
   readUsedBytes,
   refreshStats,
 } from '../../../cgroup/controllers/memory-stat.js';
-import { parsePressure } from '../../../cgroup/formats.js';
+import { parseKeyed, parsePressure } from '../../../cgroup/formats.js';
 import { HandleMap } from '../../../cgroup/handle-map.js';
 import { childrenOf, readFile } from '../../../cgroup/tree.js';
+import { system } from '../../../kernel/addon.js';
 import { OpenFile } from '../../../kernel/open-file.js';
 import { type Hierarchies, type Hierarchy, isWithin, lineage, type Topology } from '../../../model/topology.js';
 import type { PodMemory } from '../model.js';
@@ -19,9 +20,11 @@ const PODS_PER_SAMPLE = 64;
 const STALE_MS = 2500;
 const LEAST_REFAULT_BYTES_PER_SECOND = 128 * 1024;
 
-interface Reading extends Pick<MemoryReading, 'cacheBytes' | 'refaultedBytes' | 'pagedInBytes'> {
+interface Reading extends Pick<MemoryReading, 'cacheBytes' | 'refaultedBytes' | 'pagedInBytes' | 'faultedBytes'> {
   atMs: number;
   machineRefaultedBytes: number | undefined;
+  /** The machine's faults for NUMA balancing. */
+  hintedBytes: number;
   stallsUs?: (number | undefined)[];
   /** By container: its refaults, or else what it paged in. */
   rereadBytes?: Map<string, number | undefined>;
@@ -32,11 +35,11 @@ function rise(from: number | undefined, to: number | undefined): number | undefi
 }
 
 function refaultBytesPerSecond(from: Reading, to: Reading): number {
+  // NUMA faults bring in no page, so they are not to be taken off what it paged in.
+  const hintedBytes = Math.min(to.hintedBytes - from.hintedBytes, to.faultedBytes - from.faultedBytes);
+  const pagedInBytes = to.pagedInBytes === undefined ? undefined : to.pagedInBytes + Math.max(0, hintedBytes);
   // Where cgroups do not count refaults, its own cannot exceed the machine's, nor what it paged in.
-  const mostBytes = [
-    rise(from.machineRefaultedBytes, to.machineRefaultedBytes),
-    rise(from.pagedInBytes, to.pagedInBytes),
-  ];
+  const mostBytes = [rise(from.machineRefaultedBytes, to.machineRefaultedBytes), rise(from.pagedInBytes, pagedInBytes)];
   const bytes = rise(from.refaultedBytes, to.refaultedBytes) ?? Math.min(...mostBytes.map((most) => most ?? 0));
   return (bytes * 1e3) / (to.atMs - from.atMs);
 }
@@ -72,7 +75,9 @@ export class PodMemoryReader {
       return reading ? { path, reading } : [];
     });
     const isCounted = groups.every(({ reading }) => reading.refaultedBytes !== undefined);
-    const common = { atMs, machineRefaultedBytes: isCounted ? undefined : parseRefaultedBytes(this.vmstat.read()) };
+    const vmstat = isCounted ? undefined : this.vmstat.read();
+    const hintedBytes = (parseKeyed(vmstat, 'numa_hint_faults') ?? 0) * system().pageSize();
+    const common = { atMs, machineRefaultedBytes: parseRefaultedBytes(vmstat), hintedBytes };
     let rate = 0;
     for (const { path, reading } of groups) {
       const before = this.groupReadings.get(path);
@@ -96,9 +101,12 @@ export class PodMemoryReader {
     this.groups.close();
   }
 
-  private readPod(pod: string, common: Pick<Reading, 'atMs' | 'machineRefaultedBytes'>): PodMemory | undefined {
+  private readPod(
+    pod: string,
+    common: Pick<Reading, 'atMs' | 'machineRefaultedBytes' | 'hintedBytes'>,
+  ): PodMemory | undefined {
     const before = this.podReadings.get(pod);
-    const unknown = { cacheBytes: 0, refaultedBytes: undefined, pagedInBytes: undefined };
+    const unknown = { cacheBytes: 0, refaultedBytes: undefined, pagedInBytes: undefined, faultedBytes: 0 };
     const now: Reading = { ...(readMemory(this.memory, pod) ?? unknown), ...common };
     this.podReadings.set(pod, now);
     const spanMs = now.atMs - (before?.atMs ?? Number.NEGATIVE_INFINITY);

@@ -3,7 +3,7 @@ import { type ContainerFacts, type Observed, observedTotal } from '../../../mode
 import type { Hierarchies, Topology } from '../../../model/topology.js';
 import { monotonicMs } from '../../../model/units.js';
 import { ContainerList, type Counted } from '../../../yarn/containers/list.js';
-import type { MemorySample, NodeMemory, Scan } from '../model.js';
+import type { MemorySample, NodeMemory, Scan, ScanResult } from '../model.js';
 import { MemoryGauge } from './gauge.js';
 import { NodeMemoryReader } from './node-memory.js';
 import { PodMemoryReader } from './pod-memory.js';
@@ -12,6 +12,9 @@ import { PodMemoryReader } from './pod-memory.js';
 const PODS_MS = { full: 190, roomy: 900 };
 // A list of containers is kept for this many times what it cost, so that a lasting shortage does not keep the thread busy.
 const LIST_KEPT = { costs: 50, longestMs: 1000 };
+
+const keptUntilMs = (startMs: number): number =>
+  startMs + Math.min(LIST_KEPT.longestMs, LIST_KEPT.costs * (monotonicMs() - startMs));
 
 /** The error that cannot matter, on a node with over a third of its memory to spare. */
 const slackOf = ({ availableBytes, totalBytes }: NodeMemory): number =>
@@ -30,7 +33,7 @@ export class MemorySampler {
   private counted = { atMs: 0, unreclaimableBytes: 0 };
   private observedBytes = 0;
   private slackBytes = 0;
-  private dueAtMs = { pods: 0, containerList: 0 };
+  private dueAtMs = { pods: 0, containerList: 0, sizes: 0 };
 
   /** `moved` holds the killed processes that have been moved out of their containers. */
   constructor(
@@ -65,9 +68,10 @@ export class MemorySampler {
     if (atMs > this.counted.atMs) this.counted = { atMs, unreclaimableBytes };
   }
 
-  /** It goes with the pod's next sample. */
-  addScan(pod: string, scan: Scan): void {
-    this.scans.set(pod, scan);
+  /** It goes with the next sample. */
+  addScan(result: ScanResult): void {
+    if ('pod' in result) this.scans.set(result.pod, result.scan);
+    else this.node.lazyFreeScan = result.lazyFree;
   }
 
   get arePodsKnown(): boolean {
@@ -99,14 +103,21 @@ export class MemorySampler {
     const startMs = monotonicMs();
     const isDue = startMs >= this.dueAtMs.containerList;
     const containers = isDue ? this.containerList.take(this.yarnPath) : this.containerList.refresh(victims);
-    if (isDue)
-      this.dueAtMs.containerList = startMs + Math.min(LIST_KEPT.longestMs, LIST_KEPT.costs * (monotonicMs() - startMs));
+    if (isDue) this.dueAtMs.containerList = keptUntilMs(startMs);
     const inCgroups = containers.filter(({ path }) => !this.containerList.isObserved(path));
     this.counted = {
       atMs: startMs,
       unreclaimableBytes: inCgroups.reduce((sum, { unreclaimableBytes }) => sum + unreclaimableBytes, 0),
     };
     return { ...reading, ...this.readUse(reading.atMs), containers };
+  }
+
+  withSizes(reading: MemoryReadings): MemoryReadings {
+    const startMs = monotonicMs();
+    if (startMs < this.dueAtMs.sizes) return reading;
+    const sizes = this.containerList.sizesIn(this.yarnPath);
+    this.dueAtMs.sizes = keptUntilMs(startMs);
+    return { ...reading, sizes };
   }
 
   close(): void {

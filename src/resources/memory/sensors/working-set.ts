@@ -15,6 +15,8 @@ const OWNER_MAY_READ = 0o400;
 
 type Files = Map<number, number>;
 
+const totalOf = (files: Files): number => [...files.values()].reduce((sum, bytes) => sum + bytes, 0);
+
 /** Mapped files by inode. Those with code in them are libraries, of which little is ever read. */
 export function parseMappedData(maps: string): Files {
   const files: Files = new Map();
@@ -29,7 +31,8 @@ export function parseMappedData(maps: string): Files {
   return files;
 }
 
-async function readOpenData(pid: number): Promise<Files> {
+/** Adds the position in each file to `passed`. */
+async function readOpenData(pid: number, passed: Files): Promise<Files> {
   const files: Files = new Map();
   for (const fd of (await readdir(`/proc/${pid}/fd`)).slice(0, MOST.descriptors)) {
     const link = `/proc/${pid}/fd/${fd}`;
@@ -37,7 +40,12 @@ async function readOpenData(pid: number): Promise<Files> {
       const file = system().cachedFile(link);
       if (!file || file.bytes < LEAST_FILE_BYTES) continue;
       const isRead = ((await lstat(link)).mode & OWNER_MAY_READ) !== 0;
-      if (isRead && !NOT_ON_DISK.test(await readlink(link))) files.set(file.inode, file.bytes);
+      if (!isRead || NOT_ON_DISK.test(await readlink(link))) continue;
+      files.set(file.inode, file.bytes);
+      const position = Number(
+        /^pos:\s+(\d{1,15})$/m.exec(await readFile(`/proc/${pid}/fdinfo/${fd}`, 'utf8'))?.[1] ?? 0,
+      );
+      passed.set(file.inode, Math.max(passed.get(file.inode) ?? 0, Math.min(position, file.bytes)));
     } catch {
       // Closed meanwhile.
     }
@@ -50,8 +58,9 @@ export async function scanPod({ cpu, memory }: Hierarchies, pod: string): Promis
   const pids = processesIn(cpu, pod).slice(0, MOST.processes);
   const read = (pid: number, file: string): Promise<string> => readFile(`/proc/${pid}/${file}`, 'utf8').catch(() => '');
   const files: Files = new Map();
+  const passed: Files = new Map();
   for (const pid of pids) {
-    const open = await readOpenData(pid).catch((): Files => new Map());
+    const open = await readOpenData(pid, passed).catch((): Files => new Map());
     for (const [inode, bytes] of [...parseMappedData(await read(pid, 'maps')), ...open]) {
       if (bytes >= LEAST_FILE_BYTES) files.set(inode, Math.max(bytes, files.get(inode) ?? 0));
     }
@@ -65,6 +74,7 @@ export async function scanPod({ cpu, memory }: Hierarchies, pod: string): Promis
     readBytes: total('read_bytes'),
     writtenBytes: total('write_bytes'),
     refaultedBytes,
-    files: { bytes: [...files.values()].reduce((sum, bytes) => sum + bytes, 0), key: [...files.keys()].sort().join() },
+    files: { bytes: totalOf(files), key: [...files.keys()].sort().join() },
+    passedBytes: totalOf(passed),
   };
 }

@@ -44,7 +44,7 @@ export function firstCovering<One>(items: readonly One[], need: number, sizeOf: 
   });
 }
 
-const isWorthEnding = ({ unreclaimableBytes }: Container): boolean => unreclaimableBytes >= LEAST_VICTIM_BYTES;
+export const isWorthEnding = ({ unreclaimableBytes }: Container): boolean => unreclaimableBytes >= LEAST_VICTIM_BYTES;
 
 /** The RM takes containers strictly in order, so small ones may have to go to reach a large one. */
 export function victimsForPreemption(containers: readonly Container[], needBytes: number): Container[] {

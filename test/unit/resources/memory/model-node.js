@@ -19,6 +19,8 @@ export class Node {
   atMs = 0;
   podMib = 0;
   yarnCacheMib = 0;
+  /** Charged to YARN, and freed by no kill. */
+  tmpfsMib = 0;
   events = [];
   pod = () => undefined;
 
@@ -28,7 +30,7 @@ export class Node {
   }
 
   get unreclaimableBytes() {
-    return this.containers.reduce((sum, { unreclaimableBytes }) => sum + unreclaimableBytes, 0);
+    return this.containers.reduce((sum, { unreclaimableBytes }) => sum + unreclaimableBytes, this.tmpfsMib * MIB);
   }
 
   get evicted() {
@@ -53,6 +55,9 @@ export class Node {
         yarnUnreclaimableBytes: unreclaimableBytes,
         podsUnreclaimableBytes: this.podMib * MIB,
         pods: pod?.refaultBytesPerSecond && atMs % 200 === 0 ? [pod] : [],
+        sizes: Object.fromEntries(
+          containers.map(({ id, unreclaimableBytes: bytes, tmpfsBytes = 0 }) => [id, bytes + tmpfsBytes]),
+        ),
         capabilities: { limit: this.limit, canReclaim: true },
       };
       const { state, plan, events } = stepMemory(this.state, sample, this.settings, this.permissions);
@@ -65,19 +70,22 @@ export class Node {
   }
 
   /** A pod that goes round its data at 500 MiB/s until all of it fits. `shows` is what scans can see. */
-  reads(dataMib, { shows = ['counters', 'files'], ownRoomBytes = Infinity } = {}) {
+  reads(
+    dataMib,
+    { shows = ['counters', 'files'], ownRoomBytes = Infinity, name = '/pod', firstReadMib = dataMib } = {},
+  ) {
     this.pod = (roomBytes) => {
       const cacheBytes = Math.min(roomBytes, dataMib * MIB);
       const refaultedBytes = this.atMs * 0.5 * MIB;
       const scan = {
-        readBytes: dataMib * MIB + refaultedBytes,
+        readBytes: firstReadMib * MIB + refaultedBytes,
         writtenBytes: 0,
         refaultedBytes: shows.includes('counters') ? refaultedBytes : undefined,
         files: { bytes: shows.includes('files') ? dataMib * MIB : 0, key: '' },
       };
       const refaultBytesPerSecond = cacheBytes < dataMib * MIB ? 500 * MIB : 0;
       return {
-        pod: '/pod',
+        pod: name,
         cacheBytes,
         refaultBytesPerSecond,
         cacheGrowthBytesPerSecond: 0,

@@ -14,7 +14,8 @@ const grow = (perSecond, toMib) => (node) => {
 const FULL = [750, 750, 750, 750, 750];
 
 test('the reserve is the headroom, 256 MiB at least, above the highest threshold', () => {
-  const mebibytes = (settings, totalMib) => reserveOf({ ...SETTINGS, ...settings }, totalMib * MIB).bytes / MIB;
+  const mebibytes = (settings, totalMib) =>
+    reserveOf({ ...SETTINGS, ...settings }, { totalBytes: totalMib * MIB }).bytes / MIB;
   assert.deepEqual([mebibytes({}, 1000), mebibytes({}, 100_000)], [256, 5000]);
   const thresholds = [{ available: { bytes: 100 * MIB } }, { available: { fraction: 0.3 } }];
   assert.equal(mebibytes({ thresholds, headroom: { bytes: 128 * MIB } }, 1000), 428);
@@ -168,12 +169,12 @@ for (const shows of [['counters', 'files'], ['counters'], ['files']]) {
   });
 }
 
-test('a trainer is helped again when a surviving container grows into its cache', () => {
+test('a trainer is helped again when a surviving container grows into its cache, and that one goes', () => {
   const node = new Node(FULL).reads(1500).run(4000);
   node.containers[0] = container(1, 1500);
-  assert.deepEqual(node.run(4000).evicted, ['5 thrashing', '4 thrashing', '3 thrashing']);
-  node.containers[0] = container(1, 2600);
-  assert.equal(node.run(4000).evicted.length, 4);
+  assert.deepEqual(node.run(4000).evicted, ['5 thrashing', '4 thrashing', '1 thrashing']);
+  node.containers[0] = container(2, 2200);
+  assert.deepEqual(node.run(4000).evicted.slice(3), ['2 thrashing']);
 });
 
 test('where YARN’s cache is enough for the trainer, no container dies', () => {

@@ -1,0 +1,41 @@
+import type { Hierarchies } from '../../../model/topology.js';
+import { monotonicMs } from '../../../model/units.js';
+import type { ScanRequest, ScanResult } from '../model.js';
+import { scanLazyFree } from './lazy-free.js';
+import { scanPod } from './working-set.js';
+
+// A walk through the page tables of 100 GiB takes about a second.
+const LAZY_FREE_COSTS = 20;
+
+/** Runs one scan at a time, so that reads which hang cannot use up Node's few threads for files. */
+export class MemoryScanner {
+  private readonly waiting = new Map<string, ScanRequest>();
+  private lazyFreeDueAtMs = 0;
+
+  constructor(
+    private readonly hierarchies: Hierarchies,
+    private readonly onResult: (result: ScanResult) => void,
+  ) {}
+
+  async request(request: ScanRequest): Promise<void> {
+    const isBusy = this.waiting.size > 0;
+    this.waiting.set(JSON.stringify(request), request);
+    if (isBusy) return;
+    for (const [key, next] of this.waiting) {
+      // The policy does without a scan that fails.
+      const result = await this.scan(next).catch(() => undefined);
+      if (result) this.onResult(result);
+      this.waiting.delete(key);
+    }
+  }
+
+  private async scan(request: ScanRequest): Promise<ScanResult | undefined> {
+    if ('pod' in request) return { ...request, scan: await scanPod(this.hierarchies, request.pod) };
+    const { memory } = this.hierarchies;
+    const startMs = monotonicMs();
+    if (!memory || startMs < this.lazyFreeDueAtMs) return undefined;
+    const lazyFree = await scanLazyFree(memory, request.lazyFreeIn);
+    this.lazyFreeDueAtMs = startMs + LAZY_FREE_COSTS * (monotonicMs() - startMs);
+    return { lazyFree };
+  }
+}
