@@ -7,9 +7,13 @@ import { compile, fetchJars } from './java.js';
 import { findJdk, setUpJdk } from './jdk.js';
 
 const POM = join(projectDir, 'test/rigs/hadoop/pom.xml');
-const SOURCES = ['hadoop/ShellJob', 'hadoop/BusyJvm', 'frameworks/MapReduceSums', 'frameworks/Gate'].map((name) =>
-  join(projectDir, `test/rigs/${name}.java`),
-);
+const SOURCES = [
+  'hadoop/ShellJob',
+  'hadoop/BusyJvm',
+  'hadoop/HeapJvm',
+  'frameworks/MapReduceSums',
+  'frameworks/Gate',
+].map((name) => join(projectDir, `test/rigs/${name}.java`));
 
 export const hadoopVersion = process.env.HADOOP_VERSION || '3.4.2';
 /** A release from before the REST resize. */

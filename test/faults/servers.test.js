@@ -82,7 +82,7 @@ async function proveProtection(daemon, { pod, yarn, containers }) {
   await untilUnlimited(yarn);
   await work.stop();
 
-  const claim = hold(pod.container, 480, { perSecond: 500 });
+  const claim = hold(pod.container, 600, { perSecond: 500 });
   await until('an eviction', () => daemon.events('container_evicted').length > 0 && !containers[1].isAlive);
   assert.notEqual(await claim.held, null);
   assert.ok(claim.isAlive);

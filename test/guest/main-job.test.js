@@ -51,11 +51,11 @@ test('by default YARN is in the idle class and its offer falls, and restore undo
 });
 
 test('a growing pod gets its memory from the newest container', async () => {
-  // The node keeps 256 MiB free, so there is room for the pod and one container.
+  // The node keeps 128 MiB free at least, so there is room for the pod and one container.
   const { pod, yarn } = smallNode(1024);
   const [old, young] = await fill(yarn, [240, 240]);
   const daemon = await startDaemon();
-  const claim = hold(pod.container, 400, { perSecond: 100 });
+  const claim = hold(pod.container, 440, { perSecond: 100 });
   assert.notEqual(await claim.held, null);
   await until('the eviction', () => young.cgroup.pids.length === 0 && daemon.events('container_evicted').length > 0);
   await until('the pressure to end', () => daemon.events('pressure_ended').some((one) => one.resource === 'memory'));

@@ -108,6 +108,21 @@ test('it warns until koordlet would count YARN as batch work', async () => {
   await until('no warning', async () => (await daemon.metric('cotenant_koordlet_miscounts_yarn')) === 0);
 });
 
+test('koordlet’s memory threshold comes from the ConfigMap, while its strategy is enabled', async () => {
+  await scene.setPool('500', '4Gi');
+  const daemon = await scene.start();
+  const { node, reserveBytes: headroomBytes } = (await daemon.status()).memory;
+  for (const [clusterStrategy, part] of [
+    [{ enable: true }, 0.3],
+    [{ enable: true, memoryEvictThresholdPercent: 90 }, 0.1],
+    [{ enable: false, memoryEvictThresholdPercent: 90 }, 0],
+  ]) {
+    await scene.setConfig({ 'resource-threshold-config': { clusterStrategy } });
+    const expectedBytes = headroomBytes + Math.round(part * node.totalBytes);
+    await until('the reserve', async () => (await daemon.status()).memory.reserveBytes === expectedBytes);
+  }
+});
+
 test('under besteffort, koordlet can always lower the tier’s quota, and YARN keeps to its limit all the same', async () => {
   const [tier, yarn] = [new Cgroup('/kubepods/besteffort'), yarnAt('/kubepods/besteffort/hadoop-yarn')];
   await scene.setPool('500', '4Gi');

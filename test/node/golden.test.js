@@ -64,7 +64,7 @@ test('the release’s names for CPU pressure', async () => {
 test('the release’s names for a shortage of memory, and for an eviction', async () => {
   const { pod, yarn } = smallNode(1024);
   await fill(yarn, [160, 160]);
-  await hold(pod.container, 480).held;
+  await hold(pod.container, 600).held;
   const sparing = await startDaemon({ ...QUICK, ...NO_DISK, 'eviction.localKills': false });
   await pinStatus('memory', ({ memory }) => memory.pressure && memory.presentLimitBytes && memory.offerShare !== null);
   await pinEvents('memory', sparing, [

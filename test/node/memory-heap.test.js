@@ -1,7 +1,7 @@
-// A node of 1024 MiB keeps 256 free, so the pods and YARN have 768 between them.
+// A node of 1024 MiB has a headroom of 256, and evicts at once for 128 of that unless it is stated.
 import assert from 'node:assert/strict';
 import { once } from 'node:events';
-import { readFileSync, rmdirSync, writeFileSync } from 'node:fs';
+import { copyFileSync, readFileSync, rmdirSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { dirname, join } from 'node:path';
 import { test } from 'node:test';
@@ -11,12 +11,13 @@ import { cotenant, setArgs } from '../rigs/cli.js';
 import { STATE_DIR, startDaemon } from '../rigs/daemon.js';
 import { spin, startIn } from '../rigs/loads.js';
 import { fill, heapOf, hold, LIMIT_FILE, limitOf, living, MEMORY_LOAD, MIB, smallNode } from '../rigs/memory.js';
-import { cleanUpAfterEach } from '../rigs/scene.js';
+import { cleanUpAfterEach, whileItRuns } from '../rigs/scene.js';
 import { until } from '../rigs/wait.js';
 
 cleanUpAfterEach();
 
 const GENTLY = { perSecond: 100 };
+const STATED = { 'memory.headroom': '256Mi' };
 const scoreOf = ({ pid }) => Number(readFileSync(`/proc/${pid}/oom_score_adj`, 'utf8'));
 const untilCalm = (daemon) =>
   until('the pressure to end', () => daemon.events('pressure_ended').some(({ resource }) => resource === 'memory'));
@@ -32,7 +33,7 @@ test('a growing pod gets its memory from as few containers as will do, in order,
   await until('the containers to be known', () => scoreOf(master) === 1000);
   assert.deepEqual(daemon.events('container_evicted'), []);
 
-  const claim = hold(pod.container, 360, GENTLY);
+  const claim = hold(pod.container, 420, GENTLY);
   assert.notEqual(await claim.held, null);
   await until('the headroom', () => heapOf(yarn) < 400 * MIB && young.cgroup.pids.length === 0);
   await untilCalm(daemon);
@@ -54,11 +55,22 @@ test('a growing pod gets its memory from as few containers as will do, in order,
   assert.match((await cotenant(['status'])).stdout, /headroom: \d+ MiB \(binds\)/);
 });
 
+test('a pod that settles within the default headroom closes the node, and costs no container', async () => {
+  const { pod, yarn } = smallNode(1024);
+  const containers = await fill(yarn, [160, 160]);
+  const daemon = await startDaemon();
+  await hold(pod.container, 500, GENTLY).held;
+  await until('a closed node', async () => (await daemon.status()).memory.admission === 'closed');
+  spin(pod.container, 1);
+  await whileItRuns(pod.container, 1500);
+  assert.deepEqual([living(containers), daemon.events('container_evicted')], [[true, true], []]);
+});
+
 test('only enforce evicts, or sets a limit that could kill; observe and a stop put everything back', async () => {
   const { pod, yarn } = smallNode(1024);
   yarn.write(LIMIT_FILE, 1000 * MIB);
   const containers = await fill(yarn, [160, 160], { prefix: ['choom', '-n', '300', '--'] });
-  const daemon = await startDaemon({ mode: 'throttle' });
+  const daemon = await startDaemon({ ...STATED, mode: 'throttle' });
   await hold(pod.container, 480, GENTLY).held;
   await until('the shortage', () => daemon.events('eviction_withheld').length > 0);
   // On v1 the kernel would kill what outgrows a limit.
@@ -84,7 +96,7 @@ test('only enforce evicts, or sets a limit that could kill; observe and a stop p
 test('a limit follows a heap that grows', async () => {
   const { pod, yarn } = smallNode(1024);
   const containers = await fill(yarn, [160, 160]);
-  await startDaemon({ 'eviction.localKills': false });
+  await startDaemon({ ...STATED, 'eviction.localKills': false });
   await hold(pod.container, 480, GENTLY).held;
   await until('the limit', () => limitOf(yarn) < Infinity);
   assert.notEqual(await hold(containers[0].cgroup, 128, GENTLY).held, null);
@@ -101,7 +113,7 @@ test('a victim that is slow to exit gets the CPU for it alone, and the rest of Y
   const pin = startIn(new Cgroup('/system.slice'), [MEMORY_LOAD, 'pin', containers[1].pid]);
   try {
     await once(pin.stdout, 'data');
-    hold(pod.container, 420, GENTLY);
+    hold(pod.container, 520, GENTLY);
     const quotas = new Set();
     const isMoved = () => Cgroup.of(containers[1].pid).path === Cgroup.of(daemon.pid).path;
     await until('the victim to be moved', () => quotas.add(yarn.quotaCores) && isMoved(), 60_000, 1);
@@ -118,7 +130,7 @@ test('without local kills nothing dies, and after SIGKILL a restore lifts the li
   const { pod, yarn } = smallNode(1024);
   const containers = await fill(yarn, [320]);
   await hold(pod.container, 480).held;
-  const daemon = await startDaemon({ 'eviction.localKills': false });
+  const daemon = await startDaemon({ ...STATED, 'eviction.localKills': false });
   await until('the limit', () => limitOf(yarn) < Infinity && scoreOf(containers[0]) === 1000);
   await until('the refusal', () => daemon.said(/not evicted: .*eviction.localKills is false/).length > 0);
   await daemon.stop('SIGKILL');
@@ -136,7 +148,7 @@ test('the memory of a victim that cannot exit is freed for it, so no other has t
   const pin = startIn(new Cgroup('/system.slice'), [MEMORY_LOAD, 'pin', containers[1].pid]);
   try {
     await once(pin.stdout, 'data');
-    await hold(pod.container, 480).held;
+    await hold(pod.container, 600).held;
     const daemon = await startDaemon();
     await until('its memory', () => heapOf(containers[1].cgroup) < 16 * MIB);
     await untilCalm(daemon);
@@ -161,6 +173,30 @@ test('check shows the arithmetic, with kubelet’s threshold from its own file',
   );
 });
 
+test('kubelet’s threshold comes from its running process, and follows a restart, but not a pod of that name', async () => {
+  const { pod } = smallNode(3072);
+  // A shell stands in for it, since that takes any arguments.
+  const kubelet = join(tmpdir(), 'kubelet');
+  copyFileSync('/bin/sh', kubelet);
+  const start = (cgroup, size) =>
+    startIn(cgroup, [
+      kubelet,
+      '-c',
+      'while :; do sleep 1; done',
+      'kubelet',
+      `--eviction-hard=memory.available<${size}`,
+    ]);
+  start(pod.container, '900Mi');
+  const first = start(Cgroup.make('/kubelet.service'), '300Mi');
+  const daemon = await startDaemon();
+  const untilReserve = (mebibytes) =>
+    until('the reserve', async () => (await daemon.status()).memory.reserveBytes === (256 + mebibytes) * MIB);
+  await untilReserve(300);
+  await first.stop();
+  start(new Cgroup('/kubelet.service'), '400Mi');
+  await untilReserve(400);
+});
+
 if (!isV2) {
   test('containers are evicted where YARN has a CPU cgroup and no memory cgroup', async () => {
     const { pod, yarn } = smallNode(1024);
@@ -175,7 +211,7 @@ if (!isV2) {
     rmdirSync(dirname(yarn.file('memory.stat')));
     const daemon = await startDaemon();
     assert.match((await daemon.status()).memory.limitObstacle, /no memory cgroup/);
-    assert.notEqual(await hold(pod.container, 360, GENTLY).held, null);
+    assert.notEqual(await hold(pod.container, 440, GENTLY).held, null);
     await containers[2].exited;
     await untilCalm(daemon);
     assert.deepEqual(living(containers), [true, true, false]);
@@ -187,7 +223,7 @@ if (!isV2) {
     // As the NodeManager does.
     yarn.write('memory.oom_control', 1);
     yarn.write(LIMIT_FILE, 1000 * MIB);
-    await hold(pod.container, 480).held;
+    await hold(pod.container, 600).held;
     const daemon = await startDaemon();
     await containers[1].exited;
     assert.equal(limitOf(yarn), 1000 * MIB);

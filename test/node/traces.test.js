@@ -34,7 +34,7 @@ const PRESSURES = {
     other: [{ mode: 'throttle', 'memory.headroom': '64Mi' }, 'killed'],
     async press({ pod, yarn }) {
       const containers = await fill(yarn, [250, 250]);
-      hold(pod.container, 360, { perSecond: 200 });
+      hold(pod.container, 410, { perSecond: 200 });
       await Promise.race(containers.map(({ exited }) => exited));
     },
   },

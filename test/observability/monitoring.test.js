@@ -58,7 +58,7 @@ test('observe counts what it would have done, and an eviction ends as a webhook 
   await monitoring.untilTrue('cotenant_cpu_over_limit_seconds_total > 0');
   await Promise.all(loads.map((load) => load.stop()));
   await fill(yarn, [250, 250]);
-  const claim = hold(pod.container, 360, { perSecond: 200 });
+  const claim = hold(pod.container, 410, { perSecond: 200 });
   await monitoring.untilTrue('cotenant_containers_spared_total > 0');
   assert.deepEqual(daemon.events('container_evicted'), []);
 

@@ -89,24 +89,27 @@ export async function fillsTmpfs(start) {
   }
 }
 
-/** Four pods in turn read `files`, which the node cannot hold, for as long as the daemon needs to judge each. */
+/** Four pods in turn read `files`, for as long as the daemon needs to judge each. Resolves to whether all lived. */
+export async function streamInTurn(files) {
+  for (let turn = 0; turn < 4; turn++) {
+    const pod = makePod('/node');
+    const reader = memory.scan(pod.container, files);
+    const untilMs = performance.now() + (isEmulated ? 20_000 : 7000);
+    const isDone = () => reader.bytesRead() > 1200 * MIB && performance.now() > untilMs;
+    await until('a turn', () => isDone() || (reader.bytesRead() > 0 && pod.container.pids.length === 0), LONG_MS, 100);
+    const hasLived = pod.container.pids.length > 0;
+    await pod.remove();
+    if (!hasLived) return false;
+  }
+  return true;
+}
+
+/** On a node that cannot hold the files. */
 export async function streams(start, files) {
   const { yarn } = memory.smallNode(1024);
   const containers = await fill(yarn, Array(6).fill(100), FIRST_TO_GO);
   const daemon = await start();
-  let podLives = true;
-  for (let turn = 0; turn < 4; turn++) {
-    const pod = makePod('/node');
-    const reader = memory.scan(pod.container, files);
-    void reader.exited.then(([status]) => {
-      podLives &&= status === null && reader.isStopped === true;
-    });
-    const untilMs = performance.now() + (isEmulated ? 20_000 : 7000);
-    await until('a turn', () => reader.bytesRead() > 1200 * MIB && performance.now() > untilMs, LONG_MS, 100);
-    reader.isStopped = true;
-    await reader.stop();
-    await pod.remove();
-  }
+  const podLives = await streamInTurn(files);
   await settle(daemon);
   return { podLives, lost: lostOf(containers) };
 }

@@ -84,6 +84,8 @@ static int dentries(long count, const char *directory) {
   for (long i = 0; i < count; i++) {
     snprintf(name, sizeof(name), "%0180ld", i);
     if (fd < 0 || !faccessat(fd, name, F_OK, 0)) return 1;
+    // As any real program does, so that memory.stat keeps changing.
+    if (i % 1000 == 0) munmap(mmap(NULL, MIB, PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_POPULATE, -1, 0), MIB);
   }
   done();
 }

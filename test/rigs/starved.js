@@ -14,11 +14,13 @@ function numbersFrom({ stdout }) {
 }
 
 /** With the JVM's own choice of collector and compilers, as a job's has. */
-export function busyJvmArgv() {
+export function jvmArgv(mainClass, heap, more = []) {
   const { javaHome, classpath } = installedHadoop();
-  const flags = ['-Xmx256m', '-XX:-UsePerfData', '-XX:-UseContainerSupport'];
-  return [join(javaHome, 'bin/java'), ...flags, '-cp', classpath.slice(0, 1).join(delimiter), 'BusyJvm'];
+  const flags = [`-Xmx${heap}`, '-XX:-UsePerfData', '-XX:-UseContainerSupport', ...more];
+  return [join(javaHome, 'bin/java'), ...flags, '-cp', classpath.slice(0, 1).join(delimiter), mainClass];
 }
+
+export const busyJvmArgv = () => jvmArgv('BusyJvm', '256m');
 
 /** Each in a container of its own. Resolves once they are past their start. */
 export async function startBusyJvms(count) {

@@ -1,11 +1,14 @@
 // The mix. Each function is one round, and is run over and over beside all the others.
 import assert from 'node:assert/strict';
-import { writeFileSync } from 'node:fs';
+import { rmSync, writeFileSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
 import { cotenant } from '../rigs/cli.js';
 import { fetchText } from '../rigs/daemon.js';
+import { diskFolder } from '../rigs/disks.js';
 import { batch, PODS, POLICIES } from '../rigs/kube-scene.js';
 import { LOAD, serve, spin, train } from '../rigs/loads.js';
-import { hold, MEMORY_LOAD, UNTIL_ADOPTED } from '../rigs/memory.js';
+import { hold, MEMORY_LOAD, scan, startLoad, UNTIL_ADOPTED, writeData } from '../rigs/memory.js';
 import { until } from '../rigs/wait.js';
 import { FILLED_MIB } from './soak-node.js';
 
@@ -73,6 +76,35 @@ async function memoryClaim({ node, dice, pause, isOver }) {
   await pause(dice.between(10_000, 30_000));
 }
 
+let stream;
+
+/** Pods whose memory the kernel can drop. */
+async function droppable({ node, dice, pause }) {
+  stream ??= writeData(join(diskFolder(), 'stream'), 2000);
+  await node.runPod('droppable', {}, async (container) => {
+    const kind = dice.oneOf('lazy', 'holes', 'stream');
+    if (kind === 'stream') scan(container, [stream]);
+    else await startLoad(container, [MEMORY_LOAD, kind, 1600]).held;
+    await pause(dice.between(2000, 7000));
+  });
+  node.count('pods with droppable memory');
+  await pause(dice.between(20_000, 60_000));
+}
+
+/** A container that takes more than the node has, in its heap or in tmpfs. */
+async function runaway({ hadoop, node, dice, pause }) {
+  await pause(dice.between(20_000, 60_000));
+  const file = join(tmpdir(), 'runaway');
+  const spill = `for n in $(seq 160); do head -c 10M /dev/zero >>${file}; sleep 0.05; done`;
+  const job = await hadoop.submit();
+  job.request({ command: `${UNTIL_ADOPTED}; ${dice.oneOf(`exec ${MEMORY_LOAD} hold 1600 200 1 0`, spill)}` });
+  // The node may be closed to it.
+  for (let waits = 0; waits < 300 && job.finished.length === 0; waits++) await pause(100);
+  if (job.finished.length > 0) node.count('runaway containers');
+  await job.stop();
+  rmSync(file, { force: true });
+}
+
 async function scrape({ node, dice, pause }) {
   for (const path of ['/metrics', '/readyz', '/healthz']) assert.equal((await fetchText(path)).status, 200, path);
   node.count('scrapes');
@@ -131,6 +163,8 @@ export const MIX = [
   service,
   cpuBurst,
   memoryClaim,
+  droppable,
+  runaway,
   scrape,
   status,
   operatorHold,

@@ -35,7 +35,7 @@ const MOST_GARBAGE_MIB = 32;
 const MUST_HAPPEN = [
   ...['pods', 'containers', 'containers finished', 'CPU bursts', 'memory claims met', 'scrapes', 'status calls'],
   ...['holds', 'policy changes', 'reloads', 'adoptions', 'CPU pressure events', 'memory pressure events'],
-  ...['CPU limit changes', 'evictions', 'resizes'],
+  ...['CPU limit changes', 'evictions', 'resizes', 'pods with droppable memory'],
 ];
 
 const hadoop = new ClusterScene({ vcores: 16 });

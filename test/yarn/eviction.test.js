@@ -1,4 +1,4 @@
-// Real containers with real heaps, on a node of 1536 MiB that keeps 256 free.
+// Real containers with real heaps, on a node of 1536 MiB with a headroom of 256.
 import assert from 'node:assert/strict';
 import { after, afterEach, before, test } from 'node:test';
 import { Cgroup } from '../rigs/cgroups.js';
@@ -52,7 +52,7 @@ after(() => cluster.stop());
 test('with time to spare the RM preempts the newest container, and its place stays empty until there is room', async () => {
   const daemon = await start({ 'eviction.patience': '10m' });
   await fillNode();
-  const claim = hold(node.pod.container, 360, { perSecond: 100 });
+  const claim = hold(node.pod.container, 420, { perSecond: 100 });
   await until('the eviction', () => job.finished.length > 0);
   job.request({ command: 'sleep 600' });
   await untilBooked(3 * 512);
@@ -70,7 +70,7 @@ test('with time to spare the RM preempts the newest container, and its place sta
 test('for a pod’s sake the RM preempts under the floor too, which then holds again', async () => {
   const daemon = await start({ 'yarn.minimumOffer.memory': '4Gi', 'eviction.patience': '10m' });
   await fillNode();
-  hold(node.pod.container, 360, { perSecond: 100 });
+  hold(node.pod.container, 420, { perSecond: 100 });
   await until('the eviction', () => job.finished.length > 0);
   assert.deepEqual(job.finished, [{ id: job.started[3].id, exitStatus: PREEMPTED }]);
   await until('the floor', async () => (await cluster.node()).totalResource.memory === 4096);
@@ -83,12 +83,27 @@ test('where the RM does not deliver, the container is killed here', async (t) =>
   process.kill(cluster.resourceManagerPid, 'SIGSTOP');
   const resume = () => process.kill(cluster.resourceManagerPid, 'SIGCONT');
   t.after(resume);
-  await hold(node.pod.container, 360, { perSecond: 100 }).held;
+  await hold(node.pod.container, 420, { perSecond: 100 }).held;
   await until('the kill', () => heapOf(node.yarn) < 800 * MIB);
   resume();
   await until('the eviction', () => job.finished.length > 0);
   assert.deepEqual(job.finished, [{ id: job.started[3].id, exitStatus: KILLED }]);
   assert.equal(await daemon.metric('cotenant_evictions_total{route="local",reason="headroom"}'), 1);
+});
+
+test('a container that is preempted, and then killed because it stays, is one eviction by the route that its job sees', async (t) => {
+  const daemon = await start();
+  await fillNode();
+  process.kill(cluster.nodeManagerPid, 'SIGSTOP');
+  const resume = () => process.kill(cluster.nodeManagerPid, 'SIGCONT');
+  t.after(resume);
+  await hold(node.pod.container, 420, { perSecond: 100 }).held;
+  await daemon.untilEvents('preempted_container_killed');
+  resume();
+  await until('the eviction', () => job.finished.length > 0);
+  assert.deepEqual(job.finished, [{ id: job.started[3].id, exitStatus: PREEMPTED }]);
+  const count = (route) => daemon.metric(`cotenant_evictions_total{route="${route}",reason="headroom"}`);
+  assert.deepEqual([await count('rm'), await count('local')], [1, 0]);
 });
 
 test('a planned shrink stops placement, and only enforce then preempts, one container at a time', async () => {

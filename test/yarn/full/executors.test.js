@@ -114,7 +114,7 @@ for (const [name, properties] of Object.entries(SET_UPS)) {
         ids.push(await launch(job, command));
         await until('its heap', () => heapOf(yarn) >= count * 240 * MIB);
       }
-      const surge = hold(pod.container, 400, { perSecond: 100 });
+      const surge = hold(pod.container, 430, { perSecond: 100 });
       assert.notEqual(await surge.held, null);
       const ended = () => job.finished.filter(({ id }) => ids.includes(id));
       await until('the eviction', () => ended().length > 0);

@@ -34,6 +34,7 @@ export class MemoryGauge {
   private last: { stat: string; hits: string | undefined; reading: Gauged } | undefined;
   private restsBytes: number[] = [];
   private walkAtMs = 0;
+  private parsedAtMs = 0;
   private readonly meminfo = new OpenFile('/proc/meminfo');
   private readonly driftBytes = Math.max(DRIFT.leastBytes, DRIFT.pagesPerCpu * countOnlineCpus() * system().pageSize());
 
@@ -58,7 +59,7 @@ export class MemoryGauge {
     const usedBytes = parseCount(files.usage.read());
     if (stat === undefined || usedBytes === undefined) return undefined;
     const metLimitAtMs = last && hits !== last.hits ? atMs : (last?.reading.metLimitAtMs ?? Number.NEGATIVE_INFINITY);
-    if (stat === last?.stat && atMs - last.reading.atMs < LONGEST_STALE_MS) {
+    if (stat === last?.stat && atMs - this.parsedAtMs < LONGEST_STALE_MS) {
       const hasMoved =
         hits !== last.hits || Math.abs(usedBytes - last.reading.usedBytes) > this.driftBytes + slackBytes;
       const reading = hasMoved ? this.addUp(last.reading, usedBytes) : last.reading;
@@ -67,6 +68,7 @@ export class MemoryGauge {
     }
     const parsed = parseReading(this.memory.version, usedBytes, stat);
     if (!parsed) return undefined;
+    this.parsedAtMs = atMs;
     const restBytes = usedBytes - parsed.cacheBytes - parsed.unreclaimableBytes;
     const slabBytes = this.reclaimableIn(restBytes);
     this.restsBytes = [...this.restsBytes.slice(1 - SAMPLES_KEPT), restBytes - slabBytes];

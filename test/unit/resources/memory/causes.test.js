@@ -109,7 +109,7 @@ for (const periodMs of [12_000, 60_000, 400_000]) {
   test(`a pod that comes back for its memory every ${periodMs / 1e3} s costs two containers, and YARN has the room once it stops`, () => {
     const { node, refill } = sawtooth(periodMs, 7);
     assert.equal(node.evicted.length, 2);
-    assert.equal(node.run(2 * periodMs, refill).containers.length, 5);
+    assert.equal(node.run(3 * periodMs, refill).containers.length, 5);
   });
 }
 

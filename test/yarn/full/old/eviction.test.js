@@ -21,7 +21,7 @@ describe('eviction on an old cluster', () => {
     await until('the small node', async () => (await scene.yarn.node()).availMemoryMB < 0);
     assert.equal((await daemon.status()).yarn.canPreempt, false);
 
-    t.after(hold(node.pod.container, 360, { perSecond: 100 }).stop);
+    t.after(hold(node.pod.container, 420, { perSecond: 100 }).stop);
     await until('the eviction', () => scene.job.finished.length > 0);
     assert.equal(scene.job.finished[0].exitStatus, KILLED);
     const evictions = await daemon.untilEvents('container_evicted');

@@ -89,7 +89,7 @@ test('a pod survives a surge, at the cost of the newest container', async () => 
     ids.push(await launch(job, `exec ${MEMORY_LOAD} hold 240 0 1 0`));
     await until('its heap', () => heapOf(yarn) >= count * 240 * MIB);
   }
-  const surge = hold(pod.container, 400, { perSecond: 100 });
+  const surge = hold(pod.container, 440, { perSecond: 100 });
   assert.notEqual(await surge.held, null);
   const ended = () => job.finished.flatMap(({ id }) => (ids.includes(id) ? id : []));
   await until('the eviction', () => ended().length > 0);
