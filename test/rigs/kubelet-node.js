@@ -40,7 +40,13 @@ const podOf = (name, command, more) => ({
 });
 
 const kubeconfig = `${dir}/kubelet.kubeconfig`;
-await startKubelet({ driver, nodeName: NODE_NAME, kubeconfig, logDir: dir });
+await startKubelet({
+  driver,
+  nodeName: NODE_NAME,
+  kubeconfig,
+  logDir: dir,
+  more: { evictionHard: { 'memory.available': '123Mi' } },
+});
 writeFileSync(`${STATIC_PODS}/agent.json`, JSON.stringify(podOf('agent')));
 createPod(kubeconfig, podOf('web', SPIN, { nodeName: NODE_NAME }));
 
@@ -62,6 +68,8 @@ const [tier, end] =
   driver === 'systemd' ? ['kubepods-burstable.slice/kubepods-burstable-', '.slice'] : ['burstable/', ''];
 assert.match(web, RegExp(`/${tier}pod[\\da-f_-]{36}${end}$`));
 assert.match(agent, RegExp(`/${tier}pod[\\da-f]{32}${end}$`));
+// Only kubelet's own process says where its file is.
+assert.equal((await daemon.status()).memory.reserveBytes, (256 + 123) * 2 ** 20);
 
 spin(makeContainer(), 4);
 writeFileSync('/run/signals/go', '');

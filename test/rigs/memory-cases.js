@@ -115,9 +115,11 @@ export async function streams(start, files) {
 }
 
 /** With `history`, another cgroup has had the data in its cache and lost it, so no read of it is the first. */
-export async function streamData(shards, { history = false } = {}) {
+export async function streamData(shards, { history = false, mebibytes = 1200 } = {}) {
   const folder = diskFolder();
-  const files = Array.from({ length: shards }, (_, index) => memory.writeData(join(folder, `${index}`), 1200 / shards));
+  const files = Array.from({ length: shards }, (_, index) =>
+    memory.writeData(join(folder, `${index}`), mebibytes / shards),
+  );
   if (!history) return files;
   const earlier = Cgroup.make('/earlier');
   earlier.write(memory.HARD_LIMIT_FILE, 256 * MIB);

@@ -30,8 +30,8 @@ async function run(count, command) {
   }
 }
 
-async function fillNode() {
-  await run(4, `${UNTIL_ADOPTED}; exec ${MEMORY_LOAD} hold 250 0 1 0`);
+async function fillNode(prefix = '') {
+  await run(4, `${UNTIL_ADOPTED}; exec ${prefix} ${MEMORY_LOAD} hold 250 0 1 0`);
   await until('their heaps', () => heapOf(node.yarn) >= 1000 * MIB);
 }
 
@@ -42,6 +42,7 @@ before(async () => {
 afterEach(async () => {
   await node.pod.container.remove();
   Cgroup.make(node.pod.container.path);
+  for (const container of node.yarn.exists ? node.yarn.children : []) container.kill();
   await job?.stop();
   await stopDaemons();
   job = undefined;
@@ -91,15 +92,12 @@ test('where the RM does not deliver, the container is killed here', async (t) =>
   assert.equal(await daemon.metric('cotenant_evictions_total{route="local",reason="headroom"}'), 1);
 });
 
-test('a container that is preempted, and then killed because it stays, is one eviction by the route that its job sees', async (t) => {
+test('a container that is preempted, and then killed because it stays, is one eviction by the route that its job sees', async () => {
   const daemon = await start();
-  await fillNode();
-  process.kill(cluster.nodeManagerPid, 'SIGSTOP');
-  const resume = () => process.kill(cluster.nodeManagerPid, 'SIGCONT');
-  t.after(resume);
+  // The NodeManager's signals miss a process in a session of its own.
+  await fillNode('setsid --wait');
   await hold(node.pod.container, 420, { perSecond: 100 }).held;
   await daemon.untilEvents('preempted_container_killed');
-  resume();
   await until('the eviction', () => job.finished.length > 0);
   assert.deepEqual(job.finished, [{ id: job.started[3].id, exitStatus: PREEMPTED }]);
   const count = (route) => daemon.metric(`cotenant_evictions_total{route="${route}",reason="headroom"}`);

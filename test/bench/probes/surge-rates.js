@@ -9,15 +9,17 @@ import { mean } from '../statistics.js';
 const NODE_MIB = 2048;
 const CLAIM_MIB = Math.round(0.6 * NODE_MIB);
 const CONTAINERS = Array(8).fill(220);
+const FITTING = Math.floor((NODE_MIB - CLAIM_MIB) / 220);
+const TRIALS = 50;
 
 async function trial({ pod, yarn }, daemon, how) {
-  const containers = await fill(yarn, CONTAINERS, { huge: true });
+  const containers = await fill(yarn, CONTAINERS, { huge: true, perSecond: 2048 });
   for (const { cgroup } of containers) spin(cgroup, 1);
   if (daemon) await until('a calm node', async () => (await daemon.status()).memory.pressure === null);
   await warmUp(512);
   const tookMs = await hold(pod.container, CLAIM_MIB, { threads: 2, ...how, prefix: BEST_EFFORT }).held;
   // By memory, since a victim may not have had the CPU to exit yet.
-  if (daemon) await until('the headroom', async () => (await daemon.status()).memory.admission !== 'closed');
+  if (daemon) await until('a calm node', async () => (await daemon.status()).memory.pressure === null);
   const left = containers.filter(({ cgroup }) => heapOf(cgroup) > 200 * MIB).length;
   for (const cgroup of [pod.container, ...yarn.children]) await cgroup.remove();
   Cgroup.make(pod.container.path);
@@ -34,17 +36,25 @@ async function run(name, isManaged, trials, how) {
   const survived = results.filter(({ tookMs }) => tookMs !== null);
   const orNone = (figure) => (survived.length > 0 ? figure.toFixed(1) : '');
   const reached = orNone(mean(survived.map(({ tookMs }) => CLAIM_MIB / 1.024 / tookMs)));
-  return [name, `${survived.length} of ${trials}`, reached, orNone(mean(survived.map(({ left }) => left)))];
+  const spared = `${survived.filter(({ left }) => left >= FITTING - 1).length} of ${trials}`;
+  return [name, `${survived.length} of ${trials}`, reached, orNone(mean(survived.map(({ left }) => left))), spared];
 }
 
 export async function surgeRates(judge) {
-  const rows = [
-    await run('unmanaged, 1 GiB/s', false, 10, { perSecond: 1024 }),
-    await run('1 GiB/s', true, 50, { perSecond: 1024 }),
-  ];
-  for (const rate of [4, 8, 16, 32]) {
-    rows.push(await run(`${rate} GiB/s, huge pages`, true, 10, { perSecond: rate * 1024, huge: true }));
+  const rows = [await run('unmanaged, 1 GiB/s', false, 5, { perSecond: 1024 })];
+  for (const [name, how] of [
+    ['1 GiB/s', { perSecond: 1024 }],
+    ['4 GiB/s', { perSecond: 4096 }],
+    ['8 GiB/s, huge pages', { perSecond: 8192, huge: true }],
+    ['flat out, huge pages', { huge: true }],
+  ]) {
+    const row = await run(name, true, TRIALS, how);
+    const all = `${TRIALS} of ${TRIALS}`;
+    judge(`${name}: the pod survives`, all, row[1], row[1] === all);
+    judge(`${name}: at most one container more than must go`, all, row[4], row[4] === all);
+    rows.push(row);
+    console.log(row.join(' | '));
   }
-  judge('A pod that claims 60% of a full node at 1 GiB/s survives', '50 of 50', rows[1][1], rows[1][1] === '50 of 50');
-  return { table: [['Memory surge', 'Pod survives', 'GiB/s reached', 'Containers left (2 fit)'], ...rows] };
+  const titles = ['Pod survives', 'GiB/s reached', `Containers left (${FITTING} fit)`, 'At most one too many'];
+  return { table: [['Memory surge', ...titles], ...rows] };
 }

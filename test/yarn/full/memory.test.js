@@ -30,6 +30,9 @@ async function trial(isManaged, load, { leaks = false, beside = ':' } = {}) {
   const daemon = isManaged && (await startDaemon({ 'yarn.resourceManagers': [cluster.rmUrl], ...MAY_SHRINK }));
   const job = await cluster.submit();
   try {
+    // The daemon takes an attempt's first container for its master.
+    job.request({ command: 'sleep 600' });
+    await until('the master', () => job.started.length === 1);
     for (let index = 0; index < JVMS; index++) {
       const ready = join(tmpdir(), `ready-${job.id}-${index}`);
       const jvm = [...jvmArgv('HeapJvm', '1500m', ['-Xmn16m']), 160, ...(leaks && index === 0 ? [GATE] : [])].join(' ');
@@ -43,9 +46,7 @@ async function trial(isManaged, load, { leaks = false, beside = ':' } = {}) {
     const untilMs = performance.now() + 3000;
     const isCalm = async () => !daemon || (await daemon.status()).memory.pressure === null;
     await until('the pressure to end', async () => (await isCalm()) && performance.now() > untilMs);
-    const ends = job.started
-      .slice(0, JVMS)
-      .map(({ id }) => job.finished.find((one) => one.id === id)?.exitStatus ?? null);
+    const ends = job.started.slice(1).map(({ id }) => job.finished.find((one) => one.id === id)?.exitStatus ?? null);
     if (daemon) assert.equal(daemon.events('container_evicted').length, ends.filter(Boolean).length);
     return { podLives, ends };
   } finally {
@@ -79,7 +80,7 @@ test('a pod’s MADV_FREE costs no container', async (t) => {
 });
 
 test('streaming pods cost one container in all', async (t) => {
-  const files = await streamData(4);
+  const files = await streamData(4, { mebibytes: 2400 });
   const managed = await trial(true, () => streamInTurn(files));
   t.diagnostic(JSON.stringify(managed));
   assert.ok(managed.podLives && lostIn(managed) <= 1);
@@ -89,7 +90,10 @@ async function besideCulprit(job) {
   const resident = hold(node.pod.container, 600, { prefix: BEST_EFFORT });
   await resident.held;
   writeFileSync(GATE, '');
-  await until('the first death', () => !resident.isAlive || job.finished.length > 0);
+  await until(
+    'the pod or the culprit to end',
+    () => !resident.isAlive || job.finished.some(({ id }) => id === job.started[1].id),
+  );
   return resident.isAlive;
 }
 

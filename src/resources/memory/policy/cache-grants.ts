@@ -61,14 +61,20 @@ function isConfirmed({ sinceMs, lastMs, samples, scans }: Streak, atMs: number):
   return lastMs === atMs && samples >= CONFIRM.samples && atMs - sinceMs >= (isScanned ? CONFIRM.ms : SURVEY_WAIT_MS);
 }
 
-function estimateFor({ scans, latest }: Streak, { excused }: CacheGrants, sample: MemorySample): Estimate {
-  const { node, yarn, yarnUnreclaimableBytes } = sample;
+function estimateFor(
+  { scans, latest }: Streak,
+  { excused, granted, budget }: CacheGrants,
+  sample: MemorySample,
+): Estimate {
+  const { atMs, node, yarn, yarnUnreclaimableBytes } = sample;
   const mostBytes = Math.min(latest.ownRoomBytes, node.freeBytes + yarnUnreclaimableBytes + (yarn?.cacheBytes ?? 0));
   if (!scans) return { kind: 'unknown' };
   const estimate = estimateMissing(scans, latest.cacheBytes, mostBytes);
-  // A pod that could not be helped may have read the same files.
+  // A pod that could not be helped may have read the same files. A few scans of a fast reader can then agree by chance.
   const mayInherit = [...excused].some(([pod, { waitsForBudget }]) => pod !== latest.pod && !waitsForBudget);
-  return estimate.kind === 'known' && !estimate.isProven && mayInherit ? { kind: 'unknown' } : estimate;
+  const isInDoubt = mayInherit || (budget !== null && atMs < budget.untilMs && !granted.has(latest.pod));
+  if (estimate.kind !== 'known' || !isInDoubt) return estimate;
+  return estimate.isProven && atMs - scans.sinceMs >= JUDGED_MS ? estimate : { kind: 'unknown' };
 }
 
 /** A pod that has been given containers, and has no excuse, is seen to gain by them. */
@@ -179,7 +185,7 @@ export function updateGrants(
       if (isOverBudget(grant, cacheGrants, atMs)) {
         excused.set(pod, { thrashedAtMs: atMs, isFinal: false, waitsForBudget: true });
         sayExcused(
-          'the node lost a container for a like pod not long ago',
+          'a container went for another pod’s cache not long ago, perhaps in vain',
           (cacheGrants.budget?.untilMs ?? atMs) - atMs,
         );
         continue;

@@ -6,6 +6,8 @@ import type { MemorySample } from '../model.js';
 
 // Of the vital reserve: how far memory moves between two marks, and the loss that is shared out.
 const PART = { mark: 0.25, judged: 0.5 };
+// With this many vital reserves available, slow growth is far from making a shortage.
+const ROOMY = 3;
 const MARKS_KEPT = 6;
 // With less of the loss than this, a container is one of many that grow as they should.
 const LEAST_SHARE = 0.25;
@@ -19,8 +21,7 @@ type Sizes = Readonly<Record<string, number>>;
 
 interface Mark {
   atMs: number;
-  yarnBytes: number;
-  othersBytes: number;
+  usedBytes: number;
   sizes: Sizes;
 }
 
@@ -36,13 +37,14 @@ export interface Growth {
 
 export const NO_GROWTH: Growth = { marks: [], latest: null, grew: {}, masters: {} };
 
-const othersIn = ({ node, yarnUnreclaimableBytes }: MemorySample): number =>
-  node.totalBytes - node.availableBytes - yarnUnreclaimableBytes;
+const usedIn = ({ node }: MemorySample): number => node.totalBytes - node.availableBytes;
+
+/** Not from YARN's total, which can keep a container that has ended for seconds. */
+const othersIn = ({ usedBytes, sizes }: Omit<Mark, 'atMs'>): number =>
+  Object.values(sizes).reduce((rest, bytes) => rest - bytes, usedBytes);
 
 const hasMovedSince = (mark: Mark | undefined, sample: MemorySample, vitalBytes: number): boolean =>
-  !mark ||
-  Math.abs(sample.yarnUnreclaimableBytes - mark.yarnBytes) + Math.abs(othersIn(sample) - mark.othersBytes) >=
-    PART.mark * vitalBytes;
+  !mark || Math.abs(usedIn(sample) - mark.usedBytes) >= PART.mark * vitalBytes;
 
 /** On a node where nothing moves, no container is read. */
 export function needsSizes(
@@ -53,14 +55,14 @@ export function needsSizes(
 ): boolean {
   if (sample.sizes) return false;
   if (!latest || hasMovedSince(marks.at(-1), sample, vitalBytes)) return true;
-  const hasYarnMoved = Math.abs(sample.yarnUnreclaimableBytes - latest.yarnBytes) >= LEAST_MOVE_BYTES;
-  return hasYarnMoved && (isShort || sample.atMs - latest.atMs >= LOOK_MS);
+  const isLookDue = sample.atMs - latest.atMs >= LOOK_MS && sample.node.availableBytes < ROOMY * vitalBytes;
+  return (isShort || isLookDue) && Math.abs(usedIn(sample) - latest.usedBytes) >= LEAST_MOVE_BYTES;
 }
 
 export function updateGrowth(before: Growth, sample: MemorySample, vitalBytes: number): Growth {
   const { atMs, sizes } = sample;
   if (!sizes) return before;
-  const latest = { atMs, yarnBytes: sample.yarnUnreclaimableBytes, othersBytes: othersIn(sample), sizes };
+  const latest = { atMs, usedBytes: usedIn(sample), sizes };
   const grew = Object.entries(sizes).map(([id, bytes]) => {
     // At the first look, nothing is known to be new.
     const last = before.grew[id] ?? { atMs: Number.NEGATIVE_INFINITY, bytes: before.latest ? 0 : bytes };
@@ -78,13 +80,14 @@ export function updateGrowth(before: Growth, sample: MemorySample, vitalBytes: n
 
 /** The containers that took much of what the node lost last, and are still growing. */
 function growers({ marks, latest, grew }: Growth, sample: MemorySample, vitalBytes: number): string[] {
+  const othersBytes = othersIn({ usedBytes: usedIn(sample), sizes: latest?.sizes ?? {} });
   const losses = marks.map((mark) => {
     const rises = Object.entries(latest?.sizes ?? {}).map(([id, bytes]) => ({
       id,
       bytes: Math.max(0, bytes - (mark.sizes[id] ?? 0)),
     }));
     const yarnBytes = rises.reduce((sum, { bytes }) => sum + bytes, 0);
-    const bytes = yarnBytes + Math.max(0, othersIn(sample) - mark.othersBytes);
+    const bytes = yarnBytes + Math.max(0, othersBytes - othersIn(mark));
     return { sinceMs: mark.atMs, rises, yarnBytes, bytes };
   });
   const loss = losses.findLast(({ bytes }) => bytes >= PART.judged * vitalBytes) ?? losses[0];
@@ -98,7 +101,7 @@ function growers({ marks, latest, grew }: Growth, sample: MemorySample, vitalByt
 
 /**
  * The containers whose own growth makes the present shortage. A master takes its whole application with it, and every
- * master grows as it starts, so it counts only once it has gone on to take a vital reserve more.
+ * master grows as it starts, so it counts only once it has gone on to take as much again.
  */
 export function findCauses(
   before: Growth,
@@ -111,6 +114,8 @@ export function findCauses(
   const sizeOf = (id: string): number => before.latest?.sizes[id] ?? 0;
   const firstSizes = found.filter(({ isMaster }) => isMaster).map(({ id }): [string, number] => [id, sizeOf(id)]);
   const masters = { ...Object.fromEntries(firstSizes), ...before.masters };
-  const causes = found.filter(({ id, isMaster }) => !isMaster || sizeOf(id) - (masters[id] ?? 0) >= vitalBytes);
+  const causes = found.filter(
+    ({ id, isMaster }) => !isMaster || sizeOf(id) - (masters[id] ?? 0) >= PART.judged * vitalBytes,
+  );
   return { growth: { ...before, masters }, causes: causes.map(({ id }) => id) };
 }

@@ -38,7 +38,7 @@ export interface Reserve {
 /** A threshold that the operator states replaces those that were found for the same program. */
 function thresholdsOf({ thresholds, controlLimits }: ReserveSettings): Threshold[] {
   const found = controlLimits?.thresholds?.filter(({ owner }) => !thresholds.some((one) => one.owner === owner));
-  return [...thresholds, ...(found ?? [])];
+  return [...(found ?? []), ...thresholds];
 }
 
 export function reserveOf(

@@ -7,13 +7,14 @@ const AGREES = 0.9;
 
 /** A pod's scans during one streak of thrashing. */
 export interface Scans {
+  sinceMs: number;
   atMs: number;
   first: Scan;
   latest: Scan;
   /** The first that showed the files which are open now. */
   sameFiles: Scan;
-  /** Every file that was seen open, and about what they come to. */
-  seen: { inodes: string[]; bytes: number };
+  /** Every file that was seen open, about what they come to, and the bytes read when the last new one appeared. */
+  seen: { inodes: string[]; bytes: number; readBytes: number };
 }
 
 /**
@@ -25,20 +26,20 @@ export interface Scans {
 export type Estimate =
   { kind: 'known'; missingBytes: number; isProven: boolean } | { kind: 'pending' | 'unknown' | 'endless' };
 
-function addFiles(seen: Scans['seen'], { bytes, key }: Scan['files']): Scans['seen'] {
+function addFiles(seen: Scans['seen'], { files: { bytes, key }, readBytes }: Scan): Scans['seen'] {
   const open = key.split(',');
   const known = new Set(seen.inodes);
   const fresh = open.filter((inode) => !known.has(inode));
-  if (bytes === 0 || seen.inodes.length >= MOST_SEEN) return seen;
-  return { inodes: [...seen.inodes, ...fresh], bytes: seen.bytes + (bytes * fresh.length) / open.length };
+  if (bytes === 0 || fresh.length === 0 || seen.inodes.length >= MOST_SEEN) return seen;
+  return { inodes: [...seen.inodes, ...fresh], bytes: seen.bytes + (bytes * fresh.length) / open.length, readBytes };
 }
 
 export function addScan(before: Scans | null, given: Scan, atMs: number): Scans {
   // A pod may be caught between closing its file and opening it again.
   const scan = before && given.files.bytes === 0 ? { ...given, files: before.latest.files } : given;
   const sameFiles = before?.sameFiles.files.key === scan.files.key ? before.sameFiles : scan;
-  const seen = addFiles(before?.seen ?? { inodes: [], bytes: 0 }, scan.files);
-  return { atMs, first: before?.first ?? scan, latest: scan, sameFiles, seen };
+  const seen = addFiles(before?.seen ?? { inodes: [], bytes: 0, readBytes: 0 }, scan);
+  return { sinceMs: before?.sinceMs ?? atMs, atMs, first: before?.first ?? scan, latest: scan, sameFiles, seen };
 }
 
 /** All that the pod ever read for the first time, or else wrote. Its data cannot be larger. */
@@ -68,13 +69,15 @@ export function estimateMissing(scans: Scans, cacheBytes: number, mostBytes: num
   // What was touched may include much that is no longer read, and an open file may be one shard of many.
   if (fits(touched) && readsNothingNew && touched >= AGREES * passedBytes) {
     const dataBytes = keepsItsFiles ? Math.min(touched, open ?? touched) : touched;
-    const isProven = Math.min(dataBytes, seen.bytes) >= AGREES * Math.max(dataBytes, seen.bytes);
+    const hasSeenAll = (keepsItsFiles && open !== undefined) || latest.readBytes - seen.readBytes >= dataBytes;
+    const isProven = hasSeenAll && Math.min(dataBytes, seen.bytes) >= AGREES * Math.max(dataBytes, seen.bytes);
     // Its files will tell, once it has been round them.
-    if (!isProven && seen.bytes > 0 && readSince < 2 * touched) return { kind: 'pending' };
+    if (!isProven && seen.bytes > 0 && readSince < 3 * touched) return { kind: 'pending' };
     return { kind: 'known', missingBytes: dataBytes - cacheBytes, isProven };
   }
-  if (fits(open) && latest.readBytes - sameFiles.readBytes > open)
-    return { kind: 'known', missingBytes: open - cacheBytes, isProven: true };
+  // Two scans may catch a fast reader in the same one of several files.
+  if (fits(open) && latest.readBytes - sameFiles.readBytes > (keepsItsFiles ? open : 3 * seen.bytes))
+    return { kind: 'known', missingBytes: open - cacheBytes, isProven: keepsItsFiles };
   if (fits(open) && keepsItsFiles) return { kind: 'pending' };
   const isEndless =
     !fits(passedBytes) || (open !== undefined && !fits(open) && touched !== undefined && !fits(touched));

@@ -136,7 +136,7 @@ test('a stream that looks small, since an earlier pod had read it, costs no more
 
 test('a trainer whose files prove its size is helped, although a stream has just spent the budget', () => {
   const node = nodeOf(FULL).reads(9000, { shows: [], name: '/stream' }).run(10_000);
-  assert.deepEqual(node.reads(1500).run(10_000).evicted, ['5 thrashing', '4 thrashing']);
+  assert.deepEqual(node.reads(1500).run(20_000).evicted, ['5 thrashing', '4 thrashing']);
 });
 
 test('a threshold that appears is reached by a planned shrink, and one that is stated replaces it', () => {
