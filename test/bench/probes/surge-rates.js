@@ -2,7 +2,7 @@
 import { Cgroup, clearNode } from '../../rigs/cgroups.js';
 import { startDaemon } from '../../rigs/daemon.js';
 import { spin } from '../../rigs/loads.js';
-import { fill, heapOf, hold, MIB, smallNode, warmUp } from '../../rigs/memory.js';
+import { BEST_EFFORT, fill, heapOf, hold, MIB, smallNode, warmUp } from '../../rigs/memory.js';
 import { until } from '../../rigs/wait.js';
 import { mean } from '../statistics.js';
 
