@@ -36,6 +36,7 @@ test('memory that is in use again after MADV_FREE is not counted on', async (t) 
 
 for (const [name, run] of [
   ['leaks', cases.leak],
+  ['keeps writing to what it has freed', cases.leakAfterFree],
   ['fills tmpfs', cases.fillsTmpfs],
 ]) {
   test(`a container that ${name} goes, and not the newer ones`, async (t) => {

@@ -79,6 +79,8 @@ async function withCulprit(start, argv) {
 
 export const leak = (start, perSecond = 100) => withCulprit(start, [MEMORY_LOAD, 'hold', 1000, perSecond, 1, 0]);
 
+export const leakAfterFree = (start) => withCulprit(start, [MEMORY_LOAD, 'reuse', 1000]);
+
 export async function fillsTmpfs(start) {
   const point = mkdtempSync(join(tmpdir(), 'tmpfs-'));
   execFileSync('mount', ['-t', 'tmpfs', '-o', 'size=1g', 'tmpfs', point]);

@@ -71,7 +71,8 @@ static int give_up(const char *how, long mebibytes) {
     for (long at = 0; has_holes && at < size; at += STEP) madvise(buffer + at + 4096, STEP - 4096, MADV_DONTNEED);
     if (!has_holes && madvise(buffer, size, MADV_FREE)) return 1;
     if (!strcmp(how, "reuse")) memset(buffer, 2, size);
-    usleep(20000);
+    // Slowly enough for a scan to come between the first of it and a full node.
+    usleep(strcmp(how, "reuse") ? 20000 : 200000);
   }
   done();
 }

@@ -54,7 +54,8 @@ test('the daemon takes the cache alone, and after a crash a restore lets YARN sw
   assert.ok(heapOf(container.cgroup) >= HEAP_MIB * MIB);
   assert.equal(guarded.read(SWAP_FILE), '0');
 
+  const late = makeContainer(yarn.path);
   await daemon.stop('SIGKILL');
   assert.equal((await cotenant(['restore', '--throttle-only', ...setArgs({ stateDir: STATE_DIR })])).status, 0);
-  assert.equal(guarded.read(SWAP_FILE), USUAL);
+  assert.deepEqual([guarded.read(SWAP_FILE), late.read(SWAP_FILE)], [USUAL, USUAL]);
 });

@@ -47,7 +47,8 @@ export function parseReading(
   const [activeCacheBytes, inactiveBytes, anonBytes] = ['active_file', 'inactive_file', anon].map(read);
   if (activeCacheBytes === undefined || inactiveBytes === undefined || anonBytes === undefined) return undefined;
   const fileLruBytes = activeCacheBytes + inactiveBytes;
-  const sharedBytes = sum('shmem');
+  // RHEL 7 has no such key. Its tmpfs is the part of the cache that is on no file list.
+  const sharedBytes = read('shmem') ?? Math.max(0, sum(file) - fileLruBytes - sum('unevictable'));
   const { lazyFreeBytes, unmappedBytes } = droppableAnonOf({
     anonBytes,
     fileBytes: read(file) ?? Number.POSITIVE_INFINITY,

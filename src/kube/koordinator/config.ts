@@ -15,6 +15,8 @@ const APPLICATIONS_KEY = 'host-application-config';
 const THRESHOLDS_KEY = 'resource-threshold-config';
 // Koordinator's own, for a strategy that is enabled and names none.
 const DEFAULT_EVICT_PERCENT = 70;
+// As for `memory.koordletThreshold`. Less is a mistake, which must not empty a fleet.
+const LEAST_EVICT_PERCENT = 30;
 
 export const NO_KOORDINATOR_SETTINGS: KoordinatorSettings = {
   ratio: {},
@@ -111,7 +113,10 @@ function suppressionIn(
   const isEnabled = (own?.enable ?? clusterStrategy.enable) === true;
   const percent =
     own?.memoryEvictThresholdPercent ?? clusterStrategy.memoryEvictThresholdPercent ?? DEFAULT_EVICT_PERCENT;
-  return { setsTierQuota: isEnabled && policy === 'cfsQuota', memoryEvictThreshold: isEnabled ? percent / 100 : null };
+  return {
+    setsTierQuota: isEnabled && policy === 'cfsQuota',
+    memoryEvictThreshold: isEnabled ? Math.max(LEAST_EVICT_PERCENT, percent) / 100 : null,
+  };
 }
 
 /** A key that is bad keeps what it last gave. */

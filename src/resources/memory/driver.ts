@@ -40,7 +40,7 @@ import { INITIAL_MEMORY_STATE, MEMORY_POLICY, type MemoryStep } from './policy/s
 import { isTight } from './policy/thrashing.js';
 import { MemoryAlarms } from './sensors/alarms.js';
 import { MemoryEvents } from './sensors/events.js';
-import { LEAST_LAZY_FREE_BYTES } from './sensors/lazy-free.js';
+import { LEAST_LAZY_FREE_BYTES, NO_LAZY_FREE } from './sensors/lazy-free.js';
 import { type MemoryReadings, MemorySampler } from './sensors/sampler.js';
 import { MemoryWriter } from './writer.js';
 
@@ -135,7 +135,7 @@ class MemoryDriver implements Driver<MemoryTypes> {
   resample({ needsContainers, needsSizes }: MemoryStep): MemorySample | undefined {
     const { sampler, readings } = this;
     if (!readings) return undefined;
-    const sized = needsSizes ? sampler.withSizes(readings) : readings;
+    const sized = needsSizes ? sampler.withSizes(readings, needsContainers) : readings;
     const fuller = needsContainers ? sampler.withContainers(sized, victimsOf(this.state.eviction)) : sized;
     return fuller === readings ? undefined : this.sampleOf(fuller);
   }
@@ -229,7 +229,7 @@ class MemoryDriver implements Driver<MemoryTypes> {
     const reliesOnLazyFree =
       lazyFreeBytes >= LEAST_LAZY_FREE_BYTES && availableBytes + reusedBytes - lazyFreeBytes < 2 * reserve.bytes;
     if (reliesOnLazyFree) this.host.scanMemory({ lazyFreeIn: this.nodePath });
-    else this.sampler.addScan({ lazyFree: { lazyFreeBytes: 0, reusedBytes: 0 } });
+    else this.sampler.addScan({ lazyFree: NO_LAZY_FREE });
     for (const pod of toScan) this.host.scanMemory({ pod });
     if (reliesOnLazyFree || toScan.length > 0) this.scanAtMs = atMs + SCAN_MS;
   }

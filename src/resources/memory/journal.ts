@@ -32,7 +32,13 @@ function liftLimits(restore: Restore<MemoryJournal>): Promise<MemoryOriginals[]>
   );
 }
 
-const Swap = v.array(v.object({ ...CGROUP_ENTRIES, value: v.pipe(v.string(), v.regex(/^(max|\d{1,20})$/)) }));
+const Swap = v.array(
+  v.object({
+    ...CGROUP_ENTRIES,
+    value: v.pipe(v.string(), v.regex(/^(max|\d{1,20})$/)),
+    isInherited: v.optional(v.boolean()),
+  }),
+);
 
 export const MEMORY_SECTION: JournalSection<MemoryJournal> = {
   schema: { memory: v.array(v.object({ ...CGROUP_ENTRIES, limitBytes: v.nullable(Whole), swap: v.optional(Swap) })) },

@@ -23,6 +23,8 @@ export interface MemorySettings {
 /** What lets a cgroup swap, as its file has it. */
 export interface SwapOriginal extends Cgroup {
   value: string;
+  /** On v1, every container had inherited it, so those that begin during the bar get it back too. */
+  isInherited?: boolean | undefined;
 }
 
 /** The inode is in the memory hierarchy. A null limit is none. */
@@ -49,6 +51,8 @@ export interface NodeMemory {
 export interface LazyFreeScan {
   lazyFreeBytes: number;
   reusedBytes: number;
+  /** By the path of each of YARN's containers. */
+  reusedIn: Map<string, number>;
 }
 
 /** What is too slow for the control thread: a pod's working set, or the lazily freed memory beneath a cgroup. */

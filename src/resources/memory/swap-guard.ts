@@ -14,11 +14,15 @@ const FILES = { 1: 'memory.swappiness', 2: 'memory.swap.max' } as const;
 /** The cgroups that may swap now. None on a host without swap. */
 export function readSwapOriginals(memory: Hierarchy, top: string): SwapOriginal[] {
   if (!parseMeminfo(readFileSync('/proc/meminfo', 'utf8'))?.swapBytes) return [];
-  return (memory.version === 1 ? subtreeOf(memory, top) : [top]).flatMap((path) => {
+  const paths = memory.version === 1 ? subtreeOf(memory, top) : [top];
+  const originals = paths.flatMap((path) => {
     const inode = inodeOf(memory, path);
     const value = readFile(memory, path, FILES[memory.version]);
     return inode === undefined || value === undefined || parseCount(value) === 0 ? [] : { path, inode, value };
   });
+  // Otherwise the NodeManager sets each container's, and a 0 may be its own.
+  const isInherited = paths.length > 1 && originals.length === paths.length;
+  return originals.map((one) => (isInherited && one.path === top ? { ...one, isInherited } : one));
 }
 
 /** Returns whether it wrote. A value that is not the expected one is someone else's, and stays. */
@@ -39,5 +43,11 @@ export function barSwap(memory: Hierarchy, originals: readonly SwapOriginal[]): 
 }
 
 /** Returns whether it wrote. */
-export const restoreSwap = (memory: Hierarchy, originals: readonly SwapOriginal[]): boolean =>
-  originals.filter((original) => replace(memory, original, '0', original.value)).length > 0;
+export function restoreSwap(memory: Hierarchy, originals: readonly SwapOriginal[]): boolean {
+  const heirs = originals
+    .filter(({ path, inode, isInherited }) => isInherited && inodeOf(memory, path) === inode)
+    .flatMap(({ path, value }) =>
+      subtreeOf(memory, path).map((one) => ({ path: one, inode: inodeOf(memory, one) ?? 0, value })),
+    );
+  return [...originals, ...heirs].filter((original) => replace(memory, original, '0', original.value)).length > 0;
+}

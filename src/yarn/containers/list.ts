@@ -1,5 +1,5 @@
 import { basename } from 'node:path';
-import { readMemory } from '../../cgroup/controllers/memory-stat.js';
+import { type MemoryReading, readMemory } from '../../cgroup/controllers/memory-stat.js';
 import { parseCount } from '../../cgroup/formats.js';
 import { childrenOf, inodeOf, isContainer, processesIn, readFile } from '../../cgroup/tree.js';
 import { type ProcessStat, readAnonBytes, readStat } from '../../kernel/processes.js';
@@ -41,6 +41,8 @@ export class ContainerList {
   traits: ReadonlyMap<string, ContainerTraits> = new Map();
   /** Killed processes that have left their container's cgroup. They count for it until they have freed their memory. */
   moved: ReadonlySet<number> = new Set();
+  /** By path: memory that was given up with MADV_FREE and is in use again, which its cgroup takes for cache. */
+  reused: ReadonlyMap<string, number> = new Map();
   private last: Counted[] = [];
   /** By the path that each would have. */
   private observed = new Map<string, ObservedContainer>();
@@ -69,9 +71,8 @@ export class ContainerList {
 
   /** By id, from the cgroups alone, which is far cheaper than a list. Unlike a victim's size, each has its files in tmpfs. */
   sizesIn(yarnPath: string | undefined): Record<string, number> {
-    const { memory } = this.hierarchies;
     const sizes = this.pathsIn(yarnPath).flatMap((path): [string, number][] => {
-      const use = this.observed.get(path)?.use ?? (memory && readMemory(memory, path));
+      const use = this.observed.get(path)?.use ?? this.chargedTo(path);
       return use ? [[basename(path), use.unreclaimableBytes]] : [];
     });
     return Object.fromEntries(sizes);
@@ -86,7 +87,7 @@ export class ContainerList {
   count(path: string): Counted | undefined {
     const observed = this.observed.get(path);
     if (observed) return this.countObserved(observed);
-    const { cpu, memory } = this.hierarchies;
+    const { cpu } = this.hierarchies;
     const inode = inodeOf(cpu, path);
     const members = statsIn(cpu, path);
     const processes = [...members, ...this.movedFrom(path, members)]
@@ -94,7 +95,7 @@ export class ContainerList {
       .sort((a, b) => a.startTime - b.startTime);
     if (inode === undefined || !processes[0]) return undefined;
 
-    const charged = memory && readMemory(memory, path);
+    const charged = this.chargedTo(path);
     const sizes = processes.map(({ anonBytes = 0 }) => anonBytes);
     // A sum counts what forked workers share once for each, so it is the last resort.
     const residentBytes = charged ? Math.max(...sizes) : sizes.reduce((sum, bytes) => sum + bytes);
@@ -120,6 +121,20 @@ export class ContainerList {
       isOpportunistic: known?.isOpportunistic || parseCount(readFile(cpu, path, weightFile)) === leastWeight,
       processes,
       unchargedBytes,
+    };
+  }
+
+  private chargedTo(
+    path: string,
+  ): Pick<MemoryReading, 'unreclaimableBytes' | 'processBytes' | 'lazyFreeBytes'> | undefined {
+    const { memory } = this.hierarchies;
+    const reading = memory && readMemory(memory, path);
+    if (!reading) return undefined;
+    const reusedBytes = Math.min(reading.lazyFreeBytes, this.reused.get(path) ?? 0);
+    return {
+      unreclaimableBytes: reading.unreclaimableBytes + reusedBytes,
+      processBytes: reading.processBytes + reusedBytes,
+      lazyFreeBytes: reading.lazyFreeBytes - reusedBytes,
     };
   }
 

@@ -110,13 +110,14 @@ function evict(before: Eviction, need: Need, input: EvictionInput): EvictionStep
   const usual = victimsInTime(before, living, due, input);
   const { first, cause, canPreempt } = choose(living, Math.max(need.wantedBytes - countedBytes, usual.length), input);
   const ids = first.map(({ id }) => id);
+  // A cause may hold next to nothing that its end would free.
+  const isWorthAKill = usual.length > 0 || (cause !== undefined && due.bytes > 0);
 
   // Any other need has been confirmed already, or cannot wait.
   const lastedMs = reason === 'headroom' ? atMs - (needSinceMs ?? atMs) : Number.POSITIVE_INFINITY;
   const isConfirmed = need.wantedBytes > need.lackingBytes || lastedMs >= LASTS_MS.preempt;
   const isSettling = reason !== 'oom' && before.killed.some((one) => atMs - one.atMs < SETTLE_MS);
-  if (ids.length === 0 || isSettling || !isConfirmed || (!canPreempt && usual.length === 0))
-    return { state, events: [] };
+  if (ids.length === 0 || isSettling || !isConfirmed || (!canPreempt && !isWorthAKill)) return { state, events: [] };
 
   const why = disabledReasonFor({ ...permissions, canPreempt }, settings);
   if (why !== null) {
@@ -133,7 +134,7 @@ function evict(before: Eviction, need: Need, input: EvictionInput): EvictionStep
   const isLate = canPreempt ? atMs - sinceMs >= settings.patienceMs : lastedMs >= waitMs;
   const takesTheLast = reason === 'headroom' && canPreempt && living.length === 1;
   const isSpared = takesTheLast && atMs < (before.cooldown?.untilMs ?? 0);
-  if (!settings.localKills || isSpared || usual.length === 0 || !(isLate || reason === 'oom')) {
+  if (!settings.localKills || isSpared || !isWorthAKill || !(isLate || reason === 'oom')) {
     return { state: { ...state, asked: canPreempt ? { ids, sinceMs } : null }, events: [] };
   }
   const kills = (cause ? [cause] : usual).map((victim) => killOf(victim, atMs, cause !== undefined));

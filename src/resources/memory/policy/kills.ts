@@ -9,6 +9,8 @@ const TRUST_MS = { imminent: 150, otherwise: 3000 };
 const SHOWS_AFTER_MS = 40;
 // Until a victim has shown otherwise. One thread frees from 2 to 10 GiB of small pages in a second.
 export const USUAL_FREE_BYTES_PER_SECOND = 5 * GIB;
+// One that is slower has been waiting, for a CPU or a lock, and says nothing of the next.
+const LEAST_FREE_BYTES_PER_SECOND = GIB;
 // A smaller fall is the error of a counter.
 const LEAST_FREED_PART = 0.001;
 // Until the RM has heard of a kill, it must be kept from filling the place.
@@ -53,14 +55,16 @@ export function updateKills(before: Kills, containers: readonly Container[], atM
     .map((one): Kill => {
       const heldBytes = sizes.get(one.id) ?? 0;
       const hasFreed = one.heldBytes - heldBytes > LEAST_FREED_PART * one.unreclaimableBytes;
-      if (!hasFreed) return { ...one, freedAtMs: isRising ? atMs : one.freedAtMs };
+      const mayBeFreeing = isRising && atMs - one.atMs < (one.unreclaimableBytes * 1e3) / LEAST_FREE_BYTES_PER_SECOND;
+      if (!hasFreed) return { ...one, freedAtMs: mayBeFreeing ? atMs : one.freedAtMs };
       const { began } = one;
       if (began && heldBytes > 0 && atMs > began.atMs)
         rates.push(((began.heldBytes - heldBytes) * 1e3) / (atMs - began.atMs));
       return { ...one, heldBytes, began: began ?? { atMs, heldBytes }, freedAtMs: atMs };
     });
   const mean = rates.reduce((sum, rate) => sum + rate, 0) / rates.length;
-  return { killed, freeBytesPerSecond: rates.length > 0 ? mean : before.freeBytesPerSecond };
+  const known = killed.length > 0 ? before.freeBytesPerSecond : USUAL_FREE_BYTES_PER_SECOND;
+  return { killed, freeBytesPerSecond: rates.length > 0 ? Math.max(LEAST_FREE_BYTES_PER_SECOND, mean) : known };
 }
 
 /** What is still to come from victims that are freeing, or have had no time to begin. */

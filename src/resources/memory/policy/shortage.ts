@@ -2,10 +2,8 @@ import { smooth } from '../../../model/timing/smoothing.js';
 import type { NodeMemory } from '../model.js';
 import type { Reserve } from './headroom.js';
 
-// The rate of the fall is a mean over two or three samples at the fastest pace.
+// The rate of the fall is a mean over two or three samples at the usual fast pace.
 const FALL_MS = 40;
-// How far ahead a fall is believed, of the vital reserve. Most bursts stop.
-const MOST_FORESEEN = 1.25;
 // A fall within the reserve counts once it has gone on through two of these.
 const TREND_MS = 150;
 // A preemption takes about two heartbeats, and the call may have to wait for its turn.
@@ -25,6 +23,8 @@ export interface Shortage {
   reusedBytes: number;
   fallBytesPerSecond: number;
   isRising: boolean;
+  /** Until the last reserve, at the faster of the mean rate and the latest. */
+  leftMs: number;
   /** Null while the node has its reserve. */
   trend: Trend | null;
   /** The part of the reserve that the node has had. The rest may be a mistake in the settings, so it is not urgent. */
@@ -65,7 +65,8 @@ export function updateShortage(before: Shortage | null, node: NodeMemory, reserv
   const trend = availableBytes < hadBytes ? updateTrend(before?.trend, atMs, availableBytes) : null;
   const comingBytes = trend ? Math.min(...trend.bytesPerSecond) * PREEMPTION_LEAD_S : 0;
 
-  const aheadBytes = Math.min(fallBytesPerSecond * reserve.leadSeconds, MOST_FORESEEN * reserve.vitalBytes);
+  // Most bursts stop, so a fall is believed no further ahead than the vital reserve.
+  const aheadBytes = Math.min(fallBytesPerSecond * reserve.leadSeconds, reserve.vitalBytes);
   const criticalBytes = Math.max(0, reserve.lastBytes + aheadBytes - availableBytes);
   return {
     atMs,
@@ -73,6 +74,8 @@ export function updateShortage(before: Shortage | null, node: NodeMemory, reserv
     reusedBytes,
     fallBytesPerSecond,
     isRising: lostBytes < 0,
+    leftMs:
+      (Math.max(reserve.lastBytes, availableBytes - reserve.lastBytes) * 1e3) / Math.max(fall, fallBytesPerSecond),
     trend,
     hadBytes,
     excessBytes: Math.max(0, reserve.bytes - availableBytes),

@@ -20,6 +20,8 @@ import { isTight } from './thrashing.js';
 const WORST_FILL = { leastBytesPerSecond: 8 * GIB, nodesPerSecond: 1 / 4, mostBytesPerSecond: 128 * GIB };
 // Pods can only thrash on a full node, and are then read more often.
 const PACE_MS = { least: 15, full: 200, most: 500 };
+// In a fall, the time that is left is sampled this many times. With huge pages, two threads take 20 MiB in a millisecond.
+const IN_A_FALL = { samples: 16, leastMs: 2 };
 // A pod that keeps growing is one episode, however many evictions it takes.
 const EPISODE_GAP_MS = 1000;
 
@@ -104,9 +106,9 @@ function needOf(shortage: Shortage, { open }: CacheGrants, { canPreempt }: Permi
  * active, so with the whole headroom as the margin this would reclaim for ever.
  */
 function cacheThatAlarmsKubelet({ node, yarn }: MemorySample, { thresholds, marginBytes }: Reserve): number {
-  const threshold = thresholds.find(({ owner }) => owner === 'kubelet');
-  if (!threshold || !yarn) return 0;
-  const lackingBytes = threshold.bytes + marginBytes - (node.availableBytes - node.activeCacheBytes);
+  const own = thresholds.flatMap(({ owner, bytes }) => (owner === 'kubelet' ? bytes : []));
+  if (own.length === 0 || !yarn) return 0;
+  const lackingBytes = Math.max(...own) + marginBytes - (node.availableBytes - node.activeCacheBytes);
   return Math.max(0, Math.min(lackingBytes, yarn.activeCacheBytes));
 }
 
@@ -243,7 +245,10 @@ export function stepMemory(
     isLimitBarred,
     needsContainers: !containers && (nodesNeed !== null || victimsOf(before.eviction).length > 0),
     needsSizes: needsSizes(growth, sample, reserve.vitalBytes, excessBytes > 0),
-    paceMs: plan.killed.length > 0 && need ? PACE_MS.least : paceOf(sample, state, reserve),
+    paceMs: Math.min(
+      plan.killed.length > 0 && need ? PACE_MS.least : paceOf(sample, state, reserve),
+      Math.max(IN_A_FALL.leastMs, shortage.leftMs / IN_A_FALL.samples),
+    ),
     events: [...excuses, ...changes(before, state, plan, reserve), ...evicted.events],
   };
 }

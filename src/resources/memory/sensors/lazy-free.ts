@@ -3,23 +3,25 @@
 import { readFile } from 'node:fs/promises';
 import { readMemory } from '../../../cgroup/controllers/memory-stat.js';
 import { childrenOf, isContainer, membersOf, processesIn } from '../../../cgroup/tree.js';
+import { isGone } from '../../../model/errors.js';
 import type { Hierarchy } from '../../../model/topology.js';
 import { MIB } from '../../../model/units.js';
 import type { LazyFreeScan } from '../model.js';
 
 // Less than this is within the error of the counters.
 export const LEAST_LAZY_FREE_BYTES = 16 * MIB;
-const MOST_PROCESSES = 256;
+
+export const NO_LAZY_FREE: LazyFreeScan = { lazyFreeBytes: 0, reusedBytes: 0, reusedIn: new Map() };
 
 const lazyFreeIn = (memory: Hierarchy, path: string): number | undefined => readMemory(memory, path)?.lazyFreeBytes;
 
-/** Infinite unless all could be read: what is not known to be in use must cost no container. */
+/** Infinite if a process may not be read: what is not known to be in use must cost no container. */
 async function readStillFreeBytes(pids: number[]): Promise<number> {
-  let bytes = pids.length > MOST_PROCESSES ? Number.POSITIVE_INFINITY : 0;
+  let bytes = 0;
   for (const pid of pids) {
-    if (!Number.isFinite(bytes)) break;
-    const text = await readFile(`/proc/${pid}/smaps_rollup`, 'utf8').catch(() => '');
-    bytes += Number(/^LazyFree: +(\d{1,15}) kB$/m.exec(text)?.[1] ?? Number.POSITIVE_INFINITY) * 1024;
+    const text = await readFile(`/proc/${pid}/smaps_rollup`, 'utf8').catch((error) => (isGone(error) ? '' : undefined));
+    if (text === undefined) return Number.POSITIVE_INFINITY;
+    bytes += Number(/^LazyFree: +(\d{1,15}) kB$/m.exec(text)?.[1] ?? 0) * 1024;
   }
   return bytes;
 }
@@ -38,13 +40,15 @@ async function visit(memory: Hierarchy, path: string, scan: LazyFreeScan): Promi
   const stillFreeBytes = pids.length > 0 ? await readStillFreeBytes(pids) : Number.POSITIVE_INFINITY;
   const ownBytes = Math.max(0, Math.min(beforeBytes, lazyFreeIn(memory, path) ?? 0) - belowBytes);
   scan.lazyFreeBytes += ownBytes;
-  scan.reusedBytes += Math.max(0, ownBytes - stillFreeBytes);
+  const reusedBytes = Math.max(0, ownBytes - stillFreeBytes);
+  scan.reusedBytes += reusedBytes;
+  if (isWhole) scan.reusedIn.set(path, reusedBytes);
   return beforeBytes;
 }
 
 /** Asynchronous, because each read waits for a lock that its process may hold. */
 export async function scanLazyFree(memory: Hierarchy, top: string): Promise<LazyFreeScan> {
-  const scan = { lazyFreeBytes: 0, reusedBytes: 0 };
+  const scan = { ...NO_LAZY_FREE, reusedIn: new Map() };
   await visit(memory, top, scan);
   return scan;
 }

@@ -12,9 +12,10 @@ import { PodMemoryReader } from './pod-memory.js';
 const PODS_MS = { full: 190, roomy: 900 };
 // A list of containers is kept for this many times what it cost, so that a lasting shortage does not keep the thread busy.
 const LIST_KEPT = { costs: 50, longestMs: 1000 };
-
-const keptUntilMs = (startMs: number): number =>
-  startMs + Math.min(LIST_KEPT.longestMs, LIST_KEPT.costs * (monotonicMs() - startMs));
+// The same for their sizes. In a shortage, old ones would put a container's latest growth down to the pods.
+const SIZES_KEPT = { usual: 50, short: 5 };
+// A read that took longer has been waiting for a CPU.
+const MOST_COST_MS = 20;
 
 /** The error that cannot matter, on a node with over a third of its memory to spare. */
 const slackOf = ({ availableBytes, totalBytes }: NodeMemory): number =>
@@ -33,7 +34,8 @@ export class MemorySampler {
   private counted = { atMs: 0, unreclaimableBytes: 0 };
   private observedBytes = 0;
   private slackBytes = 0;
-  private dueAtMs = { pods: 0, containerList: 0, sizes: 0 };
+  private dueAtMs = { pods: 0, containerList: 0 };
+  private sized = { atMs: 0, costMs: 0 };
 
   /** `moved` holds the killed processes that have been moved out of their containers. */
   constructor(
@@ -70,8 +72,12 @@ export class MemorySampler {
 
   /** It goes with the next sample. */
   addScan(result: ScanResult): void {
-    if ('pod' in result) this.scans.set(result.pod, result.scan);
-    else this.node.lazyFreeScan = result.lazyFree;
+    if ('pod' in result) {
+      this.scans.set(result.pod, result.scan);
+      return;
+    }
+    this.node.lazyFreeScan = result.lazyFree;
+    this.containerList.reused = result.lazyFree.reusedIn;
   }
 
   get arePodsKnown(): boolean {
@@ -103,7 +109,8 @@ export class MemorySampler {
     const startMs = monotonicMs();
     const isDue = startMs >= this.dueAtMs.containerList;
     const containers = isDue ? this.containerList.take(this.yarnPath) : this.containerList.refresh(victims);
-    if (isDue) this.dueAtMs.containerList = keptUntilMs(startMs);
+    if (isDue)
+      this.dueAtMs.containerList = startMs + Math.min(LIST_KEPT.longestMs, LIST_KEPT.costs * (monotonicMs() - startMs));
     const inCgroups = containers.filter(({ path }) => !this.containerList.isObserved(path));
     this.counted = {
       atMs: startMs,
@@ -112,11 +119,11 @@ export class MemorySampler {
     return { ...reading, ...this.readUse(reading.atMs), containers };
   }
 
-  withSizes(reading: MemoryReadings): MemoryReadings {
+  withSizes(reading: MemoryReadings, isShort: boolean): MemoryReadings {
     const startMs = monotonicMs();
-    if (startMs < this.dueAtMs.sizes) return reading;
+    if (startMs - this.sized.atMs < this.sized.costMs * SIZES_KEPT[isShort ? 'short' : 'usual']) return reading;
     const sizes = this.containerList.sizesIn(this.yarnPath);
-    this.dueAtMs.sizes = keptUntilMs(startMs);
+    this.sized = { atMs: startMs, costMs: Math.min(MOST_COST_MS, monotonicMs() - startMs) };
     return { ...reading, sizes };
   }
 

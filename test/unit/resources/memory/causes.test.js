@@ -147,3 +147,16 @@ test('a threshold that appears is reached by a planned shrink, and one that is s
   node.settings.thresholds = [{ owner: 'koordlet', available: { fraction: 0 } }];
   assert.equal(node.run(100).plan.excessBytes, 0);
 });
+
+test('a container that fills tmpfs is killed when it is the only one, and holds nothing', () => {
+  const node = nodeOf([1]).run(1000);
+  node.run(
+    10_000,
+    alive(() => {
+      if (node.containers.length === 0) return;
+      node.tmpfsMib += 10;
+      node.containers[0].tmpfsBytes = node.tmpfsMib * MIB;
+    }),
+  );
+  assert.equal(node.evicted.length, 1);
+});

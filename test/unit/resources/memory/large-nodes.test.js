@@ -2,11 +2,12 @@ import assert from 'node:assert/strict';
 import { test } from 'node:test';
 import fc from 'fast-check';
 import { reserveOf } from '../../../../dist/resources/memory/policy/headroom.js';
+import { comingBytes, killOf, updateKills } from '../../../../dist/resources/memory/policy/kills.js';
 import { INITIAL_MEMORY_STATE, stepMemory } from '../../../../dist/resources/memory/policy/step.js';
 import { isRefaulting } from '../../../../dist/resources/memory/policy/thrashing.js';
 import { check } from '../../properties.js';
 import { GIB, leastInTime, simulate, surges } from './large-node.js';
-import { EVICTION, MIB } from './model-node.js';
+import { container, EVICTION, MIB } from './model-node.js';
 
 const DEFAULTS = { headroom: null, thresholds: [], eviction: EVICTION };
 
@@ -72,4 +73,13 @@ test('YARN’s cache is reclaimed for kubelet’s sake only near its threshold',
 test('without PSI, a hard disk’s worth of rereading counts however large the cache is', () => {
   const refaults = (mebibytes) => isRefaulting({ refaultBytesPerSecond: mebibytes * MIB, cacheBytes: 200 * GIB });
   assert.deepEqual([10, 150].map(refaults), [false, true]);
+});
+
+test('a victim that hardly frees is not counted on for long, and does not lower the rate that is expected of others', () => {
+  const victim = container(1, 32 * 1024);
+  let kills = { killed: [killOf(victim, 0, false)], freeBytesPerSecond: 5 * GIB };
+  for (let atMs = 1000; atMs <= 40_000; atMs += 1000)
+    kills = updateKills(kills, [container(1, 32 * 1024 - 50 * Math.min(2, atMs / 1000))], atMs, true);
+  assert.deepEqual([comingBytes(kills, 40_000, false), kills.freeBytesPerSecond], [0, GIB]);
+  assert.equal(updateKills(kills, [], 50_000, false).freeBytesPerSecond, 5 * GIB);
 });

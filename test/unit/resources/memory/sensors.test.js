@@ -1,6 +1,7 @@
 // The counters of hosts that the tests do not have.
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
+import { parseReading } from '../../../../dist/cgroup/controllers/memory-stat.js';
 import { system } from '../../../../dist/kernel/addon.js';
 import { MachineMemoryReader } from '../../../../dist/resources/memory/sensors/machine-memory.js';
 import { scratch } from '../../scratch.js';
@@ -31,4 +32,10 @@ test('unmapped anonymous memory is available, and lazily freed memory is told fr
 test('ZFS’s cache is available down to its least size', (t) => {
   const arcstats = `name type data\nc_min   4 ${8 * GIB}\nsize    4 ${128 * GIB}\nl2_size 4 7\n`;
   assert.equal(read(t, {}, { 'spl/kstat/zfs/arcstats': arcstats }).availableBytes, 130);
+});
+
+test('where memory.stat has no key for shared memory, tmpfs is still unreclaimable', () => {
+  const stat = 'total_cache 900\ntotal_rss 50\ntotal_active_anon 650\ntotal_active_file 100\ntotal_inactive_file 200\n';
+  const { unreclaimableBytes, cacheBytes } = parseReading(1, 950, stat);
+  assert.deepEqual([unreclaimableBytes, cacheBytes], [650, 300]);
 });
