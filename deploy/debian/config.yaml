@@ -24,7 +24,7 @@ metrics:
 
 # What is kept available for pods, on top of kubelet's eviction threshold.
 #memory:
-#  headroom: 5%
+#  headroom: auto
 
 # Puts YARN's egress behind the pods'. Give a little under the link's rate. The service needs a drop-in for it:
 # see /usr/share/doc/cotenant/network.md.
