@@ -66,7 +66,9 @@ test('a BestEffort pod’s surge costs at most one container more than must go',
 });
 
 test('a Burstable pod’s surge that leaves the margin costs no more containers than the kernel takes', async (t) => {
-  const { control, managed } = await compare(t, (start) => cases.surge(start, { claimMib: 1179, isBurstable: true }));
+  // At a higher rate, whether its last moments look like a fall to nothing is a matter of timing, for the benchmark.
+  const how = { claimMib: 1179, isBurstable: true, perSecond: 200 };
+  const { control, managed } = await compare(t, (start) => cases.surge(start, how));
   assert.deepEqual(managed, control);
   assert.equal(managed.podLives, true);
 });

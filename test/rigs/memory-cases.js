@@ -4,7 +4,7 @@ import { execFileSync } from 'node:child_process';
 import { mkdtempSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
-import { Cgroup, isEmulated, makePod } from './cgroups.js';
+import { Cgroup, isEmulated, isV2, makePod } from './cgroups.js';
 import { diskFolder } from './disks.js';
 import { startIn } from './loads.js';
 import * as memory from './memory.js';
@@ -20,6 +20,9 @@ const LONG_MS = 300_000;
 /** By memory, since a victim may not have had the CPU to exit yet. */
 const lostOf = (containers) =>
   containers.filter(({ cgroup, mebibytes }) => memory.heapOf(cgroup) < 0.9 * mebibytes * MIB).length;
+
+/** By the kernel's own count, since an exit is heard of only later. */
+const isSpared = ({ container }) => /^oom_kill 0$/m.test(container.read(isV2 ? 'memory.events' : 'memory.oom_control'));
 
 /** Resolves once the daemon has had several seconds of samples since the load ended, and wants nothing more. */
 async function settle(daemon) {
@@ -39,7 +42,7 @@ const beside = (argvOf, { inService = false } = {}) =>
     const load = startLoad(inService ? Cgroup.make('/node/service') : pod.container, [MEMORY_LOAD, ...argvOf()]);
     await load.held;
     await settle(daemon);
-    return { podLives: load.isAlive, lost: lostOf(containers) };
+    return { podLives: load.isAlive && isSpared(pod), lost: lostOf(containers) };
   };
 
 export const lazyFree = beside(() => ['lazy', 2400]);
@@ -58,7 +61,7 @@ export async function reusedLazyFree(start) {
   const claim = hold(pod.container, 500, { perSecond: isEmulated ? 100 : 1024, prefix: BEST_EFFORT });
   await claim.held;
   await settle(daemon);
-  return { podLives: reuser.isAlive && claim.isAlive, lost: lostOf(containers) };
+  return { podLives: isSpared(pod), lost: lostOf(containers) };
 }
 
 /** The oldest container grows until it or the pod is killed, beside a pod of 900 MiB and six newer containers. */
@@ -74,7 +77,7 @@ async function withCulprit(start, argv) {
   await settle(daemon);
   const culpritGoes = !growth.isAlive && !oldest.isAlive;
   await growth.stop();
-  return { podLives: resident.isAlive, culpritGoes, lost: lostOf(bystanders) };
+  return { podLives: isSpared(pod), culpritGoes, lost: lostOf(bystanders) };
 }
 
 export const leak = (start, perSecond = 100) => withCulprit(start, [MEMORY_LOAD, 'hold', 1000, perSecond, 1, 0]);
@@ -141,5 +144,5 @@ export async function surge(start, { claimMib = 1229, isBurstable = false, ...ho
   await claim.held;
   await settle(daemon);
   const least = Math.ceil((claimMib + 8 * 220 - NODE_MIB) / 220);
-  return { podLives: claim.isAlive, lost: lostOf(containers), least };
+  return { podLives: isSpared(pod), lost: lostOf(containers), least };
 }
