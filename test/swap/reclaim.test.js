@@ -32,13 +32,15 @@ async function yarnWithCache() {
   await until('a full cache', () => cacheOf(yarn) > 590 * MIB, 300_000);
   const untilItReads = (mebibytes, fromBytes = reader.bytesRead()) =>
     until('more reads', () => reader.bytesRead() > fromBytes + mebibytes * MIB, 300_000);
-  return { pod, yarn, guarded: isV2 ? yarn : container.cgroup, container, untilItReads };
+  return { pod, yarn, guarded: isV2 ? yarn : container.cgroup, container, reader, untilItReads };
 }
 
-test('a plain limit on YARN’s cache pushes a heap into swap', async () => {
-  const { yarn, container, untilItReads } = await yarnWithCache();
+test('plain reclaim of YARN’s cache pushes a heap into swap', async () => {
+  const { yarn, container, reader, untilItReads } = await yarnWithCache();
   yarn.write(LIMIT_FILE, 600 * MIB);
   await untilItReads(1200);
+  await reader.stop();
+  if (!isV2) yarn.write('memory.force_empty', 0);
   assert.ok(heapOf(container.cgroup) < 0.9 * HEAP_MIB * MIB);
 });
 
