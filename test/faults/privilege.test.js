@@ -117,7 +117,7 @@ test('containers with odd names are evicted like others, and their names stay te
   }
   const originals = snapshot();
   const daemon = await startDaemon();
-  assert.notEqual(await hold(pod.container, 750, { perSecond: 200 }).held, null);
+  assert.notEqual(await hold(pod.container, 850, { perSecond: 200 }).held, null);
   await until('the evictions', () => loads.every(({ isAlive }) => !isAlive));
   const shown = (await cotenant(['status'])).stdout + (await fetchText('/metrics')).body;
   assert.equal(shown.includes('\x1b'), false);

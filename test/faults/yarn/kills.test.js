@@ -174,7 +174,7 @@ test(`after each of ${KILLS} kills, every value and the RM’s figure are the or
     const [originals, settings] = [await read(pids), { ...common, ...stage.settings }];
     assert.equal(originals.size, FULL);
 
-    const loads = [spin(node.pod.container, 1), hold(node.pod.container, 400, { perSecond: 400, huge: true })];
+    const loads = [spin(node.pod.container, 1), hold(node.pod.container, 520, { perSecond: 400, huge: true })];
     const launch = (fault) => spawnDaemon(settings, fault && { command: sabotaged(fault) });
     const isKilled = await MOMENTS[moment](launch, hooks);
     await Promise.all(loads.map(({ stop }) => stop()));
