@@ -1,8 +1,8 @@
 import { readlinkSync } from 'node:fs';
+import { readFile } from 'node:fs/promises';
 import { resolve } from 'node:path';
 import { parseKubeletFlags, readKubeletThresholds, thresholdsUnder } from '../config/kubelet.js';
 import { type Config, KUBELET_CONFIG } from '../config/schema.js';
-import { readStrings } from '../kernel/process-memory.js';
 import { isAlive, listPids, type ProcessStat, readProc, readRealUid, readStat } from '../kernel/processes.js';
 import { messageOf } from '../model/errors.js';
 import type { Task, TaskNode } from '../model/interfaces/task.js';
@@ -32,8 +32,8 @@ function isKubelet(pid: number, hierarchies: Hierarchies, config: Config): boole
 }
 
 async function thresholdsOf(pid: number, { memory }: Config): Promise<Amount[]> {
-  const argv = await readStrings(pid, 'cmdline');
-  if (!argv) throw new Error('its command line cannot be read');
+  // With no deadline, since the daemon's own start can outlast one, and kubelet is never starved as a container is.
+  const argv = (await readFile(`/proc/${pid}/cmdline`, 'utf8')).split('\0');
   const flags = parseKubeletFlags(argv.slice(1));
   // It may have other mounts than the daemon.
   const reach = (path: string | undefined): string | undefined =>

@@ -69,7 +69,11 @@ const [tier, end] =
 assert.match(web, RegExp(`/${tier}pod[\\da-f_-]{36}${end}$`));
 assert.match(agent, RegExp(`/${tier}pod[\\da-f]{32}${end}$`));
 // Only kubelet's own process says where its file is.
-assert.equal((await daemon.status()).memory.reserveBytes, (256 + 123) * 2 ** 20);
+await until('kubelet’s threshold', async () => {
+  const said = daemon.said(/kubelet/).map(({ msg }) => msg);
+  assert.equal((await daemon.status()).memory.reserveBytes, (256 + 123) * 2 ** 20, `the daemon said: ${said}`);
+  return true;
+});
 
 spin(makeContainer(), 4);
 writeFileSync('/run/signals/go', '');
