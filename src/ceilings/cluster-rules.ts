@@ -2,7 +2,9 @@
 import type { ClusterView } from '../config/cluster-view.js';
 import { type Rules, resolveRules } from '../config/rules.js';
 import type { Config } from '../config/schema.js';
+import { koordletThresholdAt, type Threshold } from '../model/eviction.js';
 import type { PodCgroup } from '../model/topology.js';
+import type { Amount } from '../model/units.js';
 import { indexPods, type PodIndex } from './policy/pod-index.js';
 
 export const hasKoordinatorIn = (view: ClusterView | undefined): boolean => Boolean(view?.node?.origin);
@@ -19,3 +21,10 @@ export function podIndexFor(config: Config, view: ClusterView | undefined, rules
 
 export const proposedYarnIn = (view: ClusterView | undefined): string | undefined =>
   view?.policies[0]?.spec.cgroupPath ?? view?.koordinator.cgroupPath ?? undefined;
+
+/** kubelet's, and koordlet's on a node that Koordinator manages. */
+export function thresholdsFor(view: ClusterView | undefined, kubelet: readonly Amount[]): Threshold[] {
+  const used = hasKoordinatorIn(view) ? (view?.koordinator.memoryEvictThreshold ?? null) : null;
+  const own = kubelet.map((available): Threshold => ({ owner: 'kubelet', available }));
+  return used === null ? own : [...own, koordletThresholdAt(used)];
+}

@@ -9,13 +9,12 @@ import type { Pool } from '../model/kube.js';
 import type { Mode } from '../model/mode.js';
 import type { Hierarchies, Topology } from '../model/topology.js';
 import { type Amount, monotonicMs } from '../model/units.js';
-import { hasKoordinatorIn, podIndexFor, proposedYarnIn, rulesFor } from './cluster-rules.js';
+import { hasKoordinatorIn, podIndexFor, proposedYarnIn, rulesFor, thresholdsFor } from './cluster-rules.js';
 import { Forecaster } from './forecaster.js';
 import { batchCeilings, updatePool } from './policy/batch.js';
 import { holdCeilings, scheduleCeilings, shareCeilings } from './policy/ceilings.js';
 import { SAME_AS_NOW } from './policy/forecast.js';
 import type { PodIndex } from './policy/pod-index.js';
-import { foundThresholds } from './policy/thresholds.js';
 import { StoredHold } from './stored-hold.js';
 import type { CeilingsStatus } from './view.js';
 
@@ -120,7 +119,7 @@ export class LimitsPlanner {
       training: podIndex.training,
       forecastPodsCores: cpuset.takenCpus === null ? forecastCores : Math.max(cpuset.takenCpus, forecastCores ?? 0),
       needsDutyCycle: Boolean(tier && (this.tierHadQuota || view?.koordinator.setsTierQuota)),
-      thresholds: foundThresholds(kubelet, hasKoordinator ? view?.koordinator : undefined),
+      thresholds: thresholdsFor(view, kubelet),
     };
     const [first] = view?.policies ?? [];
     const policy = first ? { name: first.name, mode: first.spec.mode } : null;

@@ -1,7 +1,6 @@
 import { accessSync, constants, existsSync, statSync } from 'node:fs';
 import { dirname } from 'node:path';
-import { hasKoordinatorIn, podIndexFor, proposedYarnIn, rulesFor } from '../ceilings/cluster-rules.js';
-import { foundThresholds } from '../ceilings/policy/thresholds.js';
+import { hasKoordinatorIn, podIndexFor, proposedYarnIn, rulesFor, thresholdsFor } from '../ceilings/cluster-rules.js';
 import { discover } from '../cgroup/discovery/discover.js';
 import { layoutOf, readHierarchies } from '../cgroup/mounts.js';
 import { isOpenToOthers, readFile, subtreeOf } from '../cgroup/tree.js';
@@ -166,8 +165,7 @@ export async function preflight(config: Config, stated: ConfiguredSizes): Promis
   await check('sensor', () => checkSensor(hierarchies, topology, config));
   await check('headroom', async () => {
     const { amounts, warning } = await findKubelet(hierarchies, config);
-    const found = foundThresholds(amounts, hasKoordinatorIn(view) ? view?.koordinator : undefined);
-    return checkHeadroom(hierarchies, topology, config, { found, warning });
+    return checkHeadroom(hierarchies, topology, config, { found: thresholdsFor(view, amounts), warning });
   });
   await check('memory-limit', () => checkMemoryLimit(hierarchies, topology));
   await check('disk', () => checkDisk(hierarchies, topology, config));

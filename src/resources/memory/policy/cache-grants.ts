@@ -185,7 +185,7 @@ export function updateGrants(
       if (isOverBudget(grant, cacheGrants, atMs)) {
         excused.set(pod, { thrashedAtMs: atMs, isFinal: false, waitsForBudget: true });
         sayExcused(
-          'a container went for another pod’s cache not long ago, perhaps in vain',
+          'a recent eviction for another pod’s cache may not have helped, so the node is in cooldown',
           (cacheGrants.budget?.untilMs ?? atMs) - atMs,
         );
         continue;

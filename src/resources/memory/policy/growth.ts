@@ -109,6 +109,8 @@ export function findCauses(
   containers: readonly Container[],
   vitalBytes: number,
 ): { growth: Growth; causes: string[] } {
+  // At rest there are none, and every container at every mark would be compared for nothing.
+  if (containers.length === 0) return { growth: before, causes: [] };
   const ids = growers(before, sample, vitalBytes);
   const found = containers.filter(({ id }) => ids.includes(id));
   const sizeOf = (id: string): number => before.latest?.sizes[id] ?? 0;
