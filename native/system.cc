@@ -7,6 +7,7 @@
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
+#include <sys/sysmacros.h>
 #include <sys/un.h>
 #include <unistd.h>
 
@@ -106,6 +107,17 @@ void SetTimeSlice(const CallbackInfo& info) {
   Checked(info.Env(), "sched_setattr", syscall(SYS_sched_setattr, 0, &attr, 0));
 }
 
+// IOPRIO_WHO_PROCESS, which names one thread. Older kernels' headers do not export it.
+constexpr int kOneThread = 1;
+
+Value IoPriority(const CallbackInfo& info) {
+  return Number::New(info.Env(), Checked(info.Env(), "ioprio_get", syscall(SYS_ioprio_get, kOneThread, IntArg(info, 0))));
+}
+
+void SetIoPriority(const CallbackInfo& info) {
+  Checked(info.Env(), "ioprio_set", syscall(SYS_ioprio_set, kOneThread, IntArg(info, 0), IntArg(info, 1)));
+}
+
 Value PidFdOpen(const CallbackInfo& info) {
   return Number::New(info.Env(), Checked(info.Env(), "pidfd_open", syscall(SYS_pidfd_open, IntArg(info, 0), 0)));
 }
@@ -120,6 +132,7 @@ Value CachedFile(const CallbackInfo& info) {
   Checked(info.Env(), "statx", statx(AT_FDCWD, StringArg(info, 0).c_str(), AT_STATX_DONT_SYNC, wanted, &file));
   if (!S_ISREG(file.stx_mode)) return info.Env().Undefined();
   Napi::Object result = Napi::Object::New(info.Env());
+  result.Set("device", Number::New(info.Env(), static_cast<double>(makedev(file.stx_dev_major, file.stx_dev_minor))));
   result.Set("inode", Number::New(info.Env(), static_cast<double>(file.stx_ino)));
   result.Set("bytes", Number::New(info.Env(), static_cast<double>(file.stx_size)));
   return result;
@@ -170,6 +183,8 @@ Napi::Object Init(Napi::Env env, Napi::Object exports) {
   exports.Set("tryLock", Napi::Function::New(env, TryLock));
   exports.Set("affinity", Napi::Function::New(env, Affinity));
   exports.Set("setTimeSlice", Napi::Function::New(env, SetTimeSlice));
+  exports.Set("ioPriority", Napi::Function::New(env, IoPriority));
+  exports.Set("setIoPriority", Napi::Function::New(env, SetIoPriority));
   exports.Set("pidFdOpen", Napi::Function::New(env, PidFdOpen));
   exports.Set("pidFdSignal", Napi::Function::New(env, PidFdSignal));
   exports.Set("cachedFile", Napi::Function::New(env, CachedFile));

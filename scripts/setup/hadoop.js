@@ -11,6 +11,7 @@ const SOURCES = [
   'hadoop/ShellJob',
   'hadoop/BusyJvm',
   'hadoop/HeapJvm',
+  'hadoop/HdfsLoad',
   'frameworks/MapReduceSums',
   'frameworks/Gate',
 ].map((name) => join(projectDir, `test/rigs/${name}.java`));

@@ -1,4 +1,5 @@
 // What follows from the cluster's view, for the daemon and for `check` alike. Without an API server there is no view.
+import { isBestEffort } from '../cgroup/discovery/pod-paths.js';
 import type { ClusterView } from '../config/cluster-view.js';
 import { type Rules, resolveRules } from '../config/rules.js';
 import type { Config } from '../config/schema.js';
@@ -16,7 +17,9 @@ export function rulesFor(config: Config, view: ClusterView | undefined): Rules {
 export function podIndexFor(config: Config, view: ClusterView | undefined, rules: Rules, pods: PodCgroup[]): PodIndex {
   const { nodeManagerNamespace } = config.kubernetes ?? {};
   const hasKoordinator = hasKoordinatorIn(view);
-  return indexPods(view?.pods ?? [], pods, { classes: rules.classes, hasKoordinator, nodeManagerNamespace });
+  const index = indexPods(view?.pods ?? [], pods, { classes: rules.classes, hasKoordinator, nodeManagerNamespace });
+  // All that the kernel shows of a pod's class is its QoS tier.
+  return view ? index : { ...index, training: new Set(pods.map(({ path }) => path).filter(isBestEffort)) };
 }
 
 export const proposedYarnIn = (view: ClusterView | undefined): string | undefined =>

@@ -1,4 +1,5 @@
 import { readdirSync, readFileSync, type Stats, statSync } from 'node:fs';
+import { dirname } from 'node:path';
 import { codeOf, unlessGone } from '../model/errors.js';
 import type { Hierarchy } from '../model/topology.js';
 
@@ -45,6 +46,14 @@ export function childrenOf(hierarchy: Hierarchy, path: string): string[] {
 export const SIGHT = { levels: 7, directories: 256 };
 
 export const isContainer = (path: string): boolean => path.startsWith('container_', path.lastIndexOf('/') + 1);
+
+/** The daemon makes such a cgroup inside a process's own, to limit that process there for a time. */
+export const DAEMONS_CHILDREN = ['cotenant-writer', 'cotenant-NodeManager', 'cotenant-DataNode'] as const;
+
+export const isDaemonsChild = (path: string): boolean => DAEMONS_CHILDREN.some((name) => path.endsWith(`/${name}`));
+
+/** The cgroup that a process would be in without the daemon's. */
+export const homeOf = (path: string): string => (isDaemonsChild(path) ? dirname(path) : path);
 
 /** Whether another user could make or rename things in the directory. */
 export const isOpenToOthers = ({ uid, mode }: Stats): boolean =>

@@ -2,16 +2,22 @@ import { askForStatus, NoDaemon } from '../daemon/admin-socket.js';
 import { preflight } from '../daemon/check.js';
 import { messageOf } from '../model/errors.js';
 import type { Finding } from '../model/interfaces/finding.js';
+import { ungovernedCauses } from '../resources/disk/view.js';
 import { plain } from '../telemetry/plain-text.js';
-import { problemsIn } from '../telemetry/views.js';
+import { problemsIn, type Status } from '../telemetry/views.js';
 import { withRunningNodeManager } from '../yarn/node-manager/search.js';
 import { type Command, printJson } from './command.js';
 
 const NAME_WIDTH = 18;
 
+const worthTelling = (status: Status): { part: string; message: string }[] => [
+  ...problemsIn(status),
+  ...ungovernedCauses(status.disk).map((message) => ({ part: 'disk', message })),
+];
+
 /** What a daemon that is running finds wrong. Without one, the other checks say all that can be said. */
 async function runningProblems(): Promise<Finding[]> {
-  const problems = await askForStatus().then(problemsIn, (error: unknown) =>
+  const problems = await askForStatus().then(worthTelling, (error: unknown) =>
     error instanceof NoDaemon ? [] : [{ part: 'daemon', message: `its status cannot be read: ${messageOf(error)}` }],
   );
   return problems.map(({ part, message }) => ({

@@ -7,10 +7,18 @@ import { parseQuantity } from '../model/quantity.js';
 import { type Amount, parseAmount } from '../model/units.js';
 import { readYamlFile } from './yaml-file.js';
 
-const SIGNAL = 'memory.available';
-const DEFAULT_HARD = '100Mi';
+const DEFAULT_HARD = {
+  'memory.available': '100Mi',
+  'nodefs.available': '10%',
+  'nodefs.inodesFree': '5%',
+  'imagefs.available': '15%',
+  'imagefs.inodesFree': '5%',
+};
 
-const signals = v.nullish(v.object({ [SIGNAL]: v.nullish(v.union([v.string(), v.number()])) }));
+export type Signal = keyof typeof DEFAULT_HARD;
+
+const threshold = v.nullish(v.union([v.string(), v.number()]));
+const signals = v.nullish(v.object(v.entriesFromList(Object.keys(DEFAULT_HARD), threshold)));
 const KubeletFile = v.object({
   kind: v.literal('KubeletConfiguration'),
   evictionHard: signals,
@@ -25,6 +33,7 @@ type Settings = Record<'evictionHard' | 'evictionSoft', Setting>;
 export interface KubeletFlags {
   config?: string | undefined;
   configDir?: string | undefined;
+  rootDir?: string | undefined;
   evictionHard?: string[] | undefined;
   evictionSoft?: string[] | undefined;
 }
@@ -33,12 +42,13 @@ export function parseKubeletFlags(argv: readonly string[]): KubeletFlags {
   // kubelet takes an underscore in a flag's name for a hyphen.
   const args = argv.map((arg) => arg.replace(/^--[\w-]+/, (name) => name.replaceAll('_', '-')));
   const many = { type: 'string', multiple: true } as const;
-  const options = { config: many, 'config-dir': many, 'eviction-hard': many, 'eviction-soft': many };
+  const options = { config: many, 'config-dir': many, 'root-dir': many, 'eviction-hard': many, 'eviction-soft': many };
   const { values } = parseArgs({ args, options, strict: false });
   const all = (name: keyof typeof options): string[] | undefined => values[name]?.map(String);
   return {
     config: all('config')?.at(-1) || undefined,
     configDir: all('config-dir')?.at(-1) || undefined,
+    rootDir: all('root-dir')?.at(-1) || undefined,
     evictionHard: all('eviction-hard'),
     evictionSoft: all('eviction-soft'),
   };
@@ -55,14 +65,14 @@ function readFile(file: string): v.InferOutput<typeof KubeletFile> {
 const settingOf = (text: string | number | null | undefined, origin: string): Setting =>
   text === null || text === undefined ? undefined : { text, origin };
 
-function settingsIn(file: string | undefined): Settings {
-  const byDefault = settingOf(DEFAULT_HARD, 'the default');
+function settingsIn(file: string | undefined, signal: Signal): Settings {
+  const byDefault = settingOf(DEFAULT_HARD[signal], 'the default');
   if (file === undefined) return { evictionHard: byDefault, evictionSoft: undefined };
   const { evictionHard, evictionSoft, mergeDefaultEvictionSettings: merges } = readFile(file);
   return {
     // Naming any hard signal drops the defaults of the others.
-    evictionHard: settingOf(evictionHard?.[SIGNAL], file) ?? (evictionHard && !merges ? undefined : byDefault),
-    evictionSoft: settingOf(evictionSoft?.[SIGNAL], file),
+    evictionHard: settingOf(evictionHard?.[signal], file) ?? (evictionHard && !merges ? undefined : byDefault),
+    evictionSoft: settingOf(evictionSoft?.[signal], file),
   };
 }
 
@@ -76,33 +86,33 @@ function dropInsOf(dir: string): string[] {
 }
 
 /** A flag replaces the whole map, and its repeats add to it. */
-function settingInFlag(values: readonly string[], origin: string): Setting {
+function settingInFlag(values: readonly string[], signal: Signal, origin: string): Setting {
   const pairs = values.flatMap((value) => value.split(',')).map((pair) => pair.split('<').map((part) => part.trim()));
-  return settingOf(pairs.findLast(([signal]) => signal === SIGNAL)?.[1], origin);
+  return settingOf(pairs.findLast(([name]) => name === signal)?.[1], origin);
 }
 
-function amountsOf(setting: Setting): Amount[] {
+function amountsOf(setting: Setting, signal: Signal): Amount[] {
   // Either end turns a signal off.
   if (!setting || setting.text === '0%' || setting.text === '100%') return [];
   const { text, origin } = setting;
   // kubelet takes any Quantity, such as 5e8 or .5Gi.
   const bytes = Math.ceil(parseQuantity(text));
   const amount = parseAmount(text) ?? (bytes >= 0 && { bytes });
-  if (!amount) throw new Error(`${origin}: ${SIGNAL} is "${text}", which is neither a size nor a percentage`);
+  if (!amount) throw new Error(`${origin}: ${signal} is "${text}", which is neither a size nor a percentage`);
   return [amount];
 }
 
-/** The amounts of available memory at which a kubelet with these flags evicts. Throws if a file is bad. */
-export function thresholdsUnder(flags: KubeletFlags): Amount[] {
-  const settings = settingsIn(flags.config);
+/** The amounts at which a kubelet with these flags evicts. Throws if a file is bad. */
+export function thresholdsUnder(flags: KubeletFlags, signal: Signal = 'memory.available'): Amount[] {
+  const settings = settingsIn(flags.config, signal);
   const dropIns = (flags.configDir ? dropInsOf(flags.configDir) : []).map((file) => ({ file, ...readFile(file) }));
   const flagNames = { evictionHard: '--eviction-hard', evictionSoft: '--eviction-soft' };
   return (['evictionHard', 'evictionSoft'] as const).flatMap((key) => {
     const given = flags[key];
-    if (given) return amountsOf(settingInFlag(given, flagNames[key]));
+    if (given) return amountsOf(settingInFlag(given, signal, flagNames[key]), signal);
     // Each drop-in is a JSON merge patch, in which null removes a key.
-    const last = dropIns.findLast((dropIn) => dropIn[key] === null || dropIn[key]?.[SIGNAL] !== undefined);
-    return amountsOf(last ? settingOf(last[key]?.[SIGNAL], last.file) : settings[key]);
+    const last = dropIns.findLast((dropIn) => dropIn[key] === null || dropIn[key]?.[signal] !== undefined);
+    return amountsOf(last ? settingOf(last[key]?.[signal], last.file) : settings[key], signal);
   });
 }
 

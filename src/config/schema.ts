@@ -51,6 +51,10 @@ const amount = (leastMebibytes: number, leastPercent: number, word?: string) =>
     },
   );
 
+const diskName = v.pipe(
+  text('a disk, such as nvme0n1', (value) => /^(\/dev\/)?\w[\w!.-]*$/.test(value)),
+  v.transform((value) => value.replace('/dev/', '')),
+);
 const kubeName = text('a Kubernetes name, such as worker-1', (value) => /^[a-z\d][\w.-]*$/i.test(value));
 
 function count(what: string, least = 1, most = INT32_MAX) {
@@ -135,6 +139,11 @@ export const schema = section({
   disk: v.optional(
     section({
       protect: v.optional(flag, true),
+      prevent: v.optional(flag, true),
+      ioCost: v.optional(v.array(diskName, 'a list of disks, such as [nvme0n1]'), []),
+      shuffle: v.optional(flag, true),
+      dataNode: v.optional(flag, false),
+      reserve: v.optional(amount(64, 1), '2%'),
       floor: v.optional(
         size('a size of 1Mi or more for each second, such as 4Mi', (value) => parseBytes(value) >= MIB),
         '4Mi',

@@ -19,7 +19,7 @@ import { countPods, type Hierarchies, isWithin, lineage, type Topology } from '.
 import { formatCores } from '../model/units.js';
 import { openSensor } from '../resources/cpu/sensors/sensor-choice.js';
 import { checkCpuset } from '../resources/cpuset/check.js';
-import { checkDisk } from '../resources/disk/check.js';
+import { checkDisk, checkPriorities, checkService, checkSpace } from '../resources/disk/check.js';
 import { checkHeadroom, checkMemoryLimit } from '../resources/memory/check.js';
 import { checkNetwork } from '../resources/network/check.js';
 import { Adoption } from '../yarn/adoption/adoption.js';
@@ -28,6 +28,7 @@ import { checkHadoop } from '../yarn/check.js';
 import { Cluster } from '../yarn/client/cluster.js';
 import { checkCoverage } from '../yarn/coverage/check.js';
 import { NodeManagerLocator } from '../yarn/node-manager/pod.js';
+import { findServices } from '../yarn/services/search.js';
 import { openJournal, type WholeJournal } from './restore.js';
 
 function isWritable(path: string): boolean {
@@ -163,17 +164,24 @@ export async function preflight(config: Config, stated: ConfiguredSizes): Promis
     if (problem) await check('placement', () => warn(problem));
   await check('prevention', () => checkPrevention(hierarchies, topology, config));
   await check('sensor', () => checkSensor(hierarchies, topology, config));
-  await check('headroom', async () => {
-    const { amounts, warning } = await findKubelet(hierarchies, config);
+  const { amounts, storage, warning } = await findKubelet(hierarchies, config);
+  await check('headroom', () => {
     return checkHeadroom(hierarchies, topology, config, { found: thresholdsFor(view, amounts), warning });
   });
   await check('memory-limit', () => checkMemoryLimit(hierarchies, topology));
   await check('disk', () => checkDisk(hierarchies, topology, config));
+  const rest = new Cluster(settings.access).nodeManager;
+  if (config.disk.protect) {
+    findings.push(...checkPriorities(hierarchies, config));
+    const services = await findServices(hierarchies, config, topology.yarnPath);
+    const { blkio } = hierarchies;
+    if (blkio) for (const service of services) await check('disk-service', () => checkService(blkio, service, config));
+    await check('disk-space', () => checkSpace(config, storage, services, rest));
+  }
   findings.push(...checkCpuset(hierarchies, topology, config, hasKoordinatorIn(view)));
   const opened = journal;
   if (opened) {
     await check('network', () => checkNetwork(hierarchies, topology, config, opened));
-    const rest = new Cluster(settings.access).nodeManager;
     const adoption = new Adoption(located, hierarchies, opened, rest, () => {});
     await check('adoption', () => checkAdoption(adoption, topology, config));
     await check('coverage', () => checkCoverage({ hierarchies, topology }, config, adoption, rest));

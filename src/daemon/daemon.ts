@@ -18,6 +18,7 @@ import { monotonicMs } from '../model/units.js';
 import { CPU } from '../resources/cpu/driver.js';
 import { mayBeStarved, starvationOf } from '../resources/cpu/policy/starvation.js';
 import { CPUSET_SECTION } from '../resources/cpuset/journal.js';
+import { CHILD_CGROUP_SECTION } from '../resources/disk/child-cgroups.js';
 import { summaryOf } from '../telemetry/node-summary.js';
 import type { Status } from '../telemetry/views.js';
 import { conditionsOf, harmsIn } from '../telemetry/views.js';
@@ -171,6 +172,8 @@ export class Daemon {
         coverage: tasks.coverage.status,
         cpuset: tasks.cpuset.status,
         network: tasks.network.status,
+        services: tasks.services.status,
+        diskSpace: tasks.space.status,
         host,
         kubernetes: tasks.kube?.status ?? NO_KUBERNETES,
         ...tasks.ceilings.status,
@@ -197,16 +200,18 @@ export class Daemon {
     const hasWoundDown = this.isStopping;
     this.isStopping = true;
     const tasksStopped = Promise.all([scheduler.stop(), hasWoundDown || this.planner.save()]);
-    // The cpuset's task writes a throttle too, and never waits for a server.
-    await Promise.all([this.control?.stop(), briefly(scheduler.stop((task) => task === tasks.cpuset))]);
+    // These tasks write a throttle too, and never wait for a server.
+    const throttling: object[] = [tasks.cpuset, tasks.disk, tasks.writeback];
+    await Promise.all([this.control?.stop(), briefly(scheduler.stop((task) => throttling.includes(task)))]);
     // This cannot wait for the other tasks, which may be waiting for the RM.
     if (modeState.hasActed) await liftThrottle(restore, config);
     await briefly(this.eventLog.close());
     if (reason === 'crashed') return restore;
     await tasksStopped;
     if (reason !== 'asked' && !hasWoundDown) await modeState.handOver(this.modeOf(scheduler.state));
-    // A slow run of the cpuset's task may have narrowed it again.
-    if (modeState.hasActed) await CPUSET_SECTION.lift?.(restore, config);
+    // A slow run of one of those tasks may have throttled again.
+    if (modeState.hasActed)
+      for (const section of [CPUSET_SECTION, CHILD_CGROUP_SECTION]) await section.lift?.(restore, config);
     if (reason === 'replaced') return restore;
     // The size is yarn-operator's to set.
     if (modeState.hasActed && tasks.capacity.sync.status.state === 'yielding')

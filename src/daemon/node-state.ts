@@ -5,9 +5,13 @@ import type { Config } from '../config/schema.js';
 import type { HostLoad } from '../host/load.js';
 import { NO_CPUSET_LIMITS } from '../model/ceilings.js';
 import type { Observed } from '../model/containers.js';
+import { NO_SPACE_REQUEST, type SpaceRequest } from '../model/eviction.js';
+import type { Service } from '../model/hadoop.js';
 import type { NodeBasics } from '../model/interfaces/task.js';
 import type { Harm } from '../model/interfaces/view.js';
+import type { KubeletStorage } from '../model/kube.js';
 import type { Topology } from '../model/topology.js';
+import type { DiskFacts, WritebackShares } from '../resources/disk/model.js';
 import type { ControlStatus } from '../resources/index.js';
 import type { DesiredCapacity } from '../yarn/capacity/desired.js';
 import { NO_REQUESTS, type Requests } from '../yarn/capacity/task.js';
@@ -22,6 +26,11 @@ export interface NodeState extends NodeBasics, ContainerOutputs, DiscoveryInputs
   yieldsTo: DesiredCapacity['yieldsTo'];
   canPreempt: boolean;
   host: HostLoad | null;
+  services: Service[];
+  kubeletStorage: KubeletStorage | undefined;
+  diskFacts: DiskFacts | undefined;
+  writeback: WritebackShares;
+  spaceRequest: SpaceRequest;
   /** The control thread's last report, and the three things that follow from it. */
   control: ControlStatus | undefined;
   requests: Requests;
@@ -48,6 +57,11 @@ export function initialState(config: Config, topology: Topology, planned: Planne
     yieldsTo: () => false,
     canPreempt: config.yarn.resourceManagers.length > 0,
     host: null,
+    services: [],
+    kubeletStorage: undefined,
+    diskFacts: undefined,
+    writeback: {},
+    spaceRequest: NO_SPACE_REQUEST,
     control: undefined,
     requests: NO_REQUESTS,
     isCpuShort: false,

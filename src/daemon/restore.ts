@@ -6,18 +6,24 @@ import type { Intersection } from '../model/interfaces/intersection.js';
 import type { Topology } from '../model/topology.js';
 import { CPU_SECTION, undoCgroups } from '../resources/cpu/journal.js';
 import { CPUSET_SECTION } from '../resources/cpuset/journal.js';
+import { CHILD_CGROUP_SECTION } from '../resources/disk/child-cgroups.js';
 import { DISK_SECTION } from '../resources/disk/journal.js';
+import { IDLE_CLASS_SECTION } from '../resources/disk/priority/idle-class.js';
+import { IO_COST_SECTION } from '../resources/disk/priority/io-cost.js';
 import { MEMORY_SECTION } from '../resources/memory/journal.js';
 import { NETWORK_SECTION } from '../resources/network/journal.js';
 import { ADOPTION_SECTION } from '../yarn/adoption/journal.js';
 import { NODE_SECTION } from '../yarn/capacity/journal.js';
 import { OOM_SECTION } from '../yarn/containers/oom-scores.js';
 
-/** In the order of a restore. The OOM scores come before the adoptions, since their processes are found by cgroup. */
+/** In the order of a restore. What processes carry comes before the adoptions, since they are found by cgroup. */
 const SECTIONS = [
+  CHILD_CGROUP_SECTION,
   CPU_SECTION,
   MEMORY_SECTION,
   DISK_SECTION,
+  IO_COST_SECTION,
+  IDLE_CLASS_SECTION,
   OOM_SECTION,
   CPUSET_SECTION,
   ADOPTION_SECTION,

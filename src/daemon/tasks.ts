@@ -14,6 +14,9 @@ import type { ConfiguredSizes } from '../model/hadoop.js';
 import type { Hierarchies } from '../model/topology.js';
 import { failSafeTask } from '../resources/cpu/fail-safe-task.js';
 import { CpusetTask } from '../resources/cpuset/task.js';
+import { SpaceTask } from '../resources/disk/space/task.js';
+import { DiskTask } from '../resources/disk/task.js';
+import { WritebackTask } from '../resources/disk/writeback-task.js';
 import { networkSettings } from '../resources/network/settings.js';
 import { NetworkTask } from '../resources/network/task.js';
 import type { DaemonEvent } from '../telemetry/views.js';
@@ -23,6 +26,7 @@ import { CapacityTask } from '../yarn/capacity/task.js';
 import { listContainers } from '../yarn/client/node-manager.js';
 import { containersTask, nestingTask } from '../yarn/containers/task.js';
 import { CoverageTask } from '../yarn/coverage/task.js';
+import { ServicesTask } from '../yarn/services/task.js';
 import type { NodeState } from './node-state.js';
 import type { WholeJournal } from './restore.js';
 import type { Scheduler } from './scheduler.js';
@@ -50,6 +54,10 @@ export interface Tasks {
   coverage: CoverageTask;
   cpuset: CpusetTask;
   network: NetworkTask;
+  services: ServicesTask;
+  space: SpaceTask;
+  disk: DiskTask;
+  writeback: WritebackTask;
 }
 
 /** All the work of the main thread. */
@@ -73,5 +81,9 @@ export function addTasks(scheduler: Scheduler<NodeState>, parts: TaskParts): Tas
     coverage: scheduler.add((node) => new CoverageTask(node, parts, nodeManager)),
     cpuset: scheduler.add((node) => new CpusetTask(node, parts, () => listContainers(nodeManager), emit)),
     network: scheduler.add((node) => new NetworkTask(node, networkSettings(config.network), hierarchies, journal)),
+    services: scheduler.add((node) => new ServicesTask(node, parts)),
+    space: scheduler.add((node) => new SpaceTask(node, parts, nodeManager, emit)),
+    disk: scheduler.add((node) => new DiskTask(node, parts)),
+    writeback: scheduler.add((node) => new WritebackTask(node, parts)),
   };
 }

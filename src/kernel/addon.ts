@@ -29,10 +29,13 @@ interface SystemAddon {
   affinity(tid: number): Buffer;
   /** For the calling thread. Kernels before 6.12 accept it and do nothing. */
   setTimeSlice(sliceUs: number): void;
+  /** The class is in the top three of its 16 bits. */
+  ioPriority(tid: number): number;
+  setIoPriority(tid: number, priority: number): void;
   pidFdOpen(pid: number): number;
   pidFdSignal(pidFd: number, signal: number): void;
   /** Undefined unless it is a regular file. It never asks a file server, which may hang. */
-  cachedFile(path: string): { inode: number; bytes: number } | undefined;
+  cachedFile(path: string): { device: number; inode: number; bytes: number } | undefined;
   /** By one name within an open directory, for what a path cannot reach. */
   openDirectoryAt(dirFd: number, name: Buffer): number;
   removeDirectoryAt(dirFd: number, name: Buffer): void;

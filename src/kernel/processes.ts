@@ -39,6 +39,9 @@ export function listPids(): number[] {
   return readdirSync('/proc').map(Number).filter(Number.isInteger);
 }
 
+export const listThreads = (pid: number): number[] =>
+  unlessGone(() => readdirSync(`/proc/${pid}/task`))?.map(Number) ?? [];
+
 const countOf = (field = ''): number => (/^\d{1,15}$/.test(field) ? Number(field) : 0);
 
 /** Works for a thread too. Adding up a process's CPU time takes a pass over its threads, so that is only done if asked. */

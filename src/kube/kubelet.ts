@@ -1,11 +1,12 @@
 import { readlinkSync } from 'node:fs';
 import { readFile } from 'node:fs/promises';
 import { resolve } from 'node:path';
-import { parseKubeletFlags, readKubeletThresholds, thresholdsUnder } from '../config/kubelet.js';
+import { type KubeletFlags, parseKubeletFlags, readKubeletThresholds, thresholdsUnder } from '../config/kubelet.js';
 import { type Config, KUBELET_CONFIG } from '../config/schema.js';
 import { isAlive, listPids, type ProcessStat, readProc, readRealUid, readStat } from '../kernel/processes.js';
 import { messageOf } from '../model/errors.js';
 import type { Task, TaskNode } from '../model/interfaces/task.js';
+import type { KubeletStorage, SpaceThresholds } from '../model/kube.js';
 import { doubledMs } from '../model/timing/backoff.js';
 import type { Hierarchies } from '../model/topology.js';
 import type { Amount } from '../model/units.js';
@@ -13,10 +14,12 @@ import { isOnHost } from '../yarn/node-manager/trust.js';
 
 // A search reads every process's name, so it is made seldom on a node that has no kubelet.
 const LOOK = { firstMs: 5000, mostMs: 120_000 };
+const ROOT_DIR = '/var/lib/kubelet';
 
 export interface Kubelet {
   process: ProcessStat | undefined;
   amounts: Amount[];
+  storage?: KubeletStorage;
   warning: string | null;
 }
 
@@ -31,29 +34,37 @@ function isKubelet(pid: number, hierarchies: Hierarchies, config: Config): boole
   }
 }
 
-async function thresholdsOf(pid: number, { memory }: Config): Promise<Amount[]> {
+async function flagsOf(pid: number, { memory }: Config): Promise<KubeletFlags & { rootDir: string }> {
   // With no deadline, since the daemon's own start can outlast one, and kubelet is never starved as a container is.
   const argv = (await readFile(`/proc/${pid}/cmdline`, 'utf8')).split('\0');
   const flags = parseKubeletFlags(argv.slice(1));
   // It may have other mounts than the daemon.
-  const reach = (path: string | undefined): string | undefined =>
-    path && `/proc/${pid}/root${resolve(readlinkSync(`/proc/${pid}/cwd`), path)}`;
+  const reach = (path: string): string => `/proc/${pid}/root${resolve(readlinkSync(`/proc/${pid}/cwd`), path)}`;
   // The chart gives the usual file by way of the host's root.
   const isStated = !memory.kubeletConfig.endsWith(KUBELET_CONFIG);
-  const file = isStated ? memory.kubeletConfig : reach(flags.config);
-  return thresholdsUnder({ ...flags, config: file, configDir: reach(flags.configDir) });
+  return {
+    ...flags,
+    config: isStated ? memory.kubeletConfig : flags.config && reach(flags.config),
+    configDir: flags.configDir && reach(flags.configDir),
+    rootDir: reach(flags.rootDir ?? ROOT_DIR),
+  };
 }
 
 /** A bad file of kubelet's is another program's, so it is no reason to leave pods unprotected. */
 export async function findKubelet(hierarchies: Hierarchies, config: Config): Promise<Kubelet> {
-  if (config.memory.kubeletThreshold !== undefined) return { process: undefined, amounts: [], warning: null };
   const pid = listPids().find((one) => isKubelet(one, hierarchies, config));
   const process = pid === undefined ? undefined : readStat(pid);
+  const isStated = config.memory.kubeletThreshold !== undefined;
   try {
-    const amounts = process
-      ? await thresholdsOf(process.pid, config)
-      : readKubeletThresholds(config.memory.kubeletConfig);
-    return { process, amounts, warning: null };
+    if (!process)
+      return { process, amounts: isStated ? [] : readKubeletThresholds(config.memory.kubeletConfig), warning: null };
+    const flags = await flagsOf(process.pid, config);
+    const on = (name: 'nodefs' | 'imagefs'): SpaceThresholds => ({
+      bytes: thresholdsUnder(flags, `${name}.available`),
+      inodes: thresholdsUnder(flags, `${name}.inodesFree`),
+    });
+    const storage = { pid: process.pid, rootDir: flags.rootDir, nodefs: on('nodefs'), imagefs: on('imagefs') };
+    return { process, amounts: isStated ? [] : thresholdsUnder(flags), storage, warning: null };
   } catch (error) {
     return { process, amounts: [], warning: `kubelet’s eviction threshold is unknown: ${messageOf(error)}` };
   }
@@ -61,7 +72,7 @@ export async function findKubelet(hierarchies: Hierarchies, config: Config): Pro
 
 /** kubelet reads its settings only as it starts, so they are read again when it has been restarted. */
 export function kubeletTask(
-  node: TaskNode<object, { kubeletThresholds: Amount[] }>,
+  node: TaskNode<object, { kubeletThresholds: Amount[]; kubeletStorage: KubeletStorage | undefined }>,
   { hierarchies, config }: { hierarchies: Hierarchies; config: Config },
   warn: (warning: string | null) => void,
 ): Task<object> {
@@ -71,10 +82,10 @@ export function kubeletTask(
     part: 'memory',
     async run() {
       if (known && isAlive(known)) return LOOK.firstMs;
-      const { process, amounts, warning } = await findKubelet(hierarchies, config);
+      const { process, amounts, storage, warning } = await findKubelet(hierarchies, config);
       warn(warning);
       // One that is away will most likely come back as it was.
-      if (!warning && (process || !known)) node.publish({ kubeletThresholds: amounts });
+      if (!warning && (process || !known)) node.publish({ kubeletThresholds: amounts, kubeletStorage: storage });
       if (process && !warning) known = process;
       waitMs = process && !warning ? undefined : doubledMs(waitMs, LOOK);
       return waitMs ?? LOOK.firstMs;

@@ -24,7 +24,7 @@ export interface EvictionSettings {
 
 export const EVICTION_ROUTES = ['rm', 'local'] as const;
 
-export const EVICTION_REASONS = ['headroom', 'oom', 'thrashing', 'planned', 'starved'] as const;
+export const EVICTION_REASONS = ['headroom', 'oom', 'thrashing', 'planned', 'starved', 'disk_space'] as const;
 
 export type EvictionReason = (typeof EVICTION_REASONS)[number];
 
@@ -43,6 +43,21 @@ export interface MemoryRequest {
   pressure: EvictionReason | null;
   /** What is over the target, and can wait for a planned shrink. */
   excessBytes: number;
+}
+
+/** What the plan for disk space asks of the RM. */
+export interface SpaceRequest {
+  isClosed: boolean;
+  preempt: string[];
+}
+
+export const NO_SPACE_REQUEST: SpaceRequest = { isClosed: false, preempt: [] };
+
+/** The RM knows only memory, so it is by memory that a node is closed and its containers are preempted. */
+export function withSpaceRequest<Request extends MemoryRequest>(memory: Request, space: SpaceRequest): Request {
+  if (!space.isClosed) return memory;
+  const pressure = memory.pressure ?? (space.preempt.length > 0 ? 'disk_space' : null);
+  return { ...memory, admission: 'closed', preempt: [...new Set([...memory.preempt, ...space.preempt])], pressure };
 }
 
 export interface ContainerEvicted {

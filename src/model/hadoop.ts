@@ -30,6 +30,16 @@ export interface TlsFiles {
   truststorePasswordFile?: string;
 }
 
+export const SERVICES = ['NodeManager', 'DataNode'] as const;
+export type ServiceName = (typeof SERVICES)[number];
+
+/** One of Hadoop's own processes, which do I/O for the containers: the shuffle's, and HDFS's. */
+export interface Service {
+  name: ServiceName;
+  pid: number;
+  startTime: number;
+}
+
 export interface Resources {
   vcores: number;
   memoryMb: number;

@@ -1,5 +1,6 @@
 import type { Amounts, PodClass, Shares } from './ceilings.js';
 import type { Labels } from './selector.js';
+import type { Amount } from './units.js';
 
 export const GROUP = 'cotenant.dev';
 
@@ -79,4 +80,13 @@ export interface KubeStatus {
   relists: number;
   pool: Pool | null;
   pods: PodStatus[];
+}
+
+/** What kubelet wants free on a file system. An amount of inodes has its count in `bytes`. */
+export type SpaceThresholds = Record<'bytes' | 'inodes', Amount[]>;
+
+/** A running kubelet's files, as the daemon reaches them, and when it evicts pods for their file systems. */
+export interface KubeletStorage extends Record<'nodefs' | 'imagefs', SpaceThresholds> {
+  pid: number;
+  rootDir: string;
 }

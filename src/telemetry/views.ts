@@ -14,6 +14,7 @@ import {
 import { CPU_VIEW } from '../resources/cpu/view.js';
 import type { CpusetEvent } from '../resources/cpuset/model.js';
 import { CPUSET_VIEW } from '../resources/cpuset/view.js';
+import type { SpaceEvent } from '../resources/disk/space/view.js';
 import { DISK_VIEW } from '../resources/disk/view.js';
 import type { ResourceEvent } from '../resources/index.js';
 import { MEMORY_VIEW } from '../resources/memory/view.js';
@@ -23,6 +24,7 @@ import { ADOPTION_VIEW } from '../yarn/adoption/view.js';
 import type { CapacityEvent } from '../yarn/capacity/model.js';
 import { CAPACITY_VIEW } from '../yarn/capacity/view.js';
 import { COVERAGE_VIEW } from '../yarn/coverage/view.js';
+import { SERVICES_VIEW } from '../yarn/services/view.js';
 import { DAEMON_VIEW } from './daemon-view.js';
 
 /** In the order of `status`. */
@@ -35,6 +37,7 @@ const PARTS = [
   CAPACITY_VIEW,
   ADOPTION_VIEW,
   COVERAGE_VIEW,
+  SERVICES_VIEW,
   KUBE_VIEW,
   CEILINGS_VIEW,
   CGROUP_VIEW,
@@ -42,7 +45,7 @@ const PARTS = [
 ] as const;
 
 /** The one record behind logs, metrics and `status`. */
-export type DaemonEvent = ResourceEvent | CpusetEvent | CapacityEvent | AdoptionEvent | CgroupEvent;
+export type DaemonEvent = ResourceEvent | CpusetEvent | CapacityEvent | AdoptionEvent | CgroupEvent | SpaceEvent;
 
 /** What `cotenant status --json` prints. Its field names are public. */
 export type Status = Intersection<Parameters<(typeof PARTS)[number]['conditions']>[0]> & {

@@ -27,7 +27,7 @@ for (const { name, load, isContest } of chosen) {
   if (isContest) stage ??= await Stage.start();
   else stage = await stage?.stop();
   const benchmark = await load();
-  const result = isContest ? await contest(stage, benchmark, { ...options, judge }) : await benchmark(judge);
+  const result = isContest ? await contest(stage, benchmark, { ...options, judge }) : await benchmark(judge, options);
   console.log(`${table(result.table)}${isContest ? `\n${FOOTNOTE}` : ''}`);
   results[name] = { measuredAt: new Date().toISOString(), ...result, targets };
   // JSON has no infinity, so what never happened is null.

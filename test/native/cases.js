@@ -123,6 +123,23 @@ function systemCases(addon, dir) {
       return { args: [process.pid], failing: [[CLOSED]], verify };
     },
     setTimeSlice: () => ({ args: [1000], verify: () => addon.setTimeSlice(CLOSED) }),
+    ioPriority: () => ({
+      args: [process.pid],
+      failing: [[CLOSED]],
+      verify: (priority) => assert.notEqual(priority >> 13, 3),
+    }),
+    async setIoPriority() {
+      const { child } = await startChild('cat');
+      const hasActed = () => execFileSync('ionice', ['--pid', String(child.pid)], { encoding: 'utf8' }) === 'idle\n';
+      return {
+        args: [child.pid, 3 << 13],
+        failing: [
+          [CLOSED, 0],
+          [child.pid, 7 << 13],
+        ],
+        hasActed,
+      };
+    },
     pidFdOpen: () => ({
       args: [process.pid],
       failing: [[0], [CLOSED]],

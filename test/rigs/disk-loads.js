@@ -32,10 +32,12 @@ export function dataFile(folder, name, mib) {
 }
 
 /** By default one thread of small reads, each after the last: a load that only the disk holds back. */
-export function diskCommand(file, { writes = false, blockBytes = 4096, threads = 1, pauseMs = 0 } = {}) {
+export function diskCommand(file, how = {}) {
+  const { writes = false, spills = false, blockBytes = 4096, threads = 1, pauseMs = 0, bytesPerSecond = 0 } = how;
   const countFile = join(SCRATCH, `count-${++loads}`);
   writeFileSync(countFile, Buffer.alloc(8));
-  const argv = [LOAD, countFile, file, writes ? 'write' : 'read', blockBytes, threads, pauseMs * 1e3];
+  const mode = spills ? 'spill' : writes ? 'write' : 'read';
+  const argv = [LOAD, countFile, file, mode, blockBytes, threads, pauseMs * 1e3, Math.round(bytesPerSecond)];
   return { argv, requests: () => Number(readFileSync(countFile).readBigUInt64LE()) };
 }
 

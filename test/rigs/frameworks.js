@@ -1,5 +1,5 @@
 // Real Spark and MapReduce jobs. Each may fail nothing: one failure that is counted against it ends it.
-import { mkdirSync, readdirSync, readFileSync, renameSync, statSync, writeFileSync } from 'node:fs';
+import { existsSync, mkdirSync, readdirSync, readFileSync, renameSync, statSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { installedHadoop } from '../../scripts/setup/hadoop.js';
 import { installedSpark } from '../../scripts/setup/spark.js';
@@ -99,6 +99,26 @@ export function submitSparkChurn(yarn) {
   };
   const client = new Jvm({ dir, confDir: yarn.confDir, ...sparkSubmit(yarn, dir, ['SparkChurn'], settings) });
   return { client, tasks: () => statSync(join(dir, 'tasks')).size };
+}
+
+/** One executor sorts `mebibytes`, which are written as they are, as data that does not compress would be. */
+export function submitSparkSort(yarn, mebibytes) {
+  const dir = yarn.newJobDir();
+  const settings = {
+    'executor.instances': 1,
+    'shuffle.compress': false,
+    'shuffle.spill.compress': false,
+    'yarn.report.interval': '1s',
+  };
+  const client = new Jvm({ dir, confDir: yarn.confDir, ...sparkSubmit(yarn, dir, ['SparkSort', mebibytes], settings) });
+  return {
+    started: () => client.until('the sort to start', () => existsSync(join(dir, 'started'))),
+    async finish() {
+      await client.succeed();
+      const [bytes, spilledBytes, tookMs] = readFileSync(join(dir, 'result'), 'utf8').split(' ').map(Number);
+      return { bytes, spilledBytes, tookMs };
+    },
+  };
 }
 
 /** A master, some maps and a reduce. */

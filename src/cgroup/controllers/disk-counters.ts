@@ -24,11 +24,12 @@ export class TrafficCounter {
   private last: TrafficByDisk | undefined;
   private readonly processes = new ProcessTraffic();
 
-  /** On v1, `own` leaves out the descendants. */
+  /** On v1, `own` leaves out the descendants. `regroup` joins the devices that count as one disk. */
   constructor(
     private readonly blkio: Hierarchy,
     readonly paths: string[],
     private readonly scope: 'own' | 'subtree' = 'subtree',
+    private readonly regroup = (byDevice: TrafficByDisk): TrafficByDisk => byDevice,
   ) {}
 
   /**
@@ -61,7 +62,9 @@ export class TrafficCounter {
     // A total falls when a cgroup beneath is removed.
     const step = (id: string, unit: keyof Traffic): number =>
       Math.max(0, (totals.get(id)?.[unit] ?? 0) - (last.get(id)?.[unit] ?? 0));
-    return new Map([...totals.keys()].map((id) => [id, { bytes: step(id, 'bytes'), ios: step(id, 'ios') }]));
+    return this.regroup(
+      new Map([...totals.keys()].map((id) => [id, { bytes: step(id, 'bytes'), ios: step(id, 'ios') }])),
+    );
   }
 
   private read(path: string): TrafficByDisk {

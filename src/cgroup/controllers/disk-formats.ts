@@ -54,12 +54,23 @@ export function parseCaps(textOf: (limit: keyof DiskLimits) => string): DiskCaps
 
 export interface DiskTotals extends Traffic {
   name: string;
+  writtenBytes: number;
   waitUs: number;
 }
 
-/** /proc/diskstats, partitions included, without what has never been used. */
+/** The disk that programs use, for one of the hidden paths of a multipath NVMe drive. */
+export function nvmeHeadOf(name: string): string | undefined {
+  const [, subsystem, namespace] = /^(nvme\d+)c\d+(n\d+)$/.exec(name) ?? [];
+  return subsystem && subsystem + namespace;
+}
+
+/**
+ * /proc/diskstats, partitions included, without what has never been used. Some kernels count a multipath NVMe drive
+ * only on its paths, for all of which they may print 0:0, so their sum stands for the drive.
+ */
 export function parseDiskstats(text: string): Map<string, DiskTotals> {
   const disks = new Map<string, DiskTotals>();
+  const heads = new Map<string, DiskTotals>();
   for (const line of text.split('\n')) {
     // Most loop and RAM devices have never been used.
     if (/^\s*\d+\s+\d+ \S+ 0 0 0 0 0 /.test(line)) continue;
@@ -67,9 +78,20 @@ export function parseDiskstats(text: string): Map<string, DiskTotals> {
     // Four figures for reads, and then the same four for writes.
     const at = (index: number): number => parseCount(counts[index]) ?? Number.NaN;
     const both = (index: number): number => at(index) + at(index + 4);
-    const totals = { ios: both(0), bytes: both(2) * SECTOR_BYTES, waitUs: both(3) * 1e3 };
-    if (name && totals.ios > 0 && totals.bytes + totals.waitUs >= 0)
-      disks.set(`${major}:${minor}`, { name, ...totals });
+    if (!name || !(both(0) > 0 && both(2) + both(3) >= 0)) continue;
+    const head = nvmeHeadOf(name);
+    const { ios = 0, bytes = 0, writtenBytes = 0, waitUs = 0 } = heads.get(head ?? '') ?? {};
+    (head ? heads : disks).set(head ?? `${major}:${minor}`, {
+      name: head ?? name,
+      ios: ios + both(0),
+      bytes: bytes + both(2) * SECTOR_BYTES,
+      writtenBytes: writtenBytes + at(6) * SECTOR_BYTES,
+      waitUs: waitUs + both(3) * 1e3,
+    });
+  }
+  for (const [name, totals] of heads) {
+    const [, major, minor] = new RegExp(`^\\s*(\\d+)\\s+(\\d+) ${name} `, 'm').exec(text) ?? [];
+    if (major) disks.set(`${major}:${minor}`, totals);
   }
   return disks;
 }

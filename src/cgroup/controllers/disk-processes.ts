@@ -17,6 +17,11 @@ function readIo(pid: number): string | undefined {
   }
 }
 
+/** What these processes and the children that they waited for have read from disks, or written to them or to the cache. */
+export function processBytes(pids: readonly number[], key: 'read_bytes' | 'write_bytes'): number {
+  return pids.slice(0, MOST_PROCESSES).reduce((sum, pid) => sum + (parseKeyed(readIo(pid), `${key}:`) ?? 0), 0);
+}
+
 /**
  * The next best count, for containers without a cgroup, and for v1 kernels that count only in cgroups with a limit, which
  * a pod's never has. /proc/PID/io names no disk, and has system calls in place of requests.

@@ -17,6 +17,8 @@ export function isPodTier(path: string): boolean {
   return TIER.test(basename(path));
 }
 
+export const isBestEffort = (podPath: string): boolean => /\/besteffort\/|kubepods-besteffort[.-]/.test(podPath);
+
 /** The UID, if this is a pod's own cgroup. A bare `pod…` counts only below a pod root. */
 export function podUidOf(path: string, configuredRoot?: string): string | undefined {
   const name = basename(path);

@@ -1,7 +1,7 @@
 import { dirname } from 'node:path';
 import { type Cgroup, type CgroupHints, type Hierarchies, lineage, type YarnCgroup } from '../../model/topology.js';
 import { quotaCoresOf } from '../controllers/cpu-files.js';
-import { inodeOf, isAbandoned, readFile, subtreeOf } from '../tree.js';
+import { inodeOf, isAbandoned, isDaemonsChild, readFile, subtreeOf } from '../tree.js';
 import { isPodTier } from './pod-paths.js';
 
 /** The quotas in and above YARN's cgroup, which decide how it can be limited. Null if it does not exist. */
@@ -12,8 +12,9 @@ export function describeYarn(hierarchies: Hierarchies, path: string, hints: Cgro
   const below = cpu.version === 1 ? subtreeOf(cpu, path).slice(1) : [];
   const capped = new Set(below.filter((child) => Number.isFinite(quotaCoresOf(cpu, child))));
   const hasProcesses = (cgroup: string): boolean => Boolean(readFile(cpu, cgroup, 'cgroup.procs')?.trim());
+  const hasOwnersQuota = [...capped].some((child) => !isDaemonsChild(child));
   // Only its own quota can hold back the processes of the top cgroup.
-  const isStrict = cpu.version === 1 && (hints.isStrict ?? capped.size > 0) && !hasProcesses(path);
+  const isStrict = cpu.version === 1 && (hints.isStrict ?? hasOwnersQuota) && !hasProcesses(path);
   // Until a container runs, the NodeManager may still be about to write its quota.
   const runs = (child: string): boolean => subtreeOf(cpu, child).some(hasProcesses);
   const depth = lineage(path).length;

@@ -85,6 +85,10 @@ export class ControlLink {
       thread.send({ type: 'input', resource: 'memory', input: now.containerFacts });
     if (now.yarnDemand && before.yarnDemand !== now.yarnDemand)
       thread.send({ type: 'input', resource: 'cpu', input: now.yarnDemand });
+    if (now.diskFacts && before.diskFacts !== now.diskFacts)
+      thread.send({ type: 'input', resource: 'disk', input: { facts: now.diskFacts } });
+    if (before.writeback !== now.writeback)
+      thread.send({ type: 'input', resource: 'disk', input: { writeback: now.writeback } });
     if (before.mode !== now.mode || before.canPreempt !== now.canPreempt)
       void this.parts.whenClear().then(() => thread.send({ type: 'permissions', permissions: this.permissions }));
   }

@@ -2,23 +2,31 @@ import { diskPidsOf, type Observed } from '../../model/containers.js';
 import type { Mode } from '../../model/mode.js';
 import type { Topology } from '../../model/topology.js';
 import { monotonicMs, parseBytes } from '../../model/units.js';
-import type { Driver, DriverHost, LastSteps, Resource, Sampled } from '../resource.js';
+import type { Driver, DriverHost, LastStep, LastSteps, Resource, Sampled } from '../resource.js';
 import type {
   DeviceStatus,
   DiskDecision,
   DiskEvent,
+  DiskFacts,
+  DiskInput,
   DiskOriginals,
   DiskSample,
   DiskSettings,
   DiskStatus,
 } from './model.js';
+import { SOURCES, type Source } from './model.js';
 import { yarnShareOf } from './policy/harm.js';
-import { DISK_POLICY, type DiskStep, verdictsOf } from './policy/step.js';
+import { DISK_POLICY, type DiskStep, isPressure, verdictsOf } from './policy/step.js';
 import { DiskSampler } from './sensors/sampler.js';
+import { OWN_UNIT_FIX, SERVICE_KEYS } from './services.js';
 import { diskDisabledReason } from './support.js';
 import { DiskWriter } from './writer/writer.js';
 
 const PACE_MS = { rest: 500, alert: 200 };
+// Between two slices of the writer's work.
+const WRITING_MS = 4;
+// The loop brings a tick forward to share a wake-up.
+const NEARLY = 0.8;
 // The topology follows the cpu hierarchy, and says nothing when a cgroup gets its io controller.
 const RECHECK_MS = { obstructed: 2000, clear: 30_000 };
 const SHOWN_FOR_MS = 60_000;
@@ -30,11 +38,11 @@ export interface DiskTypes {
   decision: DiskDecision;
   status: { disk: DiskStatus };
   originals: DiskOriginals;
-  input: never;
+  input: DiskInput;
   event: DiskEvent;
 }
 
-/** Its streams are the disks, by `MAJOR:MINOR`. */
+/** Its streams are the disks, by name. */
 class DiskDriver implements Driver<DiskTypes> {
   private readonly sampler: DiskSampler | undefined;
   private readonly writer: DiskWriter | undefined;
@@ -45,6 +53,9 @@ class DiskDriver implements Driver<DiskTypes> {
   private recheckAtMs = 0;
   private isObserving = false;
   private pressureSeconds = 0;
+  private facts: DiskFacts = { disks: [], services: [] };
+  private sampledAtMs = 0;
+  private readonly writebackAtMs = new Map<string, number>();
 
   constructor(
     private readonly host: DriverHost<DiskTypes>,
@@ -58,19 +69,27 @@ class DiskDriver implements Driver<DiskTypes> {
   }
 
   get paceMs(): number {
-    const isAlert = [...this.disks.values()].some(({ step: { state } }) => state.isContested || state.episode);
-    return isAlert ? PACE_MS.alert : PACE_MS.rest;
+    return this.writer?.isBehind ? WRITING_MS : this.samplingMs;
   }
 
   get isEpisode(): boolean {
-    return [...this.disks.values()].some(({ step }) => step.state.episode);
+    return [...this.disks.values()].some(({ step }) => isPressure(step.state) || step.state.writeLimit);
   }
 
   setTopology(topology: Topology): void {
     this.topology = topology;
     this.recheckAtMs = 0;
     this.sampler?.setTopology(topology);
-    this.writer?.track(topology.yarn?.path, monotonicMs());
+    this.track();
+  }
+
+  receive(input: DiskInput): void {
+    if (!this.sampler) return;
+    if ('writeback' in input) this.sampler.writeback = input.writeback;
+    if (!('facts' in input)) return;
+    this.facts = input.facts;
+    this.sampler.setFacts(input.facts);
+    this.track();
   }
 
   observe(observed: Observed | undefined): void {
@@ -80,6 +99,8 @@ class DiskDriver implements Driver<DiskTypes> {
   }
 
   sample(atMs: number, last: LastSteps<DiskTypes>): Map<string, Sampled<DiskSample>> | undefined {
+    if (this.writer?.isBehind && atMs - this.sampledAtMs < NEARLY * this.samplingMs) return undefined;
+    this.sampledAtMs = atMs;
     if (this.isOn && atMs >= this.recheckAtMs) {
       this.disabledReason = diskDisabledReason(this.host.hierarchies, this.topology, this.isObserving)?.detail;
       this.recheckAtMs = atMs + RECHECK_MS[this.disabledReason ? 'obstructed' : 'clear'];
@@ -87,11 +108,14 @@ class DiskDriver implements Driver<DiskTypes> {
     const samples = this.disabledReason ? new Map<string, DiskSample>() : this.sampler?.sample(atMs);
     if (!samples) return undefined;
     for (const id of this.usedAtMs.keys()) if (!samples.has(id)) this.usedAtMs.delete(id);
+    for (const [id, seenAtMs] of this.writebackAtMs) if (atMs - seenAtMs >= SHOWN_FOR_MS) this.writebackAtMs.delete(id);
     const readings = new Map<string, Sampled<DiskSample>>();
     let pressureMs = 0;
     for (const [id, sample] of samples) {
-      if (sample.yarn.ios > 0 || sample.pods.length > 0) this.usedAtMs.set(id, atMs);
-      if (last.get(id)?.step.state.episode) pressureMs = sample.spanMs;
+      if (sample.yarn.ios > 0 || sample.pods.length > 0 || sample.beyondCap) this.usedAtMs.set(id, atMs);
+      if (sample.beyondCap?.writeback) this.writebackAtMs.set(id, atMs);
+      const before = last.get(id)?.step.state;
+      if (before && isPressure(before)) pressureMs = sample.spanMs;
       readings.set(id, { sample, isInForce: this.isCapped(id), isIdle: !this.wasUsed(id, atMs) });
     }
     this.pressureSeconds += pressureMs / 1e3;
@@ -101,9 +125,11 @@ class DiskDriver implements Driver<DiskTypes> {
   apply(disks: LastSteps<DiskTypes>, mode: Mode, atMs: number): void {
     this.disks = disks;
     const caps = new Map<string, number>();
-    for (const [id, { step }] of disks) if (step.capBytesPerSecond !== null) caps.set(id, step.capBytesPerSecond);
+    for (const [name, { step }] of disks) {
+      if (step.capBytesPerSecond !== null) for (const id of this.entriesOf(name)) caps.set(id, step.capBytesPerSecond);
+    }
     this.writer?.apply(mode === 'observe' ? null : caps, atMs);
-    const busy = [...disks].filter(([, { sample }]) => sample.all.ios > 0).map(([id]) => id);
+    const busy = [...disks].filter(([, { sample }]) => sample.all.ios > 0).flatMap(([name]) => this.entriesOf(name));
     if (mode !== 'observe') this.writer?.prime(busy, atMs);
   }
 
@@ -119,21 +145,19 @@ class DiskDriver implements Driver<DiskTypes> {
 
   status(atMs: number, failure: string | null): DiskTypes['status'] {
     const shown = [...this.disks].filter(([id, { sample }]) => this.wasUsed(id, sample.atMs));
-    const devices = shown.map(
-      ([id, { step, sample }]): DeviceStatus => ({
-        device: sample.device,
-        yarnBytesPerSecond: Math.round((sample.yarn.bytes * 1e3) / sample.spanMs),
-        yarnShare: yarnShareOf(sample),
-        capBytesPerSecond: step.capBytesPerSecond,
-        inForce: this.isCapped(id),
-        verdicts: verdictsOf(step.state),
-      }),
-    );
+    const devices = shown.map(([, last]) => this.statusOf(last));
+    const steps = [...this.disks.values()].map(({ step }) => step);
+    const writeLimit = Math.min(...steps.map((step) => step.writeLimitBytesPerSecond ?? Number.POSITIVE_INFINITY));
     return {
       disk: {
         disabledReason: this.isOn ? (this.disabledReason ?? failure) : 'disk.protect is false',
         devices,
         pressureSeconds: this.pressureSeconds,
+        isRaised: steps.some(({ isRaised }) => isRaised),
+        // Hadoop spreads its files evenly, and a process's count names no disk.
+        writeLimitBytesPerSecond: Number.isFinite(writeLimit)
+          ? writeLimit * Math.max(1, this.writebackAtMs.size)
+          : null,
         isUnsupported: this.disabledReason !== undefined && this.topology.yarn !== null,
         contested: this.writer?.isContested(atMs) ?? false,
       },
@@ -144,8 +168,51 @@ class DiskDriver implements Driver<DiskTypes> {
     this.writer?.close();
   }
 
-  private isCapped(id: string): boolean {
-    return this.writer?.isCapped(id) ?? false;
+  private get samplingMs(): number {
+    const isAlert = [...this.disks.values()].some(
+      ({ step: { state } }) => state.isContested || state.episode || state.writeLimit || state.causes.writeback,
+    );
+    return isAlert ? PACE_MS.alert : PACE_MS.rest;
+  }
+
+  private statusOf({ step, sample }: LastStep<DiskTypes>): DeviceStatus {
+    const { device, spanMs, yarn, beyondCap = {} } = sample;
+    const rateOf = (bytes: number): number => Math.round((bytes * 1e3) / spanMs);
+    const withWriteback = { ...yarn, bytes: yarn.bytes + (beyondCap.writeback ?? 0) };
+    return {
+      device,
+      yarnBytesPerSecond: rateOf(withWriteback.bytes),
+      beyondCap: Object.fromEntries(Object.entries(beyondCap).map(([source, bytes]) => [source, rateOf(bytes)])),
+      yarnShare: yarnShareOf({ ...sample, yarn: withWriteback }),
+      capBytesPerSecond: step.capBytesPerSecond,
+      inForce: this.isCapped(device),
+      verdicts: verdictsOf(step.state),
+      mechanism: this.facts.disks.find(({ name }) => name === device)?.mechanism ?? 'none',
+      causes: SOURCES.flatMap((source) => {
+        const verdicts = step.state.causes[source]?.verdicts ?? [];
+        return verdicts.length > 0 ? { source, verdicts, remedy: this.remedyFor(source) } : [];
+      }),
+    };
+  }
+
+  private remedyFor(source: Source): string | null {
+    const service = this.facts.services.find(({ name }) => name === source);
+    if (!service) return null;
+    if (!service.isGoverned) return `set disk.${SERVICE_KEYS[service.name]}: true to govern it`;
+    return service.cgroup || this.host.hierarchies.blkio?.version === 1 ? null : OWN_UNIT_FIX;
+  }
+
+  private track(): void {
+    const governed = this.facts.services.flatMap(({ isGoverned, cgroup }) => (isGoverned && cgroup) || []);
+    this.writer?.track(this.topology.yarn?.path, [...new Set(governed)], monotonicMs());
+  }
+
+  private entriesOf(name: string): string[] {
+    return this.sampler?.stacks.entriesOf(name) ?? [];
+  }
+
+  private isCapped(name: string): boolean {
+    return this.entriesOf(name).some((id) => this.writer?.isCapped(id));
   }
 
   private wasUsed(id: string, atMs: number): boolean {

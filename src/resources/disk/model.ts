@@ -1,5 +1,6 @@
 import type { AboutPod, ControlLimits } from '../../model/ceilings.js';
 import type { DiskCaps, Traffic } from '../../model/cgroup-values.js';
+import { SERVICES, type Service, type ServiceName } from '../../model/hadoop.js';
 import type { Cgroup } from '../../model/topology.js';
 
 export interface DiskSettings {
@@ -28,7 +29,37 @@ export interface PodDiskSample extends Traffic {
   stallUs: number | undefined;
 }
 
-/** One whole disk since the last sample. */
+/** The block devices that compete for the same drives: one disk, or volumes and the disks beneath them. */
+export interface Disk {
+  /** Such as `sda`. */
+  name: string;
+  /** `above` has those that are built on it, at any height. Ids are `MAJOR:MINOR`. */
+  devices: { id: string; name: string; above: string[]; isDrive: boolean }[];
+  /** Of the first of its drives that ignores the idle class, if any does. */
+  scheduler: string;
+  honoursIdleClass: boolean;
+}
+
+/** How the kernel itself makes YARN lose a tie on a disk. */
+export type Mechanism = 'io.weight' | 'idle class' | 'none';
+
+/** What the main thread has found and set up. */
+export interface DiskFacts {
+  disks: (Disk & { mechanism: Mechanism })[];
+  /** `cgroup` holds nothing else, in the blkio or io hierarchy. */
+  services: (Service & { isGoverned: boolean; cgroup: string | undefined })[];
+}
+
+/** Who dirtied the pages that the kernel writes back in no cgroup's name. */
+export type WritebackShares = Partial<Record<ServiceName | 'containers', number>>;
+
+export type DiskInput = { facts: DiskFacts } | { writeback: WritebackShares };
+
+/** What a cap does not reach. */
+export const SOURCES = [...SERVICES, 'writeback'] as const;
+export type Source = (typeof SOURCES)[number];
+
+/** One disk since the last sample. What is optional is absent from older traces. */
 export interface DiskSample {
   /** Such as `sda`. */
   device: string;
@@ -36,7 +67,16 @@ export interface DiskSample {
   spanMs: number;
   /** Everyone's requests, and the time that they took together. */
   all: Traffic & { waitUs: number };
+  /** What a cap reaches: the containers, and the services that are governed through a cgroup. */
   yarn: Traffic;
+  /** `writeback` is that of the containers and a governed DataNode. */
+  beyondCap?: Partial<Record<Source, number>>;
+  /** The part of that which has the low priority all the same: a governed service's, while it has no cgroup. */
+  lowPriorityBytes?: number;
+  /** The mean number of requests at its busiest drive. */
+  queueLength?: number;
+  /** YARN loses ties here, unless it is raised. */
+  hasPriority?: boolean;
   /** The pods that have used it lately. */
   pods: PodDiskSample[];
 }
@@ -49,7 +89,7 @@ export interface DiskVerdict extends AboutPod {
 }
 
 /** `trial` and `check` are moments at the floor, to see how the pods do without YARN. */
-export type CapReason = 'trial' | 'check' | 'room' | 'harm' | 'resumed' | 'lifted';
+export type CapReason = 'trial' | 'check' | 'room' | 'harm' | 'resumed' | 'starved' | 'lifted';
 export type DiskRelease = 'pods_idle' | 'cap_unused' | 'no_help' | 'no_harm' | 'unwatched';
 
 export type DiskEvent = { resource: 'disk'; device: string } & (
@@ -62,12 +102,17 @@ export type DiskEvent = { resource: 'disk'; device: string } & (
       reason: CapReason;
       verdicts: DiskVerdict[];
     }
+  | { type: 'priority_changed'; low: boolean }
+  | { type: 'write_limit_changed'; toBytesPerSecond: number | null }
   | ({ type: 'pod_excused'; forMs: number } & AboutPod)
 );
 
 export interface DeviceStatus {
   device: string;
+  /** With its writeback, and the services that are capped with it. */
   yarnBytesPerSecond: number;
+  /** The parts that a cap does not reach, in bytes a second. */
+  beyondCap: Partial<Record<Source, number>>;
   /** Of the disk's work. */
   yarnShare: number;
   /** What the plan allows YARN, for reads and for writes each. */
@@ -75,6 +120,9 @@ export interface DeviceStatus {
   /** Whether YARN's cgroups hold that cap. */
   inForce: boolean;
   verdicts: DiskVerdict[];
+  mechanism: Mechanism;
+  /** Those beyond the cap that have slowed a pod lately. `remedy` is what the operator can do, where the daemon cannot. */
+  causes: { source: Source; verdicts: DiskVerdict[]; remedy: string | null }[];
 }
 
 export interface DiskStatus {
@@ -83,10 +131,18 @@ export interface DiskStatus {
   /** The disks that YARN or a pod has used lately. */
   devices: DeviceStatus[];
   pressureSeconds: number;
+  /** The low priority starves YARN on some disk, so it is to have its own. */
+  isRaised: boolean;
+  /** How fast YARN may dirty pages, on all disks together. */
+  writeLimitBytesPerSecond: number | null;
   /** YARN has a cgroup, but it cannot be capped or the pods' traffic cannot be seen. */
   isUnsupported: boolean;
   /** Another program keeps overwriting a cap. */
   contested: boolean;
 }
 
-export type DiskDecision = { capBytesPerSecond: number | null };
+export type DiskDecision = {
+  capBytesPerSecond: number | null;
+  isRaised: boolean;
+  writeLimitBytesPerSecond: number | null;
+};

@@ -1,7 +1,10 @@
 import { nameOf } from '../../model/ceilings.js';
+import { SERVICES } from '../../model/hadoop.js';
 import {
+  type Condition,
   countHarmed,
   type Gauges,
+  note,
   one,
   problem,
   type Row,
@@ -11,13 +14,22 @@ import {
 } from '../../model/interfaces/view.js';
 import { formatPercent, formatRate } from '../../model/units.js';
 import type { CapReason, DeviceStatus, DiskEvent, DiskRelease, DiskStatus, DiskVerdict } from './model.js';
+import {
+  describeSpaceChange,
+  SPACE_GAUGES,
+  type SpaceEvent,
+  type SpaceStatus,
+  spaceConditions,
+  spaceRows,
+} from './space/view.js';
 
 const CAP_REASONS: Record<Exclude<CapReason, 'lifted'>, string> = {
   trial: 'a trial, to see whether that helps',
   check: 'a moment at the floor, to learn the pods’ baseline again',
   room: 'the last cap did no harm',
   harm: 'more than that did harm',
-  resumed: 'as before the check',
+  resumed: 'as before',
+  starved: 'in place of a priority that starved it',
 };
 const RELEASES: Record<DiskRelease, string> = {
   pods_idle: 'the pods no longer need it',
@@ -33,7 +45,8 @@ function describeDiskVerdict({ slowdown, waiting, ...pod }: DiskVerdict): string
   return `${nameOf(pod)} (${harm})`;
 }
 
-export function describeDiskEvent(event: DiskEvent): string {
+export function describeDiskEvent(event: DiskEvent | Extract<SpaceEvent, { resource: 'disk' }>): string {
+  if (event.type === 'disk_space_changed') return describeSpaceChange(event.isClosed);
   const { device } = event;
   switch (event.type) {
     case 'pressure_started':
@@ -44,6 +57,14 @@ export function describeDiskEvent(event: DiskEvent): string {
       return event.toBytesPerSecond === null || event.reason === 'lifted'
         ? `YARN’s cap on ${device} is lifted`
         : `YARN’s cap on ${device} is ${formatRate(event.toBytesPerSecond)}: ${CAP_REASONS[event.reason]}`;
+    case 'priority_changed':
+      return event.low
+        ? `YARN can have the lowest I/O priority again on ${device}`
+        : `YARN is starved on ${device}, so it gets its own I/O priority back`;
+    case 'write_limit_changed':
+      return event.toBytesPerSecond === null
+        ? `YARN’s buffered writes to ${device} are no longer slowed`
+        : `YARN’s buffered writes to ${device} are slowed to ${formatRate(event.toBytesPerSecond)}`;
     case 'pod_excused':
       return `capping YARN on ${device} did not help ${nameOf(event)}; its present waiting is ignored for ${event.forMs / 1000} s`;
   }
@@ -61,30 +82,75 @@ const DISK_GAUGES: Gauges<DiskStatus> = [
   ['disk_cap_bytes_per_second', 'The cap that the plan sets.', ['device'], perDevice((d) => d.capBytesPerSecond)],
   ['disk_yarn_bytes_per_second', 'YARN’s recent traffic.', ['device'], perDevice((d) => d.yarnBytesPerSecond)],
   ['disk_yarn_share_ratio', 'YARN’s share of the disk’s work.', ['device'], perDevice((d) => d.yarnShare)],
+  [
+    'disk_low_priority',
+    '1 while YARN loses ties on the disk.',
+    ['device'],
+    ({ devices, isRaised }) => devices.map(({ device, mechanism }) => [{ device }, mechanism !== 'none' && !isRaised]),
+  ],
+  [
+    'disk_write_limit_bytes_per_second',
+    'The limit on YARN’s buffered writes.',
+    [],
+    (disk) => one(disk.writeLimitBytesPerSecond),
+  ],
 ];
 
-function describeDevice(status: DeviceStatus): string {
-  const { device, yarnBytesPerSecond, yarnShare, capBytesPerSecond, inForce, verdicts } = status;
-  const use = `${device}: YARN ${formatRate(yarnBytesPerSecond)}, ${formatPercent(yarnShare)} of the work`;
-  if (capBytesPerSecond === null) return `${use}; no cap`;
-  const cap = `${formatRate(capBytesPerSecond)}${inForce ? '' : ' (planned only)'}`;
-  return `${use}; cap ${cap} for ${verdicts.map(describeDiskVerdict).join(', ')}`;
+function describeDevice(status: DeviceStatus, isRaised: boolean): string {
+  const { device, yarnBytesPerSecond, yarnShare, capBytesPerSecond, inForce, verdicts, beyondCap, mechanism } = status;
+  const uses = [
+    `YARN ${formatRate(yarnBytesPerSecond)}${beyondCap.writeback ? ` (${formatRate(beyondCap.writeback)} of writeback)` : ''}`,
+    `${formatPercent(yarnShare)} of the work`,
+    ...SERVICES.flatMap((name) => (beyondCap[name] ? `${name} ${formatRate(beyondCap[name])}` : [])),
+  ];
+  const priority = mechanism === 'none' ? [] : [isRaised ? `starved by the ${mechanism}, so raised` : mechanism];
+  const pods = verdicts.length > 0 ? ` for ${verdicts.map(describeDiskVerdict).join(', ')}` : '';
+  const cap =
+    capBytesPerSecond === null
+      ? 'no cap'
+      : `cap ${formatRate(capBytesPerSecond)}${inForce ? '' : ' (planned only)'}${pods}`;
+  return `${device}: ${[uses.join(', '), ...priority, cap].join('; ')}`;
 }
 
-function diskRows({ disabledReason, devices }: DiskStatus): Row[] {
+/** The services that slow a pod, and that the operator has to let the daemon govern. */
+export function ungovernedCauses({ devices }: DiskStatus): string[] {
+  return devices.flatMap(({ device, causes }) =>
+    causes.flatMap(({ source, verdicts, remedy }) =>
+      remedy ? `the ${source} slows ${verdicts.map(nameOf).join(', ')} on ${device}; ${remedy}` : [],
+    ),
+  );
+}
+
+function diskRows(disk: DiskStatus): Row[] {
+  const { disabledReason, devices, isRaised, writeLimitBytesPerSecond: writeLimit } = disk;
   if (disabledReason !== null) return [['Disk', `not protected: ${disabledReason}`]];
-  return (devices.length > 0 ? devices.map(describeDevice) : ['no traffic']).map((text) => ['Disk', text]);
+  const texts = [
+    ...(devices.length > 0 ? devices.map((status) => describeDevice(status, isRaised)) : ['no traffic']),
+    ...(writeLimit === null ? [] : [`buffered writes are to be slowed to ${formatRate(writeLimit)}`]),
+  ];
+  return [
+    ...texts.map((text): Row => ['Disk', text]),
+    ...ungovernedCauses(disk).map((text): Row => ['Disk', text, 'notable']),
+  ];
 }
 
-export const DISK_VIEW: View<{ disk: DiskStatus }, DiskEvent> = {
+const diskConditions = (disk: DiskStatus): Condition[] => [
+  ...problem('disk', disk.isUnsupported && `disks are not protected: ${disk.disabledReason}`, 'warn'),
+  ...problem('disk caps', disk.contested && 'another program keeps overwriting YARN’s disk caps'),
+  ...ungovernedCauses(disk).flatMap((message) => note('disk services', message, 'warn')),
+];
+
+type Whole = { disk: DiskStatus; diskSpace: SpaceStatus };
+
+export const DISK_VIEW: View<Whole, Parameters<typeof describeDiskEvent>[0]> = {
   part: 'disk',
-  gauges: within(DISK_GAUGES, ({ disk }) => disk),
-  describe: describeDiskEvent,
-  conditions: ({ disk }) => [
-    ...problem('disk', disk.isUnsupported && `disks are not protected: ${disk.disabledReason}`, 'warn'),
-    ...problem('disk caps', disk.contested && 'another program keeps overwriting YARN’s disk caps'),
+  gauges: [
+    ...within(DISK_GAUGES, ({ disk }: Whole) => disk),
+    ...within(SPACE_GAUGES, ({ diskSpace }: Whole) => diskSpace),
   ],
-  rows: ({ disk }) => diskRows(disk),
+  describe: describeDiskEvent,
+  conditions: ({ disk, diskSpace }) => [...diskConditions(disk), ...spaceConditions(diskSpace)],
+  rows: ({ disk, diskSpace }) => [...diskRows(disk), ...spaceRows(diskSpace)],
   summary({ disk: { devices } }) {
     const caps = devices.flatMap(({ device, capBytesPerSecond: cap }) =>
       cap === null ? [] : `${formatRate(cap)} on ${device}`,

@@ -16,6 +16,7 @@ const REASONS: Record<EvictionReason, string> = {
   thrashing: 'a pod’s data no longer fits in the cache',
   planned: 'YARN’s share has shrunk, and the grace period is over',
   starved: 'it is starved of CPU, and would time out here or has room elsewhere',
+  disk_space: 'kubelet’s file system is about to fill up',
 };
 
 function describeMemoryVerdict({ refaultBytesPerSecond, missingBytes, ...pod }: MemoryVerdict): string {

@@ -4,7 +4,7 @@ import { dirname } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { cgroupOf, isMember } from '../../cgroup/membership.js';
 import { move, removeIfEmpty, removeTree } from '../../cgroup/moves.js';
-import { fileOf, inodeOf, membersOf, processesIn } from '../../cgroup/tree.js';
+import { fileOf, homeOf, inodeOf, membersOf, processesIn } from '../../cgroup/tree.js';
 import { isAlive, type ProcessStat } from '../../kernel/processes.js';
 import { unlessGone } from '../../model/errors.js';
 import type { Hierarchies, Hierarchy } from '../../model/topology.js';
@@ -36,8 +36,11 @@ export class Placement {
   /** Where a process is now, in the hierarchies that lack the container's cgroup and have a place for it. */
   originsOf(pid: number, path: string): AdoptedContainer['origins'] {
     const lacking = this.treesWithPlaceFor(path).filter(({ hierarchy }) => inodeOf(hierarchy, path) === undefined);
-    const origins = lacking.map(({ name, hierarchy }) => [name, cgroupOf(pid, hierarchy)]);
-    return Object.fromEntries(origins.filter(([, origin]) => origin !== undefined));
+    const origins = lacking.flatMap(({ name, hierarchy }) => {
+      const origin = cgroupOf(pid, hierarchy);
+      return origin === undefined ? [] : [[name, homeOf(origin)]];
+    });
+    return Object.fromEntries(origins);
   }
 
   /** The processes that are in the container's CPU cgroup, but not in that of every other hierarchy. */

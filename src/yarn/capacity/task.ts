@@ -2,6 +2,7 @@ import { isDeepStrictEqual } from 'node:util';
 import type { Config } from '../../config/schema.js';
 import type { StateStore, StoredState } from '../../journal/state-store.js';
 import { type ControlLimits, IS_FLEET_WIDE } from '../../model/ceilings.js';
+import { type SpaceRequest, withSpaceRequest } from '../../model/eviction.js';
 import type { ConfiguredSizes } from '../../model/hadoop.js';
 import type { Journal } from '../../model/interfaces/journal.js';
 import type { NodeBasics, Task, TaskNode } from '../../model/interfaces/task.js';
@@ -25,6 +26,7 @@ export const NO_REQUESTS: Requests = { cpuShare: null, memory: null, starvation:
 
 interface Inputs extends Pick<NodeBasics, 'mode' | 'action'> {
   requests: Requests;
+  spaceRequest: SpaceRequest;
   containers: RunningContainers;
   nodeManager: NodeManagerAddress;
   planned: { controlLimits: Pick<ControlLimits, 'ceilings'>; rules: object; pool: Pool | null };
@@ -38,6 +40,11 @@ interface Parts {
   journal: Journal<NodeJournal>;
   store: StateStore;
 }
+
+const requestsIn = ({ requests, spaceRequest }: Inputs): Requests => ({
+  ...requests,
+  memory: requests.memory && withSpaceRequest(requests.memory, spaceRequest),
+});
 
 /** Undefined if the RM has nothing new to hear. */
 function changeBetween(before: Inputs['planned'], now: Inputs['planned']): Change | undefined {
@@ -93,7 +100,7 @@ export class CapacityTask implements Task<Inputs> {
     const change = changeBetween(before.planned, now.planned);
     if (change) pacer.follow(change);
     if (before.nodeManager !== now.nodeManager && sync.moveTo(now.nodeManager)) pacer.follow('fall');
-    if (before.requests !== now.requests) pacer.notice(now.requests);
+    if (before.requests !== now.requests || before.spaceRequest !== now.spaceRequest) pacer.notice(requestsIn(now));
     if (now.requests.starvation && !before.requests.starvation) pacer.updateStarvation();
     // A node that is on its way down has to take a place away before a second one comes free.
     const mayHaveEnded = sync.isClosing && before.containers !== now.containers;
@@ -120,9 +127,9 @@ export class CapacityTask implements Task<Inputs> {
   }
 
   private desired(): DesiredCapacity {
-    const { requests, mode, containers, planned, yieldsTo } = this.node.state;
+    const { mode, containers, planned, yieldsTo } = this.node.state;
     return {
-      ...requests,
+      ...requestsIn(this.node.state),
       mode,
       running: containers.ids,
       containers: containers.list,

@@ -72,6 +72,16 @@ export async function hasElasticMemory(nodeManager: HadoopRest): Promise<boolean
   return property.value.trim().toLowerCase() === 'true';
 }
 
+/** Where its containers' files and logs go. */
+export async function readContainerDirs(nodeManager: HadoopRest): Promise<string[]> {
+  const dirs: string[] = [];
+  for (const name of ['local-dirs', 'log-dirs']) {
+    const { property } = await nodeManager.get(`/conf?name=yarn.nodemanager.${name}`, Flag);
+    dirs.push(...property.value.split(',').map((dir) => dir.trim().replace(/^file:(\/\/)?/, '')));
+  }
+  return dirs.filter((dir) => dir.startsWith('/'));
+}
+
 /** Its own configuration never echoes a resize. It has no figure where the hardware is detected. */
 export async function readConfiguredSize(nodeManager: HadoopRest): Promise<Partial<Resources>> {
   const read = async (key: keyof Resources, name: string): Promise<Partial<Resources>> => {

@@ -13,11 +13,12 @@ export class Stage {
   isWarm = false;
   servers = Cgroup.make('/servers');
 
-  static async start() {
+  static async start(more = {}) {
     const stage = new Stage();
     const properties = {
       'yarn.nodemanager.admin-env': `BASH_ENV=${ENTRY}`,
       'yarn.resourcemanager.nodemanagers.heartbeat-interval-ms': 500,
+      ...more,
     };
     stage.servers.admit(process.pid);
     stage.cluster = await startYarn({ properties });
@@ -26,10 +27,11 @@ export class Stage {
     return stage;
   }
 
-  admitTo(yarn) {
+  /** `lines` are run next, in each container's shell. */
+  admitTo(yarn, lines = []) {
     const { folders } = new Cgroup(`${yarn.path}/$CONTAINER_ID`);
     const joins = folders.map((folder) => `mkdir -p "${folder}" && echo $$ >"${folder}/cgroup.procs"`);
-    writeFileSync(ENTRY, ['unset BASH_ENV', ...joins, ''].join('\n'));
+    writeFileSync(ENTRY, ['unset BASH_ENV', ...joins, ...lines, ''].join('\n'));
   }
 
   /** A request cannot be taken back, so those that are still waiting run and end at once. */

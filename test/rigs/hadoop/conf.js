@@ -87,6 +87,7 @@ export function haProperties(hosts) {
 function fileFor(key) {
   if (key.startsWith('ssl.server.')) return 'ssl-server.xml';
   if (key.startsWith('security.')) return 'hadoop-policy.xml';
+  if (key.startsWith('dfs.')) return 'hdfs-site.xml';
   if (key.startsWith('mapreduce.')) return 'mapred-site.xml';
   if (key.startsWith('yarn.scheduler.capacity.')) return 'capacity-scheduler.xml';
   return key.startsWith('yarn.') ? 'yarn-site.xml' : 'core-site.xml';

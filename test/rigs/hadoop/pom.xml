@@ -37,6 +37,11 @@
       <artifactId>hadoop-mapreduce-client-jobclient</artifactId>
       <version>${hadoop.version}</version>
     </dependency>
+    <dependency>
+      <groupId>org.apache.hadoop</groupId>
+      <artifactId>hadoop-hdfs</artifactId>
+      <version>${hadoop.version}</version>
+    </dependency>
     <!-- The ResourceManager links against it even with the timeline service off. -->
     <dependency>
       <groupId>org.apache.hadoop</groupId>

@@ -1,10 +1,23 @@
 import { addTraffic, NO_TRAFFIC, type Traffic } from '../../../model/cgroup-values.js';
-import { type DiskSample, type DiskVerdict, REQUEST_BYTES, workOf } from '../model.js';
+import { type DiskSample, type DiskVerdict, type PodDiskSample, REQUEST_BYTES, workOf } from '../model.js';
 
 // A window cuts through requests at both ends, which matters when it holds few.
 const MISCOUNTED_IOS = 3;
 // A pod that waits for the disk less than this sets its own rate, so a fall in that rate is no harm.
-const DISK_BOUND = 0.2;
+export const DISK_BOUND = 0.2;
+/** The loss that makes a case against YARN, and the loss that a cap may leave. The gap is for noise. */
+export const LOSS = { harmful: 0.15, tolerated: 0.04 };
+// With less of the disk's work than this, YARN's going would not win a pod back a harmful loss.
+export const BLAMED_SHARE = 0.2;
+// Of the disk's work. On a disk that serves one request at a time, a pod has lost a tenth well before YARN has this.
+const SMALL_SHARE = 0.3;
+// Each window is just under a round time, so that a sample which comes a little early still ends it.
+export const SHORT_WINDOW_MS = 380;
+
+/** A sample whose pods have their class. Only a training pod has a `trainingTolerance`. */
+export interface Classed extends DiskSample {
+  pods: (PodDiskSample & { trainingTolerance?: number | undefined })[];
+}
 
 /** One pod's use of one disk over some time. */
 export interface Tally extends Traffic {
@@ -12,6 +25,7 @@ export interface Tally extends Traffic {
   /** Its stall; without PSI, its requests at the disk's mean latency. */
   waitUs: number;
   hasPsi: boolean;
+  trainingTolerance: number | undefined;
 }
 
 /** Consecutive samples under one cap. */
@@ -23,7 +37,7 @@ export interface Window {
 
 export const NO_WINDOW: Window = { spanMs: 0, yarn: NO_TRAFFIC, pods: new Map() };
 
-export function extend(window: Window, { spanMs, all, yarn, pods }: DiskSample): Window {
+export function extend(window: Window, { spanMs, all, yarn, pods }: Classed): Window {
   const tallies = new Map(window.pods);
   for (const sample of pods) {
     const before = tallies.get(sample.pod);
@@ -33,6 +47,7 @@ export function extend(window: Window, { spanMs, all, yarn, pods }: DiskSample):
       spanUs: (before?.spanUs ?? 0) + spanMs * 1e3,
       waitUs: (before?.waitUs ?? 0) + waitUs,
       hasPsi: sample.stallUs !== undefined,
+      trainingTolerance: sample.trainingTolerance,
     });
   }
   return { spanMs: window.spanMs + spanMs, yarn: addTraffic(window.yarn, yarn), pods: tallies };
@@ -43,17 +58,24 @@ export function waitingOf({ waitUs, spanUs }: Tally): number {
 }
 
 /**
- * Time for each unit of work. The disk's latency is mostly that of YARN's own large requests, so any cap would
- * improve it: without PSI, only the pod's rate can show that one helps.
+ * A training pod's prefetching threads may wait for free, so only what it gets done counts. Without PSI that is all
+ * there is: the disk's latency is mostly that of YARN's own large requests, so any cap would improve it.
  */
+const countsLatency = ({ hasPsi, trainingTolerance }: Tally): boolean => hasPsi && trainingTolerance === undefined;
+
+/** Time for each unit of work. */
 export function costOf(tally: Tally): number {
-  return (tally.hasPsi ? tally.waitUs : tally.spanUs) / Math.max(REQUEST_BYTES, workOf(tally));
+  return (countsLatency(tally) ? tally.waitUs : tally.spanUs) / Math.max(REQUEST_BYTES, workOf(tally));
 }
 
 function slowdownOf(now: Tally, baseline: Tally): number {
   const ios = Math.max(1, now.ios);
   // A microsecond of stall, so that a baseline without any gives a finite figure.
-  const baseCost = costOf({ ...baseline, waitUs: Math.max(1, baseline.waitUs) });
+  const baseCost = costOf({
+    ...baseline,
+    trainingTolerance: now.trainingTolerance,
+    waitUs: Math.max(1, baseline.waitUs),
+  });
   return (costOf(now) / baseCost) * (ios / (ios + MISCOUNTED_IOS));
 }
 
@@ -61,7 +83,10 @@ function slowdownOf(now: Tally, baseline: Tally): number {
 export function lossOf(now: Tally, baseline: Tally | undefined): number {
   if (!baseline) return waitingOf(now);
   const excess = Math.max(0, 1 - 1 / slowdownOf(now, baseline));
-  return now.hasPsi ? waitingOf(now) * excess : Math.min(waitingOf(now), excess);
+  if (countsLatency(now)) return waitingOf(now) * excess;
+  // A pod that sets its own rate has lost no more time to the disk than it now waits longer.
+  const usual = waitingOf(baseline) < DISK_BOUND ? waitingOf(baseline) : 0;
+  return Math.min(Math.max(0, waitingOf(now) - usual), excess);
 }
 
 export function rateOf(tally: Tally): number {
@@ -77,6 +102,20 @@ export function lossUnderCap(now: Tally, baseline: Tally, yarnPart: number): num
   return Math.max(lossOf(now, baseline), Math.min(rateLoss, 2 * yarnPart));
 }
 
+/** The most that a cap may leave. A third of a training pod's tolerance is kept for noise. */
+export function allowedLoss({ trainingTolerance }: Tally): number {
+  return trainingTolerance === undefined ? LOSS.tolerated : (2 / 3) * trainingTolerance;
+}
+
+/** Over 1, the loss is too much. A training pod gives up more than any other only to leave YARN a small part of the disk. */
+export function excessOf(loss: number, tally: Tally, yarnShare: number): number {
+  return Math.max(loss / allowedLoss(tally), Math.min(loss / LOSS.tolerated, yarnShare / SMALL_SHARE));
+}
+
+/** A trainer that has stopped reading still writes its log. */
+export const isActive = (now: Tally, baseline: Tally): boolean =>
+  rateOf(now) >= rateOf(baseline) / 10 || waitingOf(now) >= LOSS.harmful;
+
 export function verdictOn(pod: string, now: Tally, baseline: Tally | undefined): DiskVerdict {
   return { pod, slowdown: baseline ? slowdownOf(now, baseline) : null, waiting: waitingOf(now) };
 }
@@ -87,8 +126,11 @@ export function yarnShareOf({ all, yarn, pods }: DiskSample): number {
 }
 
 /** Whether the pods did most of the disk's work, rather than a DataNode or something else that is not counted. */
-export function isMostlyPods({ all, pods }: DiskSample): boolean {
-  return workOf(pods.reduce(addTraffic, NO_TRAFFIC)) >= workOf(all) / 2;
+export function isMostlyPods({ all, pods, beyondCap = {} }: DiskSample): boolean {
+  const hadoopBytes = Object.values(beyondCap).reduce((sum, bytes) => sum + bytes, 0);
+  return (
+    workOf(pods.reduce(addTraffic, NO_TRAFFIC)) >= workOf(all) / 2 && hadoopBytes <= (BLAMED_SHARE / 2) * workOf(all)
+  );
 }
 
 /** The least cap that would let this traffic through. */

@@ -2,10 +2,14 @@ import { Delta } from '../../../cgroup/controllers/cpu-counters.js';
 import { readIoStallUs, type TrafficByDisk, TrafficCounter } from '../../../cgroup/controllers/disk-counters.js';
 import { NO_TRAFFIC } from '../../../model/cgroup-values.js';
 import { type Hierarchies, type Hierarchy, type PodCgroup, pathsByUid } from '../../../model/topology.js';
+import { MIB } from '../../../model/units.js';
 import { type PodDiskSample, REQUEST_BYTES, workOf } from '../model.js';
+import type { Stacks } from './stacks.js';
 
 const MOST_WATCHED = 64;
 const RECENT_MS = 1000;
+// A pod that has had a burst stays watched for this long, so that the next is seen from its first sample.
+const BURST = { leastWork: 16 * MIB, watchedMs: 60_000 };
 
 const sum = (values: Iterable<number>): number => [...values].reduce((total, value) => total + value, 0);
 
@@ -14,6 +18,7 @@ class DiskPod {
   /** Its recent work on each disk that it uses. */
   readonly recent = new Map<string, number>();
   readonly traffic: TrafficCounter;
+  watchedForMs = 0;
   private readonly stall = new Delta();
 
   constructor(
@@ -21,8 +26,9 @@ class DiskPod {
     blkio: Hierarchy,
     readonly uid: string,
     paths: string[],
+    regroup: Stacks['regroup'],
   ) {
-    this.traffic = new TrafficCounter(blkio, paths);
+    this.traffic = new TrafficCounter(blkio, paths, 'subtree', regroup);
   }
 
   /** Whether it has used a disk since it was last read. One that has never been read is worth a second look. */
@@ -44,6 +50,7 @@ class DiskPod {
     }
     // PSI does not say which disk was waited for.
     const total = sum(this.recent.values());
+    this.watchedForMs = total >= BURST.leastWork ? BURST.watchedMs : this.watchedForMs - spanMs;
     return [...this.recent].map(([id, work]) => [
       id,
       {
@@ -70,6 +77,7 @@ export class DiskPods {
   constructor(
     private readonly hierarchies: Hierarchies,
     private readonly blkio: Hierarchy,
+    private readonly regroup: Stacks['regroup'],
   ) {}
 
   get isWatching(): boolean {
@@ -83,7 +91,7 @@ export class DiskPods {
     this.watched = this.watched.filter(remains);
     const old = this.resting.filter(remains);
     this.resting = [
-      ...[...pathsOf].map(([uid, paths]) => new DiskPod(this.hierarchies, this.blkio, uid, paths)),
+      ...[...pathsOf].map(([uid, paths]) => new DiskPod(this.hierarchies, this.blkio, uid, paths, this.regroup)),
       ...old,
     ];
   }
@@ -95,8 +103,10 @@ export class DiskPods {
       for (const [id, sample] of pod.sample(spanMs, disks)) samples.set(id, [...(samples.get(id) ?? []), sample]);
     }
     const ranked = this.watched.toSorted((a, b) => sum(b.recent.values()) - sum(a.recent.values()));
-    this.watched = ranked.slice(0, MOST_WATCHED).filter(({ recent }) => recent.size > 0);
-    for (const pod of ranked.slice(this.watched.length)) {
+    this.watched = ranked
+      .slice(0, MOST_WATCHED)
+      .filter(({ recent, watchedForMs }) => recent.size > 0 || watchedForMs > 0);
+    for (const pod of ranked.filter((one) => !this.watched.includes(one))) {
       pod.recent.clear();
       this.resting.push(pod);
     }

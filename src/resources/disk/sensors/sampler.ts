@@ -1,11 +1,19 @@
-import { existsSync, readFileSync } from 'node:fs';
-import { hasTraffic, spreadOver, TrafficCounter } from '../../../cgroup/controllers/disk-counters.js';
+import { readFileSync } from 'node:fs';
+import {
+  hasTraffic,
+  spreadOver,
+  type TrafficByDisk,
+  TrafficCounter,
+} from '../../../cgroup/controllers/disk-counters.js';
 import { type DiskTotals, parseDiskstats } from '../../../cgroup/controllers/disk-formats.js';
 import { ProcessTraffic } from '../../../cgroup/controllers/disk-processes.js';
-import { addTraffic, NO_TRAFFIC } from '../../../model/cgroup-values.js';
+import { addTraffic, NO_TRAFFIC, type Traffic } from '../../../model/cgroup-values.js';
+import { SERVICES } from '../../../model/hadoop.js';
 import type { Hierarchies, Hierarchy, Topology } from '../../../model/topology.js';
-import { type DiskSample, REQUEST_BYTES, workOf } from '../model.js';
+import { type DiskFacts, type DiskSample, REQUEST_BYTES, type Source, type WritebackShares, workOf } from '../model.js';
 import { DiskPods } from './pods.js';
+import { ServiceTraffic } from './services.js';
+import { Stacks } from './stacks.js';
 
 // How many pods to look at in one sample, when their parents show I/O that the watched ones do not explain.
 const LOOKS = { hurried: 32, leisurely: 8 };
@@ -13,13 +21,22 @@ const LOOKS = { hurried: 32, leisurely: 8 };
 const LEAST_LONE_IOPS = 20;
 const QUIET_MS = 10_000;
 
-/** Samples every whole disk that has been used. */
+type Step = Omit<DiskTotals, 'name'>;
+type Whole = Step & Required<Pick<DiskSample, 'queueLength' | 'hasPriority'>>;
+
+const sumOf = (steps: Step[], unit: keyof Step): number => steps.reduce((sum, step) => sum + step[unit], 0);
+const on = (traffic: TrafficByDisk | undefined, name: string): Traffic => traffic?.get(name) ?? NO_TRAFFIC;
+
+/** Samples every disk that has been used. */
 export class DiskSampler {
   /** YARN's processes that are in none of its cgroups. */
   observedPids: number[] = [];
+  writeback: WritebackShares = {};
+  readonly stacks = new Stacks();
   private readonly observed = new ProcessTraffic();
   private readonly pods: DiskPods;
-  private readonly isWhole = new Map<string, boolean>();
+  private readonly services: ServiceTraffic;
+  private facts: DiskFacts = { disks: [], services: [] };
   private yarn: TrafficCounter;
   private groups: TrafficCounter;
   /** On v1, not until the pods' counters have been seen to move. */
@@ -32,29 +49,44 @@ export class DiskSampler {
     hierarchies: Hierarchies,
     private readonly blkio: Hierarchy,
   ) {
-    this.pods = new DiskPods(hierarchies, blkio);
+    this.pods = new DiskPods(hierarchies, blkio, this.stacks.regroup);
+    this.services = new ServiceTraffic(blkio, this.regroupYarn);
     this.yarn = new TrafficCounter(blkio, []);
     this.groups = new TrafficCounter(blkio, []);
     this.trustsCounters = blkio.version === 2;
   }
 
   setTopology({ yarn, podGroups, pods }: Topology): void {
-    const counter = (old: TrafficCounter, paths: string[]): TrafficCounter =>
-      String(old.paths) === String(paths) ? old : new TrafficCounter(this.blkio, paths);
-    this.yarn = counter(this.yarn, yarn ? [yarn.path] : []);
-    this.groups = counter(this.groups, podGroups);
+    const counter = (old: TrafficCounter, paths: string[], regroup: Stacks['regroup']): TrafficCounter =>
+      String(old.paths) === String(paths) ? old : new TrafficCounter(this.blkio, paths, 'subtree', regroup);
+    this.yarn = counter(this.yarn, yarn ? [yarn.path] : [], this.regroupYarn);
+    this.groups = counter(this.groups, podGroups, this.stacks.regroup);
     this.pods.track(pods);
   }
 
-  /** By `MAJOR:MINOR`. Undefined while there is nothing to compare with. */
+  setFacts(facts: DiskFacts): void {
+    this.facts = facts;
+    this.stacks.disks = facts.disks;
+    this.services.track(facts.services);
+  }
+
+  /** By name. Undefined while there is nothing to compare with. */
   sample(atMs: number): Map<string, DiskSample> | undefined {
     const spanMs = atMs - (this.lastAtMs ?? atMs);
     this.lastAtMs = atMs;
-    const disks = this.takeDisks();
+    const disks = this.takeDisks(spanMs);
     const isBusy = [...disks.values()].some((disk) => workOf(disk) * 1e3 >= LEAST_LONE_IOPS * REQUEST_BYTES * spanMs);
     if (isBusy || this.pods.isWatching) this.busyAtMs = atMs;
+    const samples = new Map<string, DiskSample>();
+    for (const [device, { bytes, ios, waitUs, queueLength, hasPriority }] of disks) {
+      const all = { bytes, ios, waitUs };
+      samples.set(device, { device, atMs, spanMs, all, yarn: NO_TRAFFIC, pods: [], queueLength, hasPriority });
+    }
     // On v1 each of the cgroups' counters is a walk through all that is beneath it.
-    if (atMs - this.busyAtMs > QUIET_MS) return this.whileQuiet(disks, atMs, spanMs);
+    if (atMs - this.busyAtMs > QUIET_MS) {
+      for (const counter of [this.yarn, this.groups, this.observed, this.services]) counter.forget();
+      return samples;
+    }
     const groupTraffic = this.groups.take();
     this.trustsCounters ||= hasTraffic(groupTraffic);
     const spread = this.trustsCounters ? undefined : disks;
@@ -63,41 +95,95 @@ export class DiskSampler {
     const podSamples = this.pods.sample(spanMs, spread);
     if (!yarnTraffic || spanMs <= 0) return undefined;
 
-    const samples = new Map<string, DiskSample>();
+    const unexplained = new Map<string, number>();
     let looks = 0;
-    for (const [id, { name, ...all }] of disks) {
-      const yarn = addTraffic(yarnTraffic.get(id) ?? NO_TRAFFIC, observedTraffic.get(id) ?? NO_TRAFFIC);
-      const pods = podSamples.get(id) ?? [];
-      samples.set(id, { device: name, atMs, spanMs, all, yarn, pods });
+    for (const [name, sample] of samples) {
+      sample.yarn = addTraffic(on(yarnTraffic, name), on(observedTraffic, name));
+      sample.pods = podSamples.get(name) ?? [];
+      const group = on(groupTraffic, name);
+      const watched = sample.pods.reduce(addTraffic, NO_TRAFFIC);
+      // What YARN's processes count may be writeback, so only a cgroup's count explains anything.
+      const yarnBytes = spread ? 0 : on(yarnTraffic, name).bytes;
+      unexplained.set(name, Math.max(0, sample.all.bytes - yarnBytes - Math.max(group.bytes, watched.bytes)));
 
-      const group = groupTraffic?.get(id) ?? NO_TRAFFIC;
-      const isBesideYarn = workOf(yarn) > workOf(group) / 4;
+      const isBesideYarn = workOf(sample.yarn) > workOf(group) / 4;
       // The files are not read at one instant, so a busy pod never adds up exactly.
-      const unexplainedIos = (spread ? all : group).ios - 1.05 * pods.reduce(addTraffic, NO_TRAFFIC).ios;
+      const unexplainedIos = (spread ? sample.all : group).ios - 1.05 * watched.ios;
       if (unexplainedIos <= (isBesideYarn ? 0 : (LEAST_LONE_IOPS * spanMs) / 1e3)) continue;
       looks = Math.max(looks, isBesideYarn && !spread ? LOOKS.hurried : LOOKS.leisurely);
     }
+    this.addHadoop(samples, disks, unexplained);
     this.pods.lookAt(looks, spread);
     return samples;
   }
 
-  private whileQuiet(disks: Map<string, DiskTotals>, atMs: number, spanMs: number): Map<string, DiskSample> {
-    for (const counter of [this.yarn, this.groups, this.observed]) counter.forget();
-    const quiet = { atMs, spanMs, yarn: NO_TRAFFIC, pods: [] };
-    return new Map([...disks].map(([id, { name, ...all }]) => [id, { ...quiet, device: name, all }]));
+  private readonly regroupYarn = (byDevice: TrafficByDisk): TrafficByDisk => {
+    this.stacks.noteYarn(byDevice, this.lastAtMs ?? 0);
+    return this.stacks.regroup(byDevice);
+  };
+
+  /** Gives the services and writeback their parts of the bytes that no cgroup of YARN's or the pods' has counted. */
+  private addHadoop(
+    samples: Map<string, DiskSample>,
+    disks: Map<string, Whole>,
+    unexplained: Map<string, number>,
+  ): void {
+    const reads = [...disks].map(([name, { bytes, writtenBytes }]): [string, Traffic] => [
+      name,
+      { bytes: Math.min(unexplained.get(name) ?? 0, bytes - writtenBytes), ios: 0 },
+    ]);
+    const services = this.services.take(new Map(reads), !this.trustsCounters);
+    const isDataNodeGoverned = this.facts.services.some(({ name, isGoverned }) => name === 'DataNode' && isGoverned);
+    for (const [name, sample] of samples) {
+      const beyondCap: DiskSample['beyondCap'] = {};
+      const add = (source: Source, bytes: number): void => {
+        if (bytes >= 1) beyondCap[source] = (beyondCap[source] ?? 0) + Math.round(bytes);
+      };
+      let leftBytes = unexplained.get(name) ?? 0;
+      for (const [service, traffic] of services) {
+        leftBytes -= on(traffic, name).bytes;
+        if (service.isGoverned && service.cgroup) sample.yarn = addTraffic(sample.yarn, on(traffic, name));
+        else add(service.name, on(traffic, name).bytes);
+        if (service.isGoverned && !service.cgroup)
+          sample.lowPriorityBytes = (sample.lowPriorityBytes ?? 0) + on(traffic, name).bytes;
+      }
+      const writtenBytes = Math.min(leftBytes, disks.get(name)?.writtenBytes ?? 0);
+      for (const writer of ['containers', ...SERVICES] as const) {
+        const isLimited = writer === 'containers' || (writer === 'DataNode' && isDataNodeGoverned);
+        add(isLimited ? 'writeback' : writer, writtenBytes * (this.writeback[writer] ?? 0));
+      }
+      if (Object.keys(beyondCap).length > 0) sample.beyondCap = beyondCap;
+    }
   }
 
-  /** Cgroups count and cap by whole disk, so partitions are left out. */
-  private takeDisks(): Map<string, DiskTotals> {
+  private takeDisks(spanMs: number): Map<string, Whole> {
     const last = this.totals;
     this.totals = parseDiskstats(readFileSync('/proc/diskstats', 'utf8'));
-    const steps = new Map<string, DiskTotals>();
+    const steps = new Map<string, Step>();
     for (const [id, now] of this.totals) {
-      if (!this.isWhole.has(id)) this.isWhole.set(id, !existsSync(`/sys/dev/block/${id}/partition`));
-      if (!this.isWhole.get(id)) continue;
-      const step = (unit: 'bytes' | 'ios' | 'waitUs'): number => Math.max(0, now[unit] - (last.get(id) ?? now)[unit]);
-      steps.set(id, { name: now.name, bytes: step('bytes'), ios: step('ios'), waitUs: step('waitUs') });
+      const step = (unit: keyof Step): number => Math.max(0, now[unit] - (last.get(id) ?? now)[unit]);
+      steps.set(id, {
+        bytes: step('bytes'),
+        ios: step('ios'),
+        writtenBytes: step('writtenBytes'),
+        waitUs: step('waitUs'),
+      });
     }
-    return steps;
+    const disks = new Map<string, Whole>();
+    for (const disk of this.facts.disks) {
+      const layer = this.stacks.layerOf(disk, steps);
+      if (layer.length === 0) continue;
+      // md keeps no times of its own.
+      const drives = disk.devices.flatMap(({ id, isDrive }) => (isDrive && steps.get(id)) || []);
+      const waitUs = sumOf(drives, 'waitUs');
+      disks.set(disk.name, {
+        ...layer.reduce<Traffic>(addTraffic, NO_TRAFFIC),
+        writtenBytes: sumOf(layer, 'writtenBytes'),
+        waitUs,
+        queueLength: Math.max(0, ...drives.map((drive) => drive.waitUs)) / 1e3 / Math.max(1, spanMs),
+        hasPriority: disk.mechanism !== 'none',
+      });
+    }
+    return disks;
   }
 }

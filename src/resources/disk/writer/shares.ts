@@ -1,4 +1,4 @@
-import { TrafficCounter } from '../../../cgroup/controllers/disk-counters.js';
+import { type TrafficByDisk, TrafficCounter } from '../../../cgroup/controllers/disk-counters.js';
 import { NO_TRAFFIC } from '../../../model/cgroup-values.js';
 import type { Hierarchy } from '../../../model/topology.js';
 import { workOf } from '../model.js';
@@ -7,18 +7,23 @@ import type { Caps } from './managed-cgroup.js';
 // Under this, one large request takes many seconds.
 const LEAST_SHARE_BYTES_PER_SECOND = 256 * 1024;
 
-/** On v1 each cgroup has a cap of its own, so YARN's is divided by the number that are busy on the disk. */
+/** Where several cgroups each have a cap of their own, YARN's is divided by the number that are busy on the disk. */
 export class DiskShares {
   private counters = new Map<string, TrafficCounter>();
   private readonly busy = new Map<string, number>();
 
   constructor(private readonly blkio: Hierarchy) {}
 
-  measure(paths: string[], caps: Caps): void {
+  /** It yields after each cgroup. */
+  *measure(paths: string[], caps: Caps): Generator<void> {
     const counterOf = (path: string): TrafficCounter =>
       this.counters.get(path) ?? new TrafficCounter(this.blkio, [path], 'own');
     this.counters = new Map((caps.size > 0 ? paths : []).map((path) => [path, counterOf(path)]));
-    const steps = [...this.counters.values()].flatMap((counter) => counter.take() ?? []);
+    const steps: TrafficByDisk[] = [];
+    for (const counter of this.counters.values()) {
+      steps.push(counter.take() ?? new Map());
+      yield;
+    }
     for (const id of this.busy.keys()) if (!caps.has(id)) this.busy.delete(id);
     for (const id of caps.keys()) {
       const works = steps.map((traffic) => workOf(traffic.get(id) ?? NO_TRAFFIC));
