@@ -49,7 +49,15 @@ export async function runFiles({ name, suite, files }, env) {
     ];
     const guestOptions = ['--share', dir, '--timeout', String((limitMinutes + 2) * 60)];
     const inGuest = guest
-      ? [process.execPath, 'test/rigs/guest.js', '--layout', guest, ...guestOptions, '--', ...SANDBOX, '--']
+      ? [
+          process.execPath,
+          'test/rigs/guest.js',
+          '--layout',
+          guest,
+          ...guestOptions,
+          '--',
+          ...(suite.wholeGuest ? [] : [...SANDBOX, '--']),
+        ]
       : [];
     const start = () => (sandbox ? runInSandbox(argv, { ...sandbox, env }) : run([...inGuest, ...argv], { env }));
     let status = await start();

@@ -23,6 +23,7 @@ function once(key, setUp) {
 }
 
 const TOOLS = {
+  volumes: () => installPrograms({ dmsetup: 'dmsetup', mdadm: 'mdadm' }),
   browser: () => installPrograms({ chromium: 'chromium' }),
   deb: () => installPrograms({ 'dpkg-shlibdeps': 'dpkg-dev' }),
   debian: setUpDebian,

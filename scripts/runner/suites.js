@@ -14,6 +14,7 @@ import { hasV1Controllers } from '../setup/sandbox.js';
  * @property {RegExp} [only] takes just the files whose name matches
  * @property {{ layout?: 'v1' }} [sandbox] gives each file a fresh sandbox node
  * @property {'v2' | 'v1'} [guest] runs each file's sandbox in an emulated machine with that cgroup layout
+ * @property {boolean} [wholeGuest] the guest itself is the node, with no sandbox, so that its root cgroup can be reached
  * @property {boolean | 'old' | 'v2'} [hadoop] the files start Hadoop: the usual release, one from before 3.3, or one for cgroup v2
  * @property {true | 'v2' | 'v1'} [kube] the files start an API server, and perhaps a kubelet in that guest
  * @property {import('./needs.js').Tool[]} [tools] what else the files use
@@ -77,13 +78,23 @@ const SUITES = [
   { name: 'numa-v1', dir: 'test/numa', guest: 'v1', full: true },
   { name: 'swap-v2', dir: 'test/swap', guest: 'v2', full: true },
   { name: 'swap-v1', dir: 'test/swap', guest: 'v1', full: true },
+  { name: 'disk-v2', dir: 'test/disk', guest: 'v2', wholeGuest: true, tools: ['volumes'], full: true },
+  {
+    name: 'disk-v1',
+    dir: 'test/disk',
+    only: /^devices/,
+    guest: 'v1',
+    wholeGuest: true,
+    tools: ['volumes'],
+    full: true,
+  },
   { name: 'yarn-full', dir: 'test/yarn/full', sandbox: {}, hadoop: true, full: true },
   { name: 'yarn-old', dir: 'test/yarn/full/old', sandbox: {}, hadoop: 'old', full: true },
   { name: 'yarn-v2', dir: 'test/yarn/full/v2', guest: 'v2', hadoop: 'v2', full: true },
   ...split({ name: 'kube', dir: 'test/kube', sandbox: {}, hadoop: true, kube: true }, 'pods|policy|yarn'),
   { name: 'kube-full', dir: 'test/kube/full', sandbox: {}, hadoop: true, kube: true, full: true },
   { name: 'kubelet-v1', dir: 'test/kubelet', only: /cgroupfs/, sandbox: {}, kube: 'v1', full: true },
-  { name: 'kubelet-v2', dir: 'test/kubelet', only: /systemd/, sandbox: {}, kube: 'v2', full: true },
+  { name: 'kubelet-v2', dir: 'test/kubelet', only: /systemd|disk-space/, sandbox: {}, kube: 'v2', full: true },
   { name: 'pinned-v1', dir: 'test/kubelet/pinned', only: /v1/, sandbox: {}, kube: 'v1', full: true },
   { name: 'pinned-v2', dir: 'test/kubelet/pinned', only: /v2/, sandbox: {}, kube: 'v2', full: true },
   ...split({ name: 'faults', dir: 'test/faults', sandbox: {} }, 'servers|threads'),

@@ -1,5 +1,5 @@
 // All that the daemon could change on the node, read without knowing what it does change.
-import { execFileSync } from 'node:child_process';
+import { execFileSync, spawnSync } from 'node:child_process';
 import { readdirSync, readFileSync, statSync } from 'node:fs';
 import { join } from 'node:path';
 import { allowed } from '../rigs/cgroups.js';
@@ -18,10 +18,17 @@ function addSettings(folder, values, except) {
   }
 }
 
+const ioClassOf = (pid) => spawnSync('ionice', ['--pid', String(pid)], { encoding: 'utf8' }).stdout;
+
 function ofProcess(pid) {
   const read = (file) => readFileSync(`/proc/${pid}/${file}`, 'utf8');
   try {
-    const values = { cgroups: read('cgroup'), oom_score_adj: read('oom_score_adj'), affinity: allowed(pid) };
+    const values = {
+      cgroups: read('cgroup'),
+      oom_score_adj: read('oom_score_adj'),
+      affinity: allowed(pid),
+      ioprio: ioClassOf(pid),
+    };
     // One that is exiting has let go of its memory, and of its place in some hierarchies.
     return read('statm').startsWith('0 ') ? [] : Object.entries(values);
   } catch (error) {

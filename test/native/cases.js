@@ -162,7 +162,10 @@ function systemCases(addon, dir) {
     cachedFile() {
       const path = newFile('abc');
       const verify = (file) =>
-        assert.deepEqual([file, addon.cachedFile(dir)], [{ inode: statSync(path).ino, bytes: 3 }, undefined]);
+        assert.deepEqual(
+          [file, addon.cachedFile(dir)],
+          [{ device: statSync(path).dev, inode: statSync(path).ino, bytes: 3 }, undefined],
+        );
       return { args: [path], failing: [[''], [HUGE], [`${path}\ud800`]], verify };
     },
     openDirectoryAt() {

@@ -17,12 +17,12 @@ const FLOOR = 4 * MIB;
 const FOLDER = diskFolder();
 const DISK = diskOf(FOLDER);
 const FILE = dataFile(FOLDER, 'data', 64);
-// A CPU quota would slow YARN's I/O too.
-const SETTINGS = { 'cpu.floor': '100%' };
+// A CPU quota would slow YARN's I/O too, and under the idle class there might be no harm to cap it for.
+const SETTINGS = { 'cpu.floor': '100%', 'disk.prevent': false };
 
 /** `capped` is the cgroup that holds the container's cap. */
 function diskNode(yarnPath = '/hadoop-yarn') {
-  const [pod, container, yarn] = [makePod(), makeContainer(yarnPath), new Cgroup(yarnPath)];
+  const [pod, container, yarn] = [makePod('', 'burstable'), makeContainer(yarnPath), new Cgroup(yarnPath)];
   return { pod, container, yarn, capped: isV2 ? yarn : container };
 }
 
@@ -173,7 +173,7 @@ test('YARN is let go when a pod waits for a limit of its own', async () => {
 test('a killed process does not have to wait for its requests to pass the cap', async (t) => {
   const { container, yarn, capped } = diskNode();
   const writer = new DiskWriter(readHierarchies().blkio, { emit: assert.fail, journal: (one) => writer.confirm(one) });
-  writer.track(yarn.path, performance.now());
+  writer.track(yarn.path, [], performance.now());
   const ticking = setInterval(() => writer.apply(new Map([[DISK, MIB / 4]]), performance.now()), 200);
   t.after(() => {
     clearInterval(ticking);

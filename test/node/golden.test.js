@@ -87,7 +87,7 @@ test('the release’s names for disk pressure', async () => {
   useDisk(makeContainer(), file, BULK);
   const podReads = useDisk(makePod().container, file);
   // A CPU quota would slow YARN's I/O too.
-  const daemon = await startDaemon({ ...QUICK, 'cpu.floor': '100%' });
+  const daemon = await startDaemon({ ...QUICK, 'cpu.floor': '100%', 'disk.prevent': false });
   await pinStatus('disk', ({ disk }) => disk.devices.some(({ inForce, verdicts }) => inForce && verdicts.length > 0));
   await podReads.stop();
   await pinEvents('disk', daemon, [

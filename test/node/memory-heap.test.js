@@ -1,7 +1,7 @@
 // A node of 1024 MiB has a headroom of 256, and evicts at once for 128 of that unless it is stated.
 import assert from 'node:assert/strict';
 import { once } from 'node:events';
-import { copyFileSync, readFileSync, rmdirSync, writeFileSync } from 'node:fs';
+import { readFileSync, rmdirSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { dirname, join } from 'node:path';
 import { test } from 'node:test';
@@ -9,6 +9,7 @@ import { sabotaged } from '../faults/sabotage.js';
 import { Cgroup, isV2, makeContainer } from '../rigs/cgroups.js';
 import { cotenant, setArgs } from '../rigs/cli.js';
 import { STATE_DIR, startDaemon } from '../rigs/daemon.js';
+import { pretendKubelet } from '../rigs/kubelet-stand-in.js';
 import { spin, startIn } from '../rigs/loads.js';
 import { fill, heapOf, hold, LIMIT_FILE, limitOf, living, MEMORY_LOAD, MIB, smallNode } from '../rigs/memory.js';
 import { cleanUpAfterEach, whileItRuns } from '../rigs/scene.js';
@@ -175,17 +176,7 @@ test('check shows the arithmetic, with kubelet’s threshold from its own file',
 
 test('kubelet’s threshold comes from its running process, and follows a restart, but not a pod of that name', async () => {
   const { pod } = smallNode(3072);
-  // A shell stands in for it, since that takes any arguments.
-  const kubelet = join(tmpdir(), 'kubelet');
-  copyFileSync('/bin/sh', kubelet);
-  const start = (cgroup, size) =>
-    startIn(cgroup, [
-      kubelet,
-      '-c',
-      'while :; do sleep 1; done',
-      'kubelet',
-      `--eviction-hard=memory.available<${size}`,
-    ]);
+  const start = (cgroup, size) => pretendKubelet(cgroup, `--eviction-hard=memory.available<${size}`);
   start(pod.container, '900Mi');
   const first = start(Cgroup.make('/kubelet.service'), '300Mi');
   const daemon = await startDaemon();

@@ -176,7 +176,8 @@ export function makeContainer(yarnPath = '/hadoop-yarn') {
   return Cgroup.make(`${yarnPath}/container_1700000000000_0001_01_${String(++containers).padStart(6, '0')}`);
 }
 
-const KEPT = ['/system.slice', '/servers'];
+// The last is the guest's own.
+const KEPT = ['/system.slice', '/servers', '/quota'];
 
 /** v1 has them in a hierarchy of their own, in which YARN makes nothing. */
 export const cpusetFolder = (path) => join(ROOT, isV2 ? '' : 'cpuset', path);

@@ -4,7 +4,7 @@ import { mkdtempSync, readFileSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
-import { isV2 } from './cgroups.js';
+import { Cgroup, isV2 } from './cgroups.js';
 import { startIn } from './loads.js';
 
 const SCRATCH = mkdtempSync(join(tmpdir(), 'disk-load-'));
@@ -45,6 +45,14 @@ export function useDisk(cgroup, file, how) {
   const { argv, requests } = diskCommand(file, how);
   return { ...startIn(cgroup, argv), requests };
 }
+
+/** As `ionice` names it, such as `idle` or `best-effort: prio 2`, for each thread. */
+export const ioClassesOf = (threads) =>
+  threads.map((tid) => execFileSync('ionice', ['--pid', String(tid)], { encoding: 'utf8' }).trim());
+
+/** Has the kernel's own threads write the dirty pages back, as they would once there were gigabytes of them. */
+export const keepFlushing = (folder) =>
+  startIn(new Cgroup('/system.slice'), ['sh', '-c', `while :; do sync -f ${folder}; sleep 0.05; done`]);
 
 /** The limits that are set for a disk, by io.max's names. */
 export function capsOf(cgroup, disk) {

@@ -1,9 +1,10 @@
 // Folders on a real block device, which the sandbox's own scratch space is not.
 import { execFileSync } from 'node:child_process';
-import { existsSync, mkdtempSync, readdirSync, readFileSync, rmSync, statSync } from 'node:fs';
+import { existsSync, mkdtempSync, readdirSync, readFileSync, rmSync, statSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
+import { isEmulated } from './emulation.js';
 
 const PREFIX = 'cotenant-disk-';
 const HOST_PLACES = ['/var/tmp', fileURLToPath(new URL('../../build', import.meta.url))];
@@ -54,6 +55,13 @@ export function diskFolder() {
   const folder = mkdtempSync(join(place, PREFIX));
   process.on('exit', () => rmSync(folder, { recursive: true, force: true }));
   return folder;
+}
+
+/** Whether the folder's disk honours the idle class. A guest's is made to. */
+export function honoursIdleClass(folder) {
+  const queue = `/sys/dev/block/${diskOf(folder)}/queue`;
+  if (isEmulated) writeFileSync(`${queue}/scheduler`, 'mq-deadline');
+  return existsSync(`${queue}/iosched/prio_aging_expire`) || /\[bfq\]/.test(readFileSync(`${queue}/scheduler`, 'utf8'));
 }
 
 /** A folder on another disk than `diskFolder`'s. Only the guests have one. */

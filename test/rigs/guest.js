@@ -1,6 +1,6 @@
 // Runs a command as root in a QEMU guest with the cgroup layout asked for, and exits with its status.
 // The guest sees the host's files beneath an overlay, so its writes are lost, except those to the --share folder.
-// It has two blank disks for disks.js, and no network but the one port of loopback that --forward names.
+// It has two blank disks for disks.js and a multipath NVMe drive, and no network but the one port of loopback that --forward names.
 // It is emulated: test behaviour there, never time.
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
@@ -28,6 +28,8 @@ const FORWARDED_AT = '10.0.2.100';
 const KERNEL_OPTIONS = { v2: 'cgroup_no_v1=all psi=1', v1: 'psi=0' };
 // Sparse files, whose names are also their serial numbers.
 const DISKS = ['cotenant-blank-0', 'cotenant-blank-1'];
+// It appears once its module is loaded.
+const NVME = 'cotenant-nvme';
 const DISK_BYTES = 4 * 2 ** 30;
 // As timeout(1) has them.
 const TIMED_OUT = 124;
@@ -78,8 +80,8 @@ function fillRunFolder(dir, image, { layout, init, forward, share, command }) {
   writeFileSync(join(dir, 'settings'), settings.map(([name, value]) => `${name}=${quote(value)}\n`).join(''));
   writeFileSync(join(dir, 'command'), commandScript(command));
   for (const name of ['guest-boot.sh', 'guest-run.sh']) copyFileSync(new URL(name, import.meta.url), join(dir, name));
-  for (const name of ['stdout', 'stderr', 'console', ...DISKS]) writeFileSync(join(dir, name), '');
-  for (const name of DISKS) truncateSync(join(dir, name), DISK_BYTES);
+  for (const name of ['stdout', 'stderr', 'console', ...DISKS, NVME]) writeFileSync(join(dir, name), '');
+  for (const name of [...DISKS, NVME]) truncateSync(join(dir, name), DISK_BYTES);
 }
 
 function qemuArguments(dir, image, { layout, share, forward }) {
@@ -94,6 +96,12 @@ function qemuArguments(dir, image, { layout, share, forward }) {
   const disk = (name) => [
     ['-drive', `file=${qemuPath(join(dir, name))},id=${name},if=none,format=raw,cache=unsafe`],
     ['-device', `virtio-blk-pci,drive=${name},serial=${name}`],
+  ];
+  const nvme = [
+    ['-drive', `file=${qemuPath(join(dir, NVME))},id=nvme,if=none,format=raw,cache=unsafe`],
+    ['-device', 'nvme-subsys,id=subsystem'],
+    [0, 1].map((n) => ['-device', `nvme,id=path${n},serial=${NVME},subsys=subsystem`]),
+    ['-device', 'nvme-ns,drive=nvme,bus=path0,shared=on'],
   ];
   const network = [
     [
@@ -118,6 +126,7 @@ function qemuArguments(dir, image, { layout, share, forward }) {
     ],
     ['-chardev', `file,id=console,path=${qemuPath(join(dir, 'console'))}`, '-serial', 'chardev:console'],
     DISKS.map(disk),
+    nvme,
     forward ? network : [],
     folder('root', '/', ',readonly=on'),
     folder('rig', dir),

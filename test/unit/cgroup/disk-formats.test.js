@@ -39,9 +39,23 @@ test('diskstats of old and new kernels, without unused or damaged lines', () => 
     '   8      16 sdb 3 x',
   ].join('\n');
   assert.deepEqual(Object.fromEntries(parseDiskstats(text)), {
-    '8:0': { name: 'sda', ios: 15, bytes: 96 * 512, waitUs: 42_000 },
-    '259:0': { name: 'nvme0n1', ios: 1, bytes: 4096, waitUs: 2000 },
+    '8:0': { name: 'sda', ios: 15, bytes: 96 * 512, writtenBytes: 8192, waitUs: 42_000 },
+    '259:0': { name: 'nvme0n1', ios: 1, bytes: 4096, writtenBytes: 0, waitUs: 2000 },
   });
+});
+
+test('a multipath NVMe drive has the sum of its paths, whether or not the kernel counts on its head', () => {
+  for (const head of ['0 0 0 0 0 0 0 0', '3 0 24 5 1 0 8 1']) {
+    const text = [
+      '   0       0 nvme0c0n1 1 0 8 2 0 0 0 0 0 2 2',
+      ` 259       1 nvme0n1 ${head} 0 0 0`,
+      '   0       0 nvme0c1n1 2 0 16 3 1 0 8 1 0 2 2',
+      ' 259       9 nvme0n10 0 0 0 0 0 0 0 0 0 0 0',
+    ].join('\n');
+    assert.deepEqual(Object.fromEntries(parseDiskstats(text)), {
+      '259:1': { name: 'nvme0n1', ios: 4, bytes: 32 * 512, writtenBytes: 4096, waitUs: 6000 },
+    });
+  }
 });
 
 test('the journal takes only what may be written to a cap file', () => {

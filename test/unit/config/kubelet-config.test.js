@@ -7,6 +7,22 @@ import { scratch } from '../scratch.js';
 const DEFAULT = { bytes: 100 * 2 ** 20 };
 const read = (t, text) => readKubeletThresholds(join(scratch(t, { k: `kind: KubeletConfiguration\n${text}` }), 'k'));
 
+test('each signal for disk space has its own default, which naming another drops', (t) => {
+  const under = (signal, ...args) => thresholdsUnder(parseKubeletFlags(args), signal);
+  assert.deepEqual(
+    [under('nodefs.available'), under('imagefs.available')],
+    [[{ fraction: 0.1 }], [{ fraction: 0.15 }]],
+  );
+  const flags = ['--eviction-hard=nodefs.available<1Gi', '--eviction-soft=nodefs.available<20%,nodefs.inodesFree<9000'];
+  assert.deepEqual(under('nodefs.available', ...flags), [{ bytes: 2 ** 30 }, { fraction: 0.2 }]);
+  assert.deepEqual(
+    [under('imagefs.available', ...flags), under('nodefs.inodesFree', ...flags)],
+    [[], [{ bytes: 9000 }]],
+  );
+  const file = join(scratch(t, { k: 'kind: KubeletConfiguration\nevictionHard: {imagefs.available: lots}' }), 'k');
+  assert.throws(() => under('imagefs.available', '--config', file), /imagefs.available is "lots"/);
+});
+
 test('kubelet’s thresholds are read with its own defaults', (t) => {
   assert.deepEqual(readKubeletThresholds(join(scratch(t), 'absent')), []);
   assert.deepEqual(read(t, ''), [DEFAULT]);

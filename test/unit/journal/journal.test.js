@@ -24,8 +24,12 @@ import { pretendFiles, scratch } from '../scratch.js';
 
 // Never edit this fixture: an upgrade takes over the journal of the release before it.
 const FORMAT_4 = readFileSync(new URL('../fixtures/journal-format-4.json', import.meta.url), 'utf8');
-const { version: _, bootId, ...CONTENTS } = JSON.parse(FORMAT_4, fromPublic);
+const { version: _, bootId, ...RELEASED } = JSON.parse(FORMAT_4, fromPublic);
+// What a journal of that release stands for under the keys that it lacks.
+const ADDED = { childCgroups: [], idleClass: null, ioCost: [], ioWeight: null };
+const CONTENTS = { ...RELEASED, ...ADDED };
 const NOTHING = {
+  ...ADDED,
   cgroups: [],
   memory: [],
   disks: [],
@@ -64,7 +68,7 @@ test('format 4 opens whole', (t) => assert.deepEqual(openJournal(stateDir(t, FOR
 test('format 4 is written under the names that it was released with', async (t) => {
   const journal = openJournal(stateDir(t));
   await journal.update(() => CONTENTS);
-  assert.deepEqual(JSON.parse(readFileSync(journal.file, 'utf8')), JSON.parse(FORMAT_4));
+  assert.deepEqual(JSON.parse(readFileSync(journal.file, 'utf8')), { ...JSON.parse(FORMAT_4), ...ADDED });
 });
 
 test('a reboot forgets the cgroups, but not the node’s size at the RM, or the marks on its Node', (t) => {

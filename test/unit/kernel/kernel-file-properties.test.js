@@ -222,6 +222,7 @@ const FORMATS = {
         name: 'sd',
         ios: reads + writes,
         bytes: 512 * read + 512 * written,
+        writtenBytes: 512 * written,
         waitUs: 1000 * readMs + 1000 * writeMs,
       })),
     ]),

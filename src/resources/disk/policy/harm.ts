@@ -107,9 +107,14 @@ export function allowedLoss({ trainingTolerance }: Tally): number {
   return trainingTolerance === undefined ? LOSS.tolerated : (2 / 3) * trainingTolerance;
 }
 
-/** Over 1, the loss is too much. A training pod gives up more than any other only to leave YARN a small part of the disk. */
-export function excessOf(loss: number, tally: Tally, yarnShare: number): number {
-  return Math.max(loss / allowedLoss(tally), Math.min(loss / LOSS.tolerated, yarnShare / SMALL_SHARE));
+/**
+ * Over 1, the loss is too much. A training pod gives up more than any other only to leave YARN a small part of the disk.
+ * One that sets its own rate can be held to less, since the disk's drift does not show in that rate.
+ */
+export function excessOf(loss: number, baseline: Tally, yarnShare: number): number {
+  const isPaced = baseline.trainingTolerance !== undefined && waitingOf(baseline) < DISK_BOUND;
+  const tolerated = LOSS.tolerated / (isPaced ? 2 : 1);
+  return Math.max(loss / allowedLoss(baseline), Math.min(loss / tolerated, yarnShare / SMALL_SHARE));
 }
 
 /** A trainer that has stopped reading still writes its log. */

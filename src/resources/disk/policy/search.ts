@@ -224,12 +224,15 @@ function judgeUnderCap(search: Search, atMs: number): Search {
       : [];
   });
   const isClimbing = cleanWindows >= CLEAN_WINDOWS_TO_CLIMB;
-  const isOver = window.spanMs >= WINDOW_MS[isClimbing ? 'climbing' : 'settled'];
+  const excess = Math.max(
+    0,
+    ...seen.map(({ protectedPod, loss }) => excessOf(loss, protectedPod.baseline, yarnShareIn(window))),
+  );
+  const isOver = window.spanMs >= WINDOW_MS[isClimbing || excess > BAND.gross ? 'climbing' : 'settled'];
   if (!isOver && seen.every(({ loss }) => loss < 2 * LOSS.harmful)) return search;
   // A cap has proved nothing unless both sides were at work under it.
   const wasTried = seen.some(({ now }) => now.ios > 0) && loadOf(window.yarn, window.spanMs) >= bytesPerSecond / 4;
   if (!wasTried) return { ...search, window: NO_WINDOW };
-  const excess = Math.max(0, ...seen.map(({ now, loss }) => excessOf(loss, now, yarnShareIn(window))));
   const isDiskBound = seen.some(({ protectedPod }) => waitingOf(protectedPod.baseline) >= DISK_BOUND);
   const isAccused = excess > BAND.gross || (excess > BAND.low && search.isSuspect);
   if (isAccused || atMs - search.checkedAtMs >= CHECK_EVERY_MS[isDiskBound ? 'diskBound' : 'selfPaced']) {
@@ -243,6 +246,10 @@ function judgeUnderCap(search: Search, atMs: number): Search {
     if (isBetter) protectedPods.set(pod, { ...protectedPod, baseline: now });
   }
   if (excess > BAND.low) return { ...search, protectedPods, window: NO_WINDOW, isSuspect: excess > BAND.high };
+  // The next step would probably do harm again, so it is not taken at once.
+  const isAtEdge = bytesPerSecond >= NEAR ** 2 * search.bounds.harmful && cleanWindows < CLEAN_WINDOWS_TO_CLIMB;
+  if (isAtEdge)
+    return { ...search, protectedPods, window: NO_WINDOW, isSuspect: false, cleanWindows: cleanWindows + 1 };
   const growth = Math.min(isClimbing ? 2 : SETTLED_GROWTH, 1 / excess);
   return raise({ ...search, cleanWindows: cleanWindows + 1, protectedPods }, window, growth, atMs);
 }

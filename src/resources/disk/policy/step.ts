@@ -105,11 +105,10 @@ export function stepDisk(before: DiskState, given: DiskSample, settings: DiskSet
     before.episode && isInForce
       ? search(before, before.episode, sample, settings, judged.raised !== null)
       : watch(before, sample, settings);
-  const { known } = outcome.state;
   const { starvation, episode } = exchange(before, judged, outcome.state, sample);
-  const causes = updateCauses(before.causes, sample, known, settings);
-  const writeLimit = updateWriteLimit(before.writeLimit, sample, { causes, known }, settings);
-  const state = { ...outcome.state, episode, starvation, causes, writeLimit };
+  const causes = updateCauses(before.causes, sample, outcome.state.known, settings);
+  const limited = updateWriteLimit(before.writeLimit, sample, { causes, known: outcome.state.known }, settings);
+  const state = { ...outcome.state, episode, starvation, causes, ...limited };
   return {
     state,
     capBytesPerSecond: plannedCap(state, settings),

@@ -2,7 +2,7 @@
 // whatever is done, so this follows the pods' mean loss over seconds, and makes no trial.
 
 import type { DiskSettings } from '../model.js';
-import { type Baselines, recall } from './baselines.js';
+import { type Baselines, learn, recall } from './baselines.js';
 import type { Causes } from './causes.js';
 import {
   allowedLoss,
@@ -46,12 +46,11 @@ function start({ writeback }: Causes, sample: Classed, floor: number): WriteLimi
   return { bytesPerSecond, peak, pods: new Map(harmed), window: NO_WINDOW, writtenBytes: 0, ...times };
 }
 
-function adjust(
-  { bytesPerSecond, peak, pods, window, writtenBytes }: WriteLimit,
-  known: Baselines,
-  atMs: number,
-): number {
-  const written = (writtenBytes * 1e3) / window.spanMs;
+const writtenRateOf = ({ writtenBytes, window }: WriteLimit): number => (writtenBytes * 1e3) / window.spanMs;
+
+function adjust(limit: WriteLimit, known: Baselines, atMs: number): number {
+  const { bytesPerSecond, peak, pods, window } = limit;
+  const written = writtenRateOf(limit);
   let excess = 0;
   let share = 1;
   for (const [pod, now] of window.pods) {
@@ -67,13 +66,14 @@ function adjust(
   return Math.max(share * peak, bytesPerSecond * Math.min(2, Math.max(0.5, 1 / excess)));
 }
 
+/** A pod that has no baseline gets one from how it does under the limit, since writeback may never pause. */
 export function updateWriteLimit(
   before: WriteLimit | null,
   sample: Classed,
   { causes, known }: { causes: Causes; known: Baselines },
   { floorBytesPerSecond: floor }: DiskSettings,
-): WriteLimit | null {
-  if (!before) return start(causes, sample, floor);
+): { writeLimit: WriteLimit | null; known: Baselines } {
+  if (!before) return { writeLimit: start(causes, sample, floor), known };
   const { atMs, spanMs, beyondCap: { writeback = 0 } = {} } = sample;
   const rate = (writeback * 1e3) / spanMs;
   const isPodActive = [...extend(NO_WINDOW, sample).pods].some(([pod, now]) => {
@@ -88,8 +88,14 @@ export function updateWriteLimit(
     activeAtMs: isPodActive ? atMs : before.activeAtMs,
     writtenAtMs: rate > floor ? atMs : before.writtenAtMs,
   };
-  if (atMs - limit.activeAtMs >= POD_IDLE_MS || atMs - limit.writtenAtMs >= QUIET_MS) return null;
-  if (limit.window.spanMs < PERIOD_MS) return limit;
-  const bytesPerSecond = Math.max(floor, adjust(limit, known, atMs));
-  return bytesPerSecond >= limit.peak ? null : { ...limit, bytesPerSecond, window: NO_WINDOW, writtenBytes: 0 };
+  if (atMs - limit.activeAtMs >= POD_IDLE_MS || atMs - limit.writtenAtMs >= QUIET_MS)
+    return { writeLimit: null, known };
+  if (limit.window.spanMs < PERIOD_MS) return { writeLimit: limit, known };
+
+  const hasHeld = writtenRateOf(limit) <= 2 * limit.bytesPerSecond;
+  const pods = new Map([...limit.window.pods].filter(([pod]) => hasHeld && !recall(known, pod, atMs)));
+  const learnt = learn(known, { ...limit.window, pods }, atMs);
+  const bytesPerSecond = Math.max(floor, adjust(limit, learnt, atMs));
+  const next = { ...limit, bytesPerSecond, window: NO_WINDOW, writtenBytes: 0 };
+  return { writeLimit: bytesPerSecond >= limit.peak ? null : next, known: learnt };
 }

@@ -74,5 +74,10 @@ test('a capacity step that is mangled loses only itself', () => {
 
 test('a trace of format 1 is reproduced, although its checkpoints are of no use and it lacks the newer decisions', () => {
   assert.deepEqual([OLD.header.version, OLD.header.stateVersion < STATE_VERSION], [1, true]);
-  assert.deepEqual(replay(OLD), { steps: 207, differingSteps: 0, differences: [], skippedSteps: 0 });
+  const { steps, differences, skippedSteps } = replay(OLD);
+  // The search for a disk's cap is not that release's.
+  assert.deepEqual(
+    [steps, skippedSteps, [...new Set(differences.map(({ stream }) => stream))]],
+    [207, 0, ['disk vda']],
+  );
 });

@@ -1,0 +1,37 @@
+// Block devices that only a guest may make.
+import { execFileSync } from 'node:child_process';
+import { mkdtempSync, readdirSync, readFileSync, writeFileSync } from 'node:fs';
+import { until } from './wait.js';
+
+export const run = (program, ...args) => execFileSync(program, args.map(String), { encoding: 'utf8', stdio: 'pipe' });
+export const idOf = (name) => readFileSync(`/sys/block/${name}/dev`, 'utf8').trim();
+
+/** Disks that serve one request at a time, of at most 128 KiB, in 4 ms: about 30 MiB or 250 requests a second. */
+export async function slowDisks(count) {
+  run('modprobe', 'sd_mod');
+  run(
+    'modprobe',
+    'scsi_debug',
+    'dev_size_mb=400',
+    `add_host=${count}`,
+    'per_host_store=1',
+    'max_queue=1',
+    'ndelay=4000000',
+  );
+  const names = await until('the disks', () => {
+    const found = readdirSync('/sys/block').filter((name) => name.startsWith('sd'));
+    return found.length === count && found;
+  });
+  for (const name of names) writeFileSync(`/sys/block/${name}/queue/max_sectors_kb`, '128');
+  return names;
+}
+
+export const setScheduler = (name, scheduler) => writeFileSync(`/sys/block/${name}/queue/scheduler`, scheduler);
+
+/** ext4 with its journal. Returns the folder. */
+export function mountNew(device) {
+  const folder = mkdtempSync('/run/disk-');
+  run('mkfs.ext4', '-qF', '-b', 4096, '-T', 'largefile', '-J', 'size=4', '-E', 'nodiscard,lazy_itable_init=0', device);
+  run('mount', device, folder);
+  return folder;
+}
