@@ -23,7 +23,7 @@ function once(key, setUp) {
 }
 
 const TOOLS = {
-  volumes: () => installPrograms({ dmsetup: 'dmsetup', mdadm: 'mdadm' }),
+  volumes: () => installPrograms({ dmsetup: 'dmsetup' }),
   browser: () => installPrograms({ chromium: 'chromium' }),
   deb: () => installPrograms({ 'dpkg-shlibdeps': 'dpkg-dev' }),
   debian: setUpDebian,

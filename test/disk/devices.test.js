@@ -3,7 +3,7 @@ import '../rigs/whole-guest.js';
 import assert from 'node:assert/strict';
 import { existsSync, readdirSync } from 'node:fs';
 import { test } from 'node:test';
-import { idOf, mountNew, run, slowDisks } from '../rigs/guest-disks.js';
+import { idOf, makeStripe, mountNew, run, slowDisks } from '../rigs/guest-disks.js';
 import { until } from '../rigs/wait.js';
 
 const { Cgroup, isV2, makeContainer, makePod } = await import('../rigs/cgroups.js');
@@ -54,16 +54,7 @@ test('two logical volumes on one drive', async () => {
 
 test('an md array', async () => {
   const members = SLOW.slice(1);
-  run('modprobe', 'raid0');
-  run(
-    'mdadm',
-    '--create',
-    '/dev/md0',
-    '--run',
-    '--level=0',
-    '--raid-devices=2',
-    ...members.map((name) => `/dev/${name}`),
-  );
+  makeStripe('md0', members);
   await assertCapped({ name: 'md0', podFolder: mountNew('/dev/md0'), entry: 'md0', others: members });
 });
 

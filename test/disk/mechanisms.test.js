@@ -131,7 +131,7 @@ test('buffered writes are capped for a pod that reads', async (t) => {
 });
 
 test('a capped writer does not hold up a pod’s fsync through the journal', async (t) => {
-  setScheduler(NAME, 'none');
+  setScheduler(NAME, 'mq-deadline');
   const log = `${FOLDER}/log`;
   run('touch', log);
   startIn(makePod('', 'burstable').container, [

@@ -26,7 +26,26 @@ export async function slowDisks(count) {
   return names;
 }
 
-export const setScheduler = (name, scheduler) => writeFileSync(`/sys/block/${name}/queue/scheduler`, scheduler);
+export function setScheduler(name, scheduler) {
+  writeFileSync(`/sys/block/${name}/queue/scheduler`, scheduler);
+  // It would hold only two requests, and so have no choice to make.
+  if (scheduler !== 'none') writeFileSync(`/sys/block/${name}/queue/nr_requests`, '64');
+}
+
+/** Through sysfs, since installing mdadm would have the host scan its own disks. */
+export function makeStripe(name, members) {
+  run('modprobe', 'raid0');
+  writeFileSync('/sys/module/md_mod/parameters/new_array', name);
+  const set = (file, value) => writeFileSync(`/sys/block/${name}/md/${file}`, String(value));
+  const settings = { metadata_version: 'none', level: 'raid0', chunk_size: 2 ** 19, raid_disks: members.length };
+  for (const [file, value] of Object.entries(settings)) set(file, value);
+  for (const [slot, member] of members.entries()) {
+    set('new_dev', idOf(member));
+    set(`dev-${member}/size`, 256 * 1024);
+    set(`dev-${member}/slot`, slot);
+  }
+  set('array_state', 'active');
+}
 
 /** ext4 with its journal. Returns the folder. */
 export function mountNew(device) {

@@ -102,9 +102,9 @@ export function lossUnderCap(now: Tally, baseline: Tally, yarnPart: number): num
   return Math.max(lossOf(now, baseline), Math.min(rateLoss, 2 * yarnPart));
 }
 
-/** The most that a cap may leave. A third of a training pod's tolerance is kept for noise. */
+/** The most that a cap may leave. A fifth of a training pod's tolerance is kept for noise. */
 export function allowedLoss({ trainingTolerance }: Tally): number {
-  return trainingTolerance === undefined ? LOSS.tolerated : (2 / 3) * trainingTolerance;
+  return trainingTolerance === undefined ? LOSS.tolerated : (4 / 5) * trainingTolerance;
 }
 
 /**
