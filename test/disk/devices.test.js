@@ -3,6 +3,7 @@ import '../rigs/whole-guest.js';
 import assert from 'node:assert/strict';
 import { existsSync, readdirSync } from 'node:fs';
 import { test } from 'node:test';
+import { guestDisk } from '../rigs/disks.js';
 import { idOf, makeStripe, mountNew, run, slowDisks } from '../rigs/guest-disks.js';
 import { until } from '../rigs/wait.js';
 
@@ -12,7 +13,7 @@ const { BULK, capsOf, dataFile, useDisk } = await import('../rigs/disk-loads.js'
 const { cleanUpAfterEach } = await import('../rigs/scene.js');
 
 cleanUpAfterEach();
-const SLOW = await slowDisks(3);
+const SLOW = await slowDisk();
 const SLOW_MS = 180_000;
 
 /** `entry` is the device through which YARN reaches the disk, and `others` those that must get no cap. */
@@ -40,20 +41,13 @@ test('two logical volumes on one drive', async () => {
   const SECTORS = 200_000;
   run('modprobe', 'dm-mod');
   for (const at of [0, 1])
-    run(
-      'dmsetup',
-      'create',
-      '--noudevsync',
-      `lv${at}`,
-      '--table',
-      `0 ${SECTORS} linear /dev/${SLOW[0]} ${at * SECTORS}`,
-    );
+    run('dmsetup', 'create', '--noudevsync', `lv${at}`, '--table', `0 ${SECTORS} linear /dev/${SLOW} ${at * SECTORS}`);
   const [podFolder, yarnFolder] = ['/dev/dm-0', '/dev/dm-1'].map(mountNew);
-  await assertCapped({ name: SLOW[0], podFolder, yarnFolder, entry: 'dm-1', others: ['dm-0', SLOW[0]] });
+  await assertCapped({ name: SLOW, podFolder, yarnFolder, entry: 'dm-1', others: ['dm-0', SLOW] });
 });
 
 test('an md array', async () => {
-  const members = SLOW.slice(1);
+  const members = ['cotenant-blank-0', 'cotenant-blank-1'].map(guestDisk);
   makeStripe('md0', members);
   await assertCapped({ name: 'md0', podFolder: mountNew('/dev/md0'), entry: 'md0', others: members });
 });

@@ -5,7 +5,7 @@ import assert from 'node:assert/strict';
 import { readFileSync, statSync } from 'node:fs';
 import { test } from 'node:test';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { idOf, mountNew, run, setScheduler, slowDisks } from '../rigs/guest-disks.js';
+import { idOf, mountNew, run, setScheduler, slowDisk } from '../rigs/guest-disks.js';
 import { until } from '../rigs/wait.js';
 
 const { Cgroup, makeContainer, makePod } = await import('../rigs/cgroups.js');
@@ -16,11 +16,11 @@ const { startIn } = await import('../rigs/loads.js');
 const { cleanUpAfterEach } = await import('../rigs/scene.js');
 
 cleanUpAfterEach();
-const [NAME] = await slowDisks(1);
+const NAME = await slowDisk();
 const FOLDER = mountNew(`/dev/${NAME}`);
 const FILE = dataFile(FOLDER, 'data', 16);
 const SETTINGS = { 'cpu.floor': '100%', 'cpu.sensor': 'schedstat', 'disk.floor': '1Mi' };
-const SLOW_MS = 180_000;
+const SLOW_MS = 120_000;
 const yarn = new Cgroup('/hadoop-yarn');
 const isCostOn = () => readFileSync('/sys/fs/cgroup/io.cost.qos', 'utf8').includes(`${idOf(NAME)} enable=1`);
 
@@ -96,11 +96,14 @@ for (const scheduler of ['mq-deadline', 'bfq']) {
     run('ionice', '-c3', '--pid', ...container.threads);
     const [starved] = await ratesOf(load.requests);
     t.diagnostic(`in the idle class alone YARN has ${starved} requests a second, and its floor is ${floorRequests}`);
-    assert.ok(starved < 0.75 * floorRequests);
+    // bfq serves the idle class now and then by itself.
+    assert.equal(starved < floorRequests, scheduler === 'mq-deadline');
     run('ionice', '-c0', '--pid', ...container.threads);
 
     const daemon = await startDaemon(SETTINGS);
-    await until('YARN to be raised', async () => (await daemon.status()).disk.isRaised, SLOW_MS);
+    await until('the idle class', async () =>
+      (await daemon.status()).disk.devices.some(({ mechanism }) => mechanism === 'idle class'),
+    );
     await until(
       'the floor',
       async () => {

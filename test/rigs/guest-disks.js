@@ -6,24 +6,13 @@ import { until } from './wait.js';
 export const run = (program, ...args) => execFileSync(program, args.map(String), { encoding: 'utf8', stdio: 'pipe' });
 export const idOf = (name) => readFileSync(`/sys/block/${name}/dev`, 'utf8').trim();
 
-/** Disks that serve one request at a time, of at most 128 KiB, in 4 ms: about 30 MiB or 250 requests a second. */
-export async function slowDisks(count) {
+/** A disk that serves one request at a time, of at most 128 KiB, in 4 ms: about 30 MiB or 250 requests a second. */
+export async function slowDisk() {
   run('modprobe', 'sd_mod');
-  run(
-    'modprobe',
-    'scsi_debug',
-    'dev_size_mb=400',
-    `add_host=${count}`,
-    'per_host_store=1',
-    'max_queue=1',
-    'ndelay=4000000',
-  );
-  const names = await until('the disks', () => {
-    const found = readdirSync('/sys/block').filter((name) => name.startsWith('sd'));
-    return found.length === count && found;
-  });
-  for (const name of names) writeFileSync(`/sys/block/${name}/queue/max_sectors_kb`, '128');
-  return names;
+  run('modprobe', 'scsi_debug', 'dev_size_mb=400', 'max_queue=1', 'ndelay=4000000');
+  const name = await until('the disk', () => readdirSync('/sys/block').find((one) => one.startsWith('sd')));
+  writeFileSync(`/sys/block/${name}/queue/max_sectors_kb`, '128');
+  return name;
 }
 
 export function setScheduler(name, scheduler) {

@@ -15,6 +15,7 @@ import type {
   DiskStatus,
 } from './model.js';
 import { SOURCES, type Source } from './model.js';
+import { recall } from './policy/baselines.js';
 import { yarnShareOf } from './policy/harm.js';
 import { DISK_POLICY, type DiskStep, isPressure, verdictsOf } from './policy/step.js';
 import { DiskSampler } from './sensors/sampler.js';
@@ -22,7 +23,7 @@ import { OWN_UNIT_FIX, SERVICE_KEYS } from './services.js';
 import { diskDisabledReason } from './support.js';
 import { DiskWriter } from './writer/writer.js';
 
-const PACE_MS = { rest: 500, alert: 200 };
+const PACE_MS = { rest: 500, alert: 200, awaiting: 100 };
 // Between two slices of the writer's work.
 const WRITING_MS = 4;
 // The loop brings a tick forward to share a wake-up.
@@ -172,6 +173,11 @@ class DiskDriver implements Driver<DiskTypes> {
     const isAlert = [...this.disks.values()].some(
       ({ step: { state } }) => state.isContested || state.episode || state.writeLimit || state.causes.writeback,
     );
+    const awaitsBurst = ({ step: { state } }: LastStep<DiskTypes>): boolean =>
+      state.isContested &&
+      !state.episode &&
+      [...state.known.keys()].some((pod) => recall(state.known, pod, this.sampledAtMs)?.lastCap);
+    if ([...this.disks.values()].some(awaitsBurst)) return PACE_MS.awaiting;
     return isAlert ? PACE_MS.alert : PACE_MS.rest;
   }
 

@@ -22,10 +22,12 @@ import {
   waitingOf,
   yarnShareOf,
 } from './harm.js';
-import { type Search, startAt, startSearch, stepSearch } from './search.js';
+import { stepSearch } from './judge.js';
+import { type Search, startAt, startSearch } from './search.js';
 
 // A cap that did not help is tried again ever less often.
 const EXCUSE = { firstMs: 5000, mostMs: 120_000 };
+const SHORT_BURST_MS = 5000;
 
 /** With no `affectedPods`, nobody was harmed: the cap stands in for a priority that starved YARN. */
 export interface Episode {
@@ -121,8 +123,10 @@ export function search(
   if (!('end' in outcome)) return { state: { ...state, episode: { ...episode, search: outcome } } };
   const ended = { ...state, isContested: false, harmedSinceMs: new Map(), episode: null };
   if (outcome.end !== 'no_help') {
-    const { protectedPods, bytesPerSecond, fullLoad } = episode.search;
-    const isBurst = outcome.end === 'pods_idle' && episode.affectedPods.length > 0 && bytesPerSecond < fullLoad;
+    const { protectedPods, bytesPerSecond: cap, fullLoad } = episode.search;
+    const isBurst = outcome.end === 'pods_idle' && episode.affectedPods.length > 0 && cap < fullLoad;
+    // A short burst loses its first sample to YARN, and what YARN moves during it hardly counts.
+    const bytesPerSecond = atMs - episode.sinceMs < SHORT_BURST_MS ? Math.min(cap, LOSS.tolerated * fullLoad) : cap;
     const known = new Map(before.known);
     for (const [pod, { baseline }] of protectedPods) {
       // A pod that may be harmed for a while gets that while each time.

@@ -93,12 +93,14 @@ export function rateOf(tally: Tally): number {
   return workOf(tally) / tally.spanUs;
 }
 
+export const rateLossOf = (now: Tally, baseline: Tally): number => 1 - rateOf(now) / rateOf(baseline);
+
 /**
  * PSI misses much of a moderate loss, which the rate of a disk-bound pod shows. But a pod also slows down of its own
  * accord, so its rate is believed only as far as YARN's present part of its full load could explain it.
  */
-export function lossUnderCap(now: Tally, baseline: Tally, yarnPart: number): number {
-  const rateLoss = waitingOf(baseline) >= DISK_BOUND ? 1 - rateOf(now) / rateOf(baseline) : 0;
+export function lossUnderCap(now: Tally, baseline: Tally, yarnPart: number, isDiskBound = false): number {
+  const rateLoss = isDiskBound || waitingOf(baseline) >= DISK_BOUND ? rateLossOf(now, baseline) : 0;
   return Math.max(lossOf(now, baseline), Math.min(rateLoss, 2 * yarnPart));
 }
 
