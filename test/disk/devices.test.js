@@ -4,7 +4,7 @@ import assert from 'node:assert/strict';
 import { existsSync, readdirSync } from 'node:fs';
 import { test } from 'node:test';
 import { guestDisk } from '../rigs/disks.js';
-import { idOf, makeStripe, mountNew, run, slowDisks } from '../rigs/guest-disks.js';
+import { idOf, makeStripe, mountNew, run, slowDisk } from '../rigs/guest-disks.js';
 import { until } from '../rigs/wait.js';
 
 const { Cgroup, isV2, makeContainer, makePod } = await import('../rigs/cgroups.js');

@@ -45,10 +45,11 @@ const untilRelieved = (t, pod, other, least) =>
 async function control(t, pod, startYarn) {
   const [alone] = await ratesOf(pod);
   const load = startYarn();
-  await sleep(3000);
-  const [beside] = await ratesOf(pod);
-  t.diagnostic(`the pod has ${alone} a second alone, and ${beside} beside YARN with no daemon`);
-  assert.ok(beside < alone / 2);
+  await until('the pod to lose half with no daemon', async () => {
+    const [beside] = await ratesOf(pod);
+    t.diagnostic(`the pod has ${alone} a second alone, and ${beside} beside YARN with no daemon`);
+    return beside < alone / 2;
+  });
   return { alone, load };
 }
 
@@ -119,7 +120,7 @@ for (const scheduler of ['mq-deadline', 'bfq']) {
 function spill(t) {
   const container = makeContainer();
   // So that its writer waits for its own writeback, as it would behind gigabytes.
-  container.write('memory.high', 32 * 2 ** 20);
+  container.write('memory.max', 128 * 2 ** 20);
   t.after(() => run('sh', '-c', `rm -f ${FOLDER}/spill.*`));
   return useDisk(container, dataFile(FOLDER, 'spill', 8), { spills: true, blockBytes: 2 ** 17 });
 }

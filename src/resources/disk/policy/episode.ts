@@ -12,12 +12,12 @@ import {
   DISK_BOUND,
   extend,
   isMostlyPods,
+  isTooShort,
   LOSS,
   loadOf,
   lossOf,
   NO_WINDOW,
   rateOf,
-  SHORT_WINDOW_MS,
   type Window,
   waitingOf,
   yarnShareOf,
@@ -79,7 +79,7 @@ export function watch(before: CapState, sample: Classed, settings: DiskSettings)
   const resumed = isContested && !before.episode ? resume(before.known, sample) : undefined;
   if (resumed) return { state: { ...before, window: NO_WINDOW, episode: resumed } };
   const window = extend(before.window, sample);
-  if (window.spanMs < SHORT_WINDOW_MS) return { state: { ...before, window } };
+  if (isTooShort(window)) return { state: { ...before, window } };
 
   const known = isContested ? before.known : learn(before.known, window, atMs);
   const harmed = isContested ? suspectsIn(window, known, atMs, settings) : [];

@@ -13,6 +13,10 @@ export const BLAMED_SHARE = 0.2;
 const SMALL_SHARE = 0.3;
 // Each window is just under a round time, so that a sample which comes a little early still ends it.
 export const SHORT_WINDOW_MS = 380;
+// With fewer requests of a pod's, one more or less is over the loss that a cap may leave.
+const THIN = { ios: 25, windowMs: 1580 };
+// An fsync is the pod's own write, and then the journal's two and a flush. PSI and its cgroup count only the first.
+const REQUESTS_A_SYNC = 4;
 
 /** A sample whose pods have their class. Only a training pod has a `trainingTolerance`. */
 export interface Classed extends DiskSample {
@@ -64,29 +68,38 @@ export function waitingOf({ waitUs, spanUs }: Tally): number {
 const countsLatency = ({ hasPsi, trainingTolerance }: Tally): boolean => hasPsi && trainingTolerance === undefined;
 
 /** Time for each unit of work. */
-export function costOf(tally: Tally): number {
-  return (countsLatency(tally) ? tally.waitUs : tally.spanUs) / Math.max(REQUEST_BYTES, workOf(tally));
+export function costOf(tally: Tally, byLatency = countsLatency(tally)): number {
+  return (byLatency ? tally.waitUs : tally.spanUs) / Math.max(REQUEST_BYTES, workOf(tally));
 }
 
-function slowdownOf(now: Tally, baseline: Tally): number {
+function slowdownOf(now: Tally, baseline: Tally, byLatency = countsLatency(now)): number {
   const ios = Math.max(1, now.ios);
   // A microsecond of stall, so that a baseline without any gives a finite figure.
-  const baseCost = costOf({
-    ...baseline,
-    trainingTolerance: now.trainingTolerance,
-    waitUs: Math.max(1, baseline.waitUs),
-  });
-  return (costOf(now) / baseCost) * (ios / (ios + MISCOUNTED_IOS));
+  const baseCost = costOf({ ...baseline, waitUs: Math.max(1, baseline.waitUs) }, byLatency);
+  return (costOf(now, byLatency) / baseCost) * (ios / (ios + MISCOUNTED_IOS));
 }
 
 /** The share of its time that the pod loses, against a baseline. With none, all its waiting may be loss. */
 export function lossOf(now: Tally, baseline: Tally | undefined): number {
-  if (!baseline) return waitingOf(now);
-  const excess = Math.max(0, 1 - 1 / slowdownOf(now, baseline));
-  if (countsLatency(now)) return waitingOf(now) * excess;
+  const waiting = waitingOf(now);
+  const withJournal = countsLatency(now) ? Math.min(1, REQUESTS_A_SYNC * waiting) : waiting;
+  if (!baseline) return withJournal;
+  const excessBy = (byLatency: boolean): number => Math.max(0, 1 - 1 / slowdownOf(now, baseline, byLatency));
+  // What PSI does not count is believed only as far as the pod's requests are slower and fewer too.
+  if (countsLatency(now))
+    return Math.max(waiting * excessBy(true), Math.min(withJournal, excessBy(true), excessBy(false)));
   // A pod that sets its own rate has lost no more time to the disk than it now waits longer.
   const usual = waitingOf(baseline) < DISK_BOUND ? waitingOf(baseline) : 0;
-  return Math.min(Math.max(0, waitingOf(now) - usual), excess);
+  return Math.min(Math.max(0, waiting - usual), excessBy(false));
+}
+
+/** Whether the window has to go on, since some pod's few requests could not show a moderate loss. */
+export function isTooShort({ spanMs, pods }: Window, isJudged: (pod: string) => boolean = () => false): boolean {
+  const isThin = ([pod, now]: [string, Tally]): boolean => {
+    const isInDoubt = waitingOf(now) >= LOSS.harmful / REQUESTS_A_SYNC && waitingOf(now) < DISK_BOUND;
+    return now.ios > 0 && now.ios < THIN.ios && (isInDoubt || isJudged(pod));
+  };
+  return spanMs < ([...pods].some(isThin) ? THIN.windowMs : SHORT_WINDOW_MS);
 }
 
 export function rateOf(tally: Tally): number {
@@ -135,8 +148,10 @@ export function yarnShareOf({ all, yarn, pods }: DiskSample): number {
 /** Whether the pods did most of the disk's work, rather than a DataNode or something else that is not counted. */
 export function isMostlyPods({ all, pods, beyondCap = {} }: DiskSample): boolean {
   const hadoopBytes = Object.values(beyondCap).reduce((sum, bytes) => sum + bytes, 0);
+  const own = pods.reduce(addTraffic, NO_TRAFFIC);
+  const withJournal = { ...own, ios: Math.min(all.ios, REQUESTS_A_SYNC * own.ios) };
   return (
-    workOf(pods.reduce(addTraffic, NO_TRAFFIC)) >= workOf(all) / 2 && hadoopBytes <= (BLAMED_SHARE / 2) * workOf(all)
+    Math.max(workOf(own), workOf(withJournal)) >= workOf(all) / 2 && hadoopBytes <= (BLAMED_SHARE / 2) * workOf(all)
   );
 }
 

@@ -10,6 +10,7 @@ import {
   excessOf,
   extend,
   isActive,
+  isTooShort,
   LOSS,
   loadOf,
   lossOf,
@@ -17,7 +18,6 @@ import {
   NO_WINDOW,
   rateLossOf,
   rateOf,
-  SHORT_WINDOW_MS,
   verdictOn,
   type Window,
   waitingOf,
@@ -36,8 +36,6 @@ const POD_IDLE_MS = { least: 380, most: 2000, ofAge: 1 / 4 };
 const CAP_UNUSED_MS = 4000;
 // Of the allowed loss. Between the first two the cap stays, since a window's own noise is as large.
 const BAND = { low: 0.8, high: 1.3, gross: 3 };
-// With fewer requests of a pod's, one more or less is over the loss that a cap may leave, so the window is longer.
-const THIN = { ios: 25, windowMs: 1580 };
 // After this many, whatever did harm has changed.
 const CLEAN_WINDOWS_TO_FORGET = 12;
 // On v1 the cap is split, and not every container uses its part, so it may have to be well over the load.
@@ -198,7 +196,6 @@ export function stepSearch(before: Search, sample: Classed, floor: number, isNee
 
   if (before.isSettling || isDraining(before, sample)) return { ...before, protectedPods, usedAtMs, isSettling: false };
   const search = { ...before, protectedPods, usedAtMs, window: extend(before.window, sample) };
-  const isThin = [...search.window.pods].some(([pod, { ios }]) => protectedPods.has(pod) && ios > 0 && ios < THIN.ios);
-  if (search.window.spanMs < (isThin ? THIN.windowMs : SHORT_WINDOW_MS)) return search;
+  if (isTooShort(search.window, (pod) => protectedPods.has(pod))) return search;
   return search.accused ? judgeAtFloor(search, search.accused, atMs, floor) : judgeUnderCap(search, atMs);
 }

@@ -45,6 +45,12 @@ for (const noise of [0, 0.1]) {
   }
 }
 
+test('an online pod that mostly waits for the journal, which PSI does not count, gets its rate back', () => {
+  const disk = modelDisk({ podIops: 15, podWaiting: 1, stallShare: 0.12, podKeeps: (load) => 1 - (0.5 * load) / FULL });
+  disk.run(10_000);
+  assertShares(disk.run(60_000), 0.9, 0.02);
+});
+
 test('a loader gets its need, and YARN reaches most of the rest within seconds', () => {
   const disk = modelDisk(LOADER);
   disk.run(8000);

@@ -16,6 +16,8 @@ export const SCENE = {
   podWaiting: 0.9,
   otherBytesPerSecond: 0,
   hasPsi: true,
+  /** The part of its waiting that PSI counts. */
+  stallShare: 1,
   acts: true,
   /** With a priority: the most that YARN gets under it. Null is a disk that has none. */
   underPriority: null,
@@ -50,7 +52,7 @@ export function modelDisk(base = {}) {
       const ios = during(scene.podIops * kept * (1 + scene.noise * (2 * random() - 1)));
       const waitUs = STEP_MS * 1e3 * (1 - kept * (1 - scene.podWaiting));
       const pods = scene.podIops
-        ? [{ pod: 'a', bytes: ios * 4096, ios, stallUs: scene.hasPsi ? waitUs : undefined }]
+        ? [{ pod: 'a', bytes: ios * 4096, ios, stallUs: scene.hasPsi ? waitUs * scene.stallShare : undefined }]
         : [];
       const bytes = yarn.bytes + ios * 4096 + during(scene.otherBytesPerSecond + writeback + scene.dataNode);
       const all = { bytes, ios: yarnIos + ios, waitUs: (waitUs * (yarnIos + ios)) / Math.max(1, ios) };

@@ -65,7 +65,7 @@ for (const [name, scene] of [
   ['the pod is alone', { yarnWants: 0, podKeeps: () => 0.02 }],
   ['YARN is alone', { podIops: 0 }],
   ['the pod is no slower beside YARN', { podKeeps: () => 1 }],
-  ['the pod hardly waits', { podIops: 20, podWaiting: 0.05, podKeeps: () => 0.98 }],
+  ['the pod hardly waits', { podIops: 20, podWaiting: 0.01, podKeeps: () => 0.98 }],
   ['most of the traffic is not YARN’s', { yarnWants: 50 * MIB, otherBytesPerSecond: 900 * MIB, podKeeps: () => 0.02 }],
 ]) {
   test(`nothing happens when ${name}`, () => {
@@ -87,6 +87,12 @@ for (const hasPsi of [true, false]) {
     for (const event of disk.events) assert.match(describeDiskEvent(event), /sda/);
   });
 }
+
+test('a pod that waits a little, and perhaps for the journal too, costs YARN one trial at the most', () => {
+  const disk = modelDisk({ podIops: 20, podWaiting: 0.05, podKeeps: () => 0.98 });
+  assert.ok(disk.run(120_000).yarnLoad > 0.98 * SCENE.yarnWants);
+  assert.equal(disk.of('pressure_started').length, 1);
+});
 
 test('each needless trial excuses a pod for twice as long, but not from far worse harm', () => {
   const disk = modelDisk({ podKeeps: (_, atMs) => 0.5 * Math.exp(-atMs / 30_000) });
