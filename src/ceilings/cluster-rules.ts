@@ -25,9 +25,20 @@ export function podIndexFor(config: Config, view: ClusterView | undefined, rules
 export const proposedYarnIn = (view: ClusterView | undefined): string | undefined =>
   view?.policies[0]?.spec.cgroupPath ?? view?.koordinator.cgroupPath ?? undefined;
 
+/** What the running kubelet and koordlet have been found to do. */
+export interface Evictors {
+  kubeletThresholds: readonly Amount[];
+  koordletEvicts: boolean;
+}
+
+export const EVICTORS_UNSEEN: Evictors = { kubeletThresholds: [], koordletEvicts: true };
+
 /** kubelet's, and koordlet's on a node that Koordinator manages. */
-export function thresholdsFor(view: ClusterView | undefined, kubelet: readonly Amount[]): Threshold[] {
-  const used = hasKoordinatorIn(view) ? (view?.koordinator.memoryEvictThreshold ?? null) : null;
+export function thresholdsFor(
+  view: ClusterView | undefined,
+  { kubeletThresholds: kubelet, koordletEvicts }: Evictors,
+): Threshold[] {
+  const used = hasKoordinatorIn(view) && koordletEvicts ? (view?.koordinator.memoryEvictThreshold ?? null) : null;
   const own = kubelet.map((available): Threshold => ({ owner: 'kubelet', available }));
   return used === null ? own : [...own, koordletThresholdAt(used)];
 }

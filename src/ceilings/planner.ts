@@ -8,8 +8,15 @@ import type { ControlLimits, CpusetLimits, Forecasts, Hold, Window } from '../mo
 import type { Pool } from '../model/kube.js';
 import type { Mode } from '../model/mode.js';
 import type { Hierarchies, Topology } from '../model/topology.js';
-import { type Amount, monotonicMs } from '../model/units.js';
-import { hasKoordinatorIn, podIndexFor, proposedYarnIn, rulesFor, thresholdsFor } from './cluster-rules.js';
+import { monotonicMs } from '../model/units.js';
+import {
+  type Evictors,
+  hasKoordinatorIn,
+  podIndexFor,
+  proposedYarnIn,
+  rulesFor,
+  thresholdsFor,
+} from './cluster-rules.js';
 import { Forecaster } from './forecaster.js';
 import { batchCeilings, updatePool } from './policy/batch.js';
 import { holdCeilings, scheduleCeilings, shareCeilings } from './policy/ceilings.js';
@@ -93,7 +100,7 @@ export class LimitsPlanner {
     this.bootMs = bootTimeMs();
   }
 
-  plan(view: ClusterView | undefined, topology: Topology, cpuset: CpusetLimits, kubelet: Amount[]): PlannedLimits {
+  plan(view: ClusterView | undefined, topology: Topology, cpuset: CpusetLimits, evictors: Evictors): PlannedLimits {
     const nowMs = Date.now();
     const { rules, podIndex, protectedTopology } = this.learn(view, topology);
     this.forecaster.tick();
@@ -119,7 +126,7 @@ export class LimitsPlanner {
       training: podIndex.training,
       forecastPodsCores: cpuset.takenCpus === null ? forecastCores : Math.max(cpuset.takenCpus, forecastCores ?? 0),
       needsDutyCycle: Boolean(tier && (this.tierHadQuota || view?.koordinator.setsTierQuota)),
-      thresholds: thresholdsFor(view, kubelet),
+      thresholds: thresholdsFor(view, evictors),
     };
     const [first] = view?.policies ?? [];
     const policy = first ? { name: first.name, mode: first.spec.mode } : null;

@@ -2,7 +2,7 @@ import type { ClusterView } from '../config/cluster-view.js';
 import type { CpusetLimits, Hold } from '../model/ceilings.js';
 import type { Task, TaskNode } from '../model/interfaces/task.js';
 import type { Topology } from '../model/topology.js';
-import type { Amount } from '../model/units.js';
+import type { Evictors } from './cluster-rules.js';
 import type { LimitsPlanner, PlannedLimits } from './planner.js';
 import { POINT_MS } from './policy/forecast.js';
 import type { CeilingsStatus } from './view.js';
@@ -10,17 +10,16 @@ import type { CeilingsStatus } from './view.js';
 // The steps of a schedule's drain, and the end of a hold, are kept to within this.
 const TIMED_MS = 1000;
 
-export interface CeilingsInputs {
+export interface CeilingsInputs extends Evictors {
   topology: Topology;
   cluster: ClusterView | undefined;
   cpusetLimits: CpusetLimits;
-  kubeletThresholds: Amount[];
 }
 
 /** Publishes the planned limits, whenever their inputs or the clock change them. */
 export class CeilingsTask implements Task<CeilingsInputs> {
   readonly part = 'ceilings';
-  readonly wakesOn = ['topology', 'cluster', 'cpusetLimits', 'kubeletThresholds'] as const;
+  readonly wakesOn = ['topology', 'cluster', 'cpusetLimits', 'kubeletThresholds', 'koordletEvicts'] as const;
 
   constructor(
     private readonly node: TaskNode<CeilingsInputs, { planned: PlannedLimits }>,
@@ -37,8 +36,8 @@ export class CeilingsTask implements Task<CeilingsInputs> {
   }
 
   run(): number {
-    const { cluster, topology, cpusetLimits, kubeletThresholds } = this.node.state;
-    const planned = this.planner.plan(cluster, topology, cpusetLimits, kubeletThresholds);
+    const { cluster, topology, cpusetLimits } = this.node.state;
+    const planned = this.planner.plan(cluster, topology, cpusetLimits, this.node.state);
     this.node.publish({ planned });
     // Without a window or a hold, only the forecast goes by the clock.
     const isTimed = planned.rules.schedules.length > 0 || planned.controlLimits.ceilings.length > 0;

@@ -10,6 +10,7 @@ import { describeHost } from '../host/facts.js';
 import { system } from '../kernel/addon.js';
 import { Epoll } from '../kernel/epoll.js';
 import { checkCompanions, checkKubernetes } from '../kube/check.js';
+import { findKoordlet } from '../kube/koordinator/gates.js';
 import { koordletWarningIn } from '../kube/koordinator/koordlet.js';
 import { findKubelet } from '../kube/kubelet.js';
 import { messageOf } from '../model/errors.js';
@@ -165,8 +166,9 @@ export async function preflight(config: Config, stated: ConfiguredSizes): Promis
   await check('prevention', () => checkPrevention(hierarchies, topology, config));
   await check('sensor', () => checkSensor(hierarchies, topology, config));
   const { amounts, storage, warning } = await findKubelet(hierarchies, config);
-  await check('headroom', () => {
-    return checkHeadroom(hierarchies, topology, config, { found: thresholdsFor(view, amounts), warning });
+  await check('headroom', async () => {
+    const evictors = { kubeletThresholds: amounts, koordletEvicts: (await findKoordlet(view)).evicts };
+    return checkHeadroom(hierarchies, topology, config, { found: thresholdsFor(view, evictors), warning });
   });
   await check('memory-limit', () => checkMemoryLimit(hierarchies, topology));
   await check('disk', () => checkDisk(hierarchies, topology, config));
@@ -175,7 +177,8 @@ export async function preflight(config: Config, stated: ConfiguredSizes): Promis
     findings.push(...checkPriorities(hierarchies, config));
     const services = await findServices(hierarchies, config, topology.yarnPath);
     const { blkio } = hierarchies;
-    if (blkio) for (const service of services) await check('disk-service', () => checkService(blkio, service, config));
+    if (blkio)
+      for (const service of services) await check('disk-service', () => checkService(blkio, service, services, config));
     await check('disk-space', () => checkSpace(config, storage, services, rest));
   }
   findings.push(...checkCpuset(hierarchies, topology, config, hasKoordinatorIn(view)));

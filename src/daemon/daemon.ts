@@ -1,4 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises';
+import { EVICTORS_UNSEEN } from '../ceilings/cluster-rules.js';
 import { LimitsPlanner } from '../ceilings/planner.js';
 import { discover } from '../cgroup/discovery/discover.js';
 import { layoutOf } from '../cgroup/mounts.js';
@@ -84,7 +85,7 @@ export class Daemon {
     );
     this.planner = new LimitsPlanner(config, hierarchies, store);
     this.scheduler = new Scheduler(
-      initialState(config, topology, this.planner.plan(undefined, topology, NO_CPUSET_LIMITS, [])),
+      initialState(config, topology, this.planner.plan(undefined, topology, NO_CPUSET_LIMITS, EVICTORS_UNSEEN)),
     );
     this.tasks = addTasks(this.scheduler, {
       ...parts,
@@ -185,9 +186,10 @@ export class Daemon {
 
   /** For a reload: ends all that may wait for a server or a disk, while the control thread goes on protecting pods. */
   async windDown(): Promise<void> {
-    const { discovery, ceilings } = this.tasks;
+    const { discovery, ceilings, disk, writeback } = this.tasks;
     this.isStopping = true;
-    const tasksStopped = this.scheduler.stop((task) => task !== discovery && task !== ceilings);
+    const stillNeeded: object[] = [discovery, ceilings, disk, writeback];
+    const tasksStopped = this.scheduler.stop((task) => !stillNeeded.includes(task));
     await Promise.all([tasksStopped, this.liftCpusets(), this.planner.save()]);
     await this.modeState.handOver(this.modeOf(this.scheduler.state));
   }

@@ -1,3 +1,4 @@
+import { EVICTORS_UNSEEN } from '../ceilings/cluster-rules.js';
 import type { PlannedLimits } from '../ceilings/planner.js';
 import type { CeilingsInputs } from '../ceilings/task.js';
 import type { DiscoveryInputs } from '../cgroup/discovery/topology-watcher.js';
@@ -46,7 +47,7 @@ export function initialState(config: Config, topology: Topology, planned: Planne
     planned,
     cluster: undefined,
     cpusetLimits: NO_CPUSET_LIMITS,
-    kubeletThresholds: [],
+    ...EVICTORS_UNSEEN,
     nodeManager: { url: config.yarn.nodeManager, nodeId: null },
     nodeManagerCgroup: { yarnPod: undefined, nodeManagerPath: undefined },
     createdCgroups: 0,

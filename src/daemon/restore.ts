@@ -10,6 +10,7 @@ import { CHILD_CGROUP_SECTION } from '../resources/disk/child-cgroups.js';
 import { DISK_SECTION } from '../resources/disk/journal.js';
 import { IDLE_CLASS_SECTION } from '../resources/disk/priority/idle-class.js';
 import { IO_COST_SECTION } from '../resources/disk/priority/io-cost.js';
+import { WEIGHT_SECTION } from '../resources/disk/priority/weights.js';
 import { MEMORY_SECTION } from '../resources/memory/journal.js';
 import { NETWORK_SECTION } from '../resources/network/journal.js';
 import { ADOPTION_SECTION } from '../yarn/adoption/journal.js';
@@ -22,6 +23,7 @@ const SECTIONS = [
   CPU_SECTION,
   MEMORY_SECTION,
   DISK_SECTION,
+  WEIGHT_SECTION,
   IO_COST_SECTION,
   IDLE_CLASS_SECTION,
   OOM_SECTION,

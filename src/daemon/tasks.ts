@@ -6,6 +6,7 @@ import { cgroupHints, kubeAccess } from '../config/settings.js';
 import { hostLoadTask } from '../host/load.js';
 import { journalRetryTask } from '../journal/file.js';
 import type { StateStore } from '../journal/state-store.js';
+import { koordletTask } from '../kube/koordinator/gates.js';
 import { kubeletTask } from '../kube/kubelet.js';
 import type { NodeSummary } from '../kube/report/reporter.js';
 import { KubeTask } from '../kube/task.js';
@@ -71,6 +72,7 @@ export function addTasks(scheduler: Scheduler<NodeState>, parts: TaskParts): Tas
   scheduler.add((node) => failSafeTask(node, journal));
   scheduler.add(() => journalRetryTask(journal));
   scheduler.add(hostLoadTask);
+  scheduler.add(koordletTask);
   scheduler.add((node) => kubeletTask(node, parts, (warning) => parts.warn('kubelet', warning)));
   return {
     capacity,

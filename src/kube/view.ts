@@ -66,7 +66,7 @@ function rows({ kubernetes }: { kubernetes: KubeStatus }): Row[] {
 }
 
 function connection({ state, error, nodeName, policy }: KubeStatus): Condition[] {
-  if (state === 'off') return note('kubernetes', 'no Kubernetes API is configured, so all pods are treated alike');
+  if (state === 'off') return note('kubernetes', 'no Kubernetes API is configured, so a pod’s class is its QoS tier’s');
   if (error) return problem('kubernetes', `going by the last known state of Kubernetes: ${error}`, 'warn');
   return note('kubernetes', state === 'connected' && `watching ${nodeName}; the policy is ${policy ?? 'none'}`);
 }

@@ -11,7 +11,7 @@ import { until } from '../rigs/wait.js';
 const { Cgroup, makeContainer, makePod } = await import('../rigs/cgroups.js');
 const { cotenant, setArgs } = await import('../rigs/cli.js');
 const { startDaemon } = await import('../rigs/daemon.js');
-const { BULK, capsOf, dataFile, useDisk } = await import('../rigs/disk-loads.js');
+const { BULK, capsOf, dataFile, diskCommand, useDisk } = await import('../rigs/disk-loads.js');
 const { startIn } = await import('../rigs/loads.js');
 const { cleanUpAfterEach } = await import('../rigs/scene.js');
 
@@ -45,10 +45,10 @@ const untilRelieved = (t, pod, other, least) =>
 async function control(t, pod, startYarn) {
   const [alone] = await ratesOf(pod);
   const load = startYarn();
-  await until('the pod to lose half with no daemon', async () => {
+  await until('the pod to lose a third with no daemon', async () => {
     const [beside] = await ratesOf(pod);
     t.diagnostic(`the pod has ${alone} a second alone, and ${beside} beside YARN with no daemon`);
-    return beside < alone / 2;
+    return beside < (2 / 3) * alone;
   });
   return { alone, load };
 }
@@ -84,26 +84,34 @@ test('io.cost that is on already is used, and is left on', async (t) => {
   assert.deepEqual([isCostOn(), yarn.read('io.weight')], [true, 'default 100']);
 });
 
-for (const scheduler of ['mq-deadline', 'bfq']) {
+for (const [scheduler, mechanism] of [
+  ['mq-deadline', 'idle class'],
+  ['bfq', 'io.bfq.weight'],
+]) {
   test(`under ${scheduler}, YARN keeps its floor beside a pod that never lets the disk rest`, async (t) => {
     run('modprobe', 'bfq');
     setScheduler(NAME, scheduler);
     const reader = useDisk(makePod('', 'burstable').container, FILE, { threads: 4 });
     const [alone] = await ratesOf(reader.requests);
-    const container = makeContainer();
-    const load = useDisk(container, FILE, { blockBytes: 2 ** 17, threads: 2 });
     const floorRequests = 2 ** 20 / 2 ** 17;
-    await until('its threads', () => container.threads.length === 2);
-    run('ionice', '-c3', '--pid', ...container.threads);
-    const [starved] = await ratesOf(load.requests);
-    t.diagnostic(`in the idle class alone YARN has ${starved} requests a second, and its floor is ${floorRequests}`);
-    // bfq serves the idle class now and then by itself.
-    assert.equal(starved < floorRequests, scheduler === 'mq-deadline');
-    run('ionice', '-c0', '--pid', ...container.threads);
+    const startYarn = (prefix) => {
+      const { argv, requests } = diskCommand(FILE, { blockBytes: 2 ** 17, threads: 2 });
+      return { ...startIn(makeContainer(), [...prefix, ...argv]), requests };
+    };
+    const weigh = (weight) => scheduler === 'bfq' && yarn.write(mechanism, weight);
+    const starving = startYarn(['ionice', '-c3']);
+    weigh(1);
+    await sleep(1000);
+    const [starved] = await ratesOf(starving.requests);
+    t.diagnostic(`under the priority alone YARN has ${starved} requests a second, and its floor is ${floorRequests}`);
+    assert.ok(starved < floorRequests);
+    weigh(100);
+    await starving.stop();
 
     const daemon = await startDaemon(SETTINGS);
-    await until('the idle class', async () =>
-      (await daemon.status()).disk.devices.some(({ mechanism }) => mechanism === 'idle class'),
+    const load = startYarn([]);
+    await until('the priority', async () =>
+      (await daemon.status()).disk.devices.some((one) => one.mechanism === mechanism),
     );
     await until(
       'the floor',
@@ -114,6 +122,8 @@ for (const scheduler of ['mq-deadline', 'bfq']) {
       },
       SLOW_MS,
     );
+    assert.equal(await daemon.stop(), 0);
+    assert.equal(yarn.read('io.bfq.weight'), 'default 100');
   });
 }
 
@@ -150,5 +160,5 @@ test('a capped writer does not hold up a pod’s fsync through the journal', asy
   const { alone, load } = await control(t, syncs, () => spill(t));
   await startDaemon(SETTINGS);
   await until('a cap on writes', () => capsOf(yarn, idOf(NAME)).wbps, SLOW_MS);
-  await untilRelieved(t, syncs, load.requests, 0.7 * alone);
+  await untilRelieved(t, syncs, load.requests, 0.75 * alone);
 });

@@ -1,9 +1,10 @@
 // YARN's part of the batch pool, with and without Koordinator.
 import assert from 'node:assert/strict';
+import { copyFileSync } from 'node:fs';
 import { test } from 'node:test';
 import { Cgroup, isV2, makeContainer } from '../rigs/cgroups.js';
 import { batch, KubeScene, NODE, NODE_MANAGER_LABEL, ORIGIN, PODS, ratioOf } from '../rigs/kube-scene.js';
-import { spin } from '../rigs/loads.js';
+import { spin, startIn } from '../rigs/loads.js';
 import { FLOOR_CORES, untilQuota } from '../rigs/scene.js';
 import { until } from '../rigs/wait.js';
 
@@ -121,6 +122,18 @@ test('koordlet’s memory threshold comes from the ConfigMap, while its strategy
     const expectedBytes = headroomBytes + Math.round(part * node.totalBytes);
     await until('the reserve', async () => (await daemon.status()).memory.reserveBytes === expectedBytes);
   }
+
+  await scene.setConfig({ 'resource-threshold-config': { clusterStrategy: { enable: true } } });
+  await until('the threshold', async () => (await daemon.status()).memory.reserveBytes > headroomBytes);
+  // A shell stands in for a koordlet whose gate is off.
+  copyFileSync('/bin/sh', '/run/koordlet');
+  startIn(Cgroup.make('/koordlet'), [
+    '/run/koordlet',
+    '-c',
+    'while :; do sleep 1; done',
+    '-feature-gates=CPUBurst=true',
+  ]);
+  await until('the gate to be read', async () => (await daemon.status()).memory.reserveBytes === headroomBytes);
 });
 
 test('under besteffort, koordlet can always lower the tier’s quota, and YARN keeps to its limit all the same', async () => {

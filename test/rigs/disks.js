@@ -61,7 +61,7 @@ export function diskFolder() {
 export function honoursIdleClass(folder) {
   const queue = `/sys/dev/block/${diskOf(folder)}/queue`;
   if (isEmulated) writeFileSync(`${queue}/scheduler`, 'mq-deadline');
-  return existsSync(`${queue}/iosched/prio_aging_expire`) || /\[bfq\]/.test(readFileSync(`${queue}/scheduler`, 'utf8'));
+  return existsSync(`${queue}/iosched/prio_aging_expire`);
 }
 
 /** A folder on another disk than `diskFolder`'s. Only the guests have one. */

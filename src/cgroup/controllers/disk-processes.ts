@@ -1,4 +1,4 @@
-import { readProc } from '../../kernel/processes.js';
+import { readProc, readStat } from '../../kernel/processes.js';
 import { addTraffic, NO_TRAFFIC, type Traffic } from '../../model/cgroup-values.js';
 import { codeOf } from '../../model/errors.js';
 import { MIB } from '../../model/units.js';
@@ -17,9 +17,32 @@ function readIo(pid: number): string | undefined {
   }
 }
 
-/** What these processes and the children that they waited for have read from disks, or written to them or to the cache. */
-export function processBytes(pids: readonly number[], key: 'read_bytes' | 'write_bytes'): number {
-  return pids.slice(0, MOST_PROCESSES).reduce((sum, pid) => sum + (parseKeyed(readIo(pid), `${key}:`) ?? 0), 0);
+/** What a service reads or writes itself. Its count gains all of a child's as that ends, which spoils the interval. */
+export class OwnBytes {
+  private last = new Map<number, { bytes: number; reapedTicks: number | undefined }>();
+
+  constructor(private readonly keys: readonly ('read_bytes' | 'write_bytes')[]) {}
+
+  /** Since the last call, by pid. Undefined where that is unknown. */
+  take(pids: readonly number[]): Map<number, number | undefined> {
+    const { last } = this;
+    this.last = new Map();
+    const stepOf = (pid: number): number | undefined => {
+      const earlierTicks = readStat(pid)?.reapedTicks;
+      const text = readIo(pid);
+      const bytes = this.keys.reduce((sum, key) => sum + (parseKeyed(text, `${key}:`) ?? 0), 0);
+      this.last.set(pid, { bytes, reapedTicks: earlierTicks });
+      const before = last.get(pid);
+      return before && before.reapedTicks === readStat(pid)?.reapedTicks
+        ? Math.max(0, bytes - before.bytes)
+        : undefined;
+    };
+    return new Map(pids.map((pid) => [pid, stepOf(pid)]));
+  }
+
+  forget(): void {
+    this.last.clear();
+  }
 }
 
 /**

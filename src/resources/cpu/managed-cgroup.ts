@@ -2,6 +2,7 @@ import { isDeepStrictEqual } from 'node:util';
 import type { CpuFiles } from '../../cgroup/controllers/cpu-files.js';
 import { ManagedCgroup } from '../../cgroup/managed-cgroup.js';
 import { ManagedSetting } from '../../cgroup/managed-setting.js';
+import { isDaemonsChild } from '../../cgroup/tree.js';
 import { type Bandwidth, coresOf, type Priority } from '../../model/cgroup-values.js';
 import { unlessGone } from '../../model/errors.js';
 import type { Emit, SettingEvent } from '../../model/events.js';
@@ -55,6 +56,11 @@ export class ManagedCpu extends ManagedCgroup<CpuOriginals> {
     const priority = this.priority ? { priority: this.priority.original } : {};
     const burst = this.burstUs.original > 0 ? { burstUs: this.burstUs.original } : {};
     return { path, inode, bandwidth: this.bandwidth.original, ...priority, ...burst };
+  }
+
+  /** One that the daemon made is removed by a restore, so it has no originals to wait for. */
+  override get isWritable(): boolean {
+    return isDaemonsChild(this.cgroup.path) || super.isWritable;
   }
 
   protected get settings(): (ManagedSetting<Bandwidth> | ManagedSetting<Priority>)[] {

@@ -9,7 +9,7 @@ import { cgroupOf } from '../../cgroup/membership.js';
 import { move, removeIfEmpty } from '../../cgroup/moves.js';
 import { fileOf, isDaemonsChild, membersOf } from '../../cgroup/tree.js';
 import { CgroupPath, type JournalSection } from '../../journal/section.js';
-import { codeOf, unlessGone } from '../../model/errors.js';
+import { codeOf, isGone, unlessGone } from '../../model/errors.js';
 import type { Journal } from '../../model/interfaces/journal.js';
 import type { Hierarchies, Hierarchy } from '../../model/topology.js';
 
@@ -26,17 +26,22 @@ export interface ChildCgroupJournal {
 
 const isSame = (a: ChildCgroup, b: ChildCgroup): boolean => a.controller === b.controller && a.path === b.path;
 
-export async function makeChild(
+/** One write of the journal does for all. A child whose parent has gone is left out. */
+export async function makeChildren(
   tree: Hierarchy,
   journal: Journal<ChildCgroupJournal>,
-  child: ChildCgroup,
+  controller: ChildCgroup['controller'],
+  paths: readonly string[],
 ): Promise<void> {
+  const children = paths.map((path) => ({ controller, path }));
   await journal.update(({ childCgroups }) => ({
-    childCgroups: childCgroups.some((one) => isSame(one, child)) ? childCgroups : [...childCgroups, child],
+    childCgroups: [...childCgroups, ...children.filter((child) => !childCgroups.some((one) => isSame(one, child)))],
   }));
-  await mkdir(fileOf(tree, child.path)).catch((error: unknown) => {
-    if (codeOf(error) !== 'EEXIST') throw error;
-  });
+  for (const path of paths) {
+    await mkdir(fileOf(tree, path)).catch((error: unknown) => {
+      if (codeOf(error) !== 'EEXIST' && !isGone(error)) throw error;
+    });
+  }
 }
 
 /** Only from its parent, which also keeps a reused pid out. */
@@ -44,12 +49,16 @@ export async function moveToChild(tree: Hierarchy, path: string, pids: readonly 
   for (const pid of pids) if (cgroupOf(pid, tree) === dirname(path)) await move(tree, path, pid);
 }
 
+function liftQuota({ cpu }: Hierarchies, { controller, path }: ChildCgroup): void {
+  if (controller === 'cpu')
+    unlessGone(() => writeFileSync(fileOf(cpu, path, 'cpu.cfs_quota_us'), '-1', { flag: 'r+' }));
+}
+
 /** Returns whether it has gone. The kernel does not move a process that is exiting, so that one is given the CPU to. */
 async function tryToRemove(hierarchies: Hierarchies, { controller, path }: ChildCgroup): Promise<boolean> {
   const tree = hierarchies[controller];
   if (!tree) return true;
-  if (controller === 'cpu')
-    unlessGone(() => writeFileSync(fileOf(tree, path, 'cpu.cfs_quota_us'), '-1', { flag: 'r+' }));
+  liftQuota(hierarchies, { controller, path });
   for (const pid of membersOf(tree, path, 'processes'))
     if (cgroupOf(pid, tree) === path) await move(tree, dirname(path), pid);
   return removeIfEmpty(tree, path);
@@ -69,11 +78,14 @@ export async function keepChildren(
   controller: ChildCgroup['controller'],
   kept: readonly string[],
 ): Promise<void> {
-  for (const child of journal.contents.childCgroups) {
-    if (child.controller !== controller || kept.includes(child.path)) continue;
-    if (!(await tryToRemove(hierarchies, child))) continue;
-    await journal.update(({ childCgroups }) => ({ childCgroups: childCgroups.filter((one) => !isSame(one, child)) }));
-  }
+  const unwanted = journal.contents.childCgroups.filter(
+    (one) => one.controller === controller && !kept.includes(one.path),
+  );
+  for (const child of unwanted) liftQuota(hierarchies, child);
+  const gone: ChildCgroup[] = [];
+  for (const child of unwanted) if (await tryToRemove(hierarchies, child)) gone.push(child);
+  if (gone.length > 0)
+    await journal.update(({ childCgroups }) => ({ childCgroups: childCgroups.filter((one) => !gone.includes(one)) }));
 }
 
 const Child = v.object({ controller: v.picklist(['cpu', 'blkio']), path: v.pipe(CgroupPath, v.check(isDaemonsChild)) });

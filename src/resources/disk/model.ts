@@ -40,8 +40,8 @@ export interface Disk {
   honoursIdleClass: boolean;
 }
 
-/** How the kernel itself makes YARN lose a tie on a disk. */
-export type Mechanism = 'io.weight' | 'idle class' | 'none';
+/** How the kernel itself makes YARN lose a tie on a disk. A weight goes by the name of its file. */
+export type Mechanism = 'io.weight' | 'io.bfq.weight' | 'blkio.bfq.weight' | 'blkio.weight' | 'idle class' | 'none';
 
 /** What the main thread has found and set up. */
 export interface DiskFacts {

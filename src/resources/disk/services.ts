@@ -19,12 +19,13 @@ function lineOf(pid: number): number[] {
 }
 
 /** The cgroup that counts and caps its I/O and no one else's: the daemon's own on v1, and its unit's on v2. */
-export function ownCgroupOf(blkio: Hierarchy, { pid }: Service): string | undefined {
+export function ownCgroupOf(blkio: Hierarchy, { name, pid }: Service, all: readonly Service[]): string | undefined {
   const path = cgroupOf(pid, blkio);
   if (path === undefined || blkio.version === 1) return path && isDaemonsChild(path) ? path : undefined;
   if (!isLeaf(blkio, path) || !existsSync(fileOf(blkio, path, 'io.max'))) return undefined;
   // A start script may have stayed, with a child that keeps its log.
   const members = membersOf(blkio, path, 'processes');
+  if (all.some((other) => other.name !== name && members.includes(other.pid))) return undefined;
   const top = lineOf(pid).findLast((id) => members.includes(id)) ?? pid;
   const isItsOwn = (id: number): boolean => {
     const line = lineOf(id);

@@ -10,19 +10,13 @@ import type { Journal } from '../../model/interfaces/journal.js';
 import type { NodeBasics, Task, TaskNode } from '../../model/interfaces/task.js';
 import type { Hierarchies } from '../../model/topology.js';
 import { monotonicMs } from '../../model/units.js';
-import { type ChildCgroupJournal, keepChildren, makeChild, moveToChild } from './child-cgroups.js';
+import { type ChildCgroupJournal, keepChildren, makeChildren, moveToChild } from './child-cgroups.js';
 import type { Disk, DiskFacts, DiskStatus, Mechanism } from './model.js';
 import { IDLE_CLASS_SECTION, type IdleClassJournal } from './priority/idle-class.js';
-import {
-  IO_COST_SECTION,
-  type IoCostJournal,
-  keepIoCost,
-  lowerWeight,
-  readIoCost,
-  restoreWeight,
-} from './priority/io-cost.js';
+import { IO_COST_SECTION, type IoCostJournal, keepIoCost, readIoCost } from './priority/io-cost.js';
 import { IdleClassKeeper } from './priority/keeper.js';
 import { mechanismOf, namedDrives } from './priority/mechanism.js';
+import { keepWeights, WEIGHT_SECTION, type WeightJournal, weightOf } from './priority/weights.js';
 import { readDisks, SYS_BLOCK } from './sensors/devices.js';
 import { isGoverned, ownCgroupOf } from './services.js';
 
@@ -41,7 +35,7 @@ interface Inputs extends NodeBasics {
 interface Parts {
   config: Config;
   hierarchies: Hierarchies;
-  journal: Journal<IdleClassJournal & IoCostJournal & ChildCgroupJournal>;
+  journal: Journal<IdleClassJournal & IoCostJournal & WeightJournal & ChildCgroupJournal>;
 }
 
 const causesIn = ({ control }: Inputs): string[] =>
@@ -66,8 +60,9 @@ export class DiskTask implements Task<Inputs> {
 
   notice(before: Inputs, now: Inputs): void {
     if (before.control === now.control) return;
-    const isRaised = ({ control }: Inputs): boolean => control?.disk.isRaised ?? false;
-    if (isRaised(before) !== isRaised(now) || String(causesIn(before)) !== String(causesIn(now))) this.node.wake();
+    const keyOf = (state: Inputs): string =>
+      String([state.control?.disk.isRaised, state.control?.disk.disabledReason, causesIn(state)]);
+    if (keyOf(before) !== keyOf(now)) this.node.wake();
   }
 
   async run(): Promise<number> {
@@ -99,16 +94,17 @@ export class DiskTask implements Task<Inputs> {
       config,
       hierarchies: { blkio },
     } = this.parts;
-    const ioCost = this.inForce.has('io.weight') ? (readIoCost(blkio) ?? []) : [];
+    const { services } = this.node.state;
+    const mechanisms = this.inForce.size > 0 ? this.mechanismsOf(disks) : [];
     const diskFacts = {
-      disks: disks.map((disk) => {
-        const mechanism = mechanismOf(disk, ioCost);
+      disks: disks.map((disk, at) => {
+        const mechanism = mechanisms[at] ?? 'none';
         return { ...disk, mechanism: this.inForce.has(mechanism) ? mechanism : 'none' };
       }),
-      services: this.node.state.services.map((service) => ({
+      services: services.map((service) => ({
         ...service,
         isGoverned: isGoverned(config, service.name),
-        cgroup: blkio && ownCgroupOf(blkio, service),
+        cgroup: blkio && ownCgroupOf(blkio, service, services),
       })),
     };
     if (!isDeepStrictEqual(diskFacts, this.node.state.diskFacts)) this.node.publish({ diskFacts });
@@ -127,10 +123,19 @@ export class DiskTask implements Task<Inputs> {
       const path = join(homeOf(present), `cotenant-${name}`);
       kept.push(path);
       if (present === path) continue;
-      await makeChild(blkio, journal, { controller: 'blkio', path });
+      await makeChildren(blkio, journal, 'blkio', [path]);
       await moveToChild(blkio, path, [pid]);
     }
     await keepChildren(hierarchies, journal, 'blkio', kept);
+  }
+
+  private mechanismsOf(disks: Disk[]): Mechanism[] {
+    const { blkio } = this.parts.hierarchies;
+    const { yarnPath } = this.node.state.topology;
+    const ioCost = readIoCost(blkio) ?? [];
+    return disks.map((disk) =>
+      mechanismOf(disk, ioCost, (file) => blkio !== undefined && weightOf(blkio, yarnPath, file) !== undefined),
+    );
   }
 
   /** Returns whether some thread may have been missed. */
@@ -140,26 +145,29 @@ export class DiskTask implements Task<Inputs> {
       hierarchies: { blkio },
       journal,
     } = this.parts;
+    const named = namedDrives(disks, config.disk);
+    const hasIoCost = readIoCost(blkio) !== undefined;
+    if (blkio && hasIoCost) await keepIoCost(blkio, journal, named.ids);
+
     const { topology, services, control } = this.node.state;
     const yarnPath = topology.yarn?.path;
-    const isRaised = control?.disk.isRaised ?? false;
-    const usesClass = disks.some(({ honoursIdleClass }) => honoursIdleClass);
+    // Only the control thread can keep the floor under a low priority.
+    const mechanisms = new Set(yarnPath && control?.disk.disabledReason === null ? this.mechanismsOf(disks) : []);
+    const low = control?.disk.isRaised ? [] : [...mechanisms];
     const governed = services.filter(({ name }) => isGoverned(config, name));
-    const isUnsettled =
-      usesClass && !isRaised ? await this.idleClass.lower(yarnPath, governed) : await this.idleClass.raise();
-    if (usesClass) this.inForce.add('idle class');
+    if (blkio)
+      await keepWeights(
+        blkio,
+        journal,
+        yarnPath,
+        low.filter((one) => one !== 'idle class' && one !== 'none'),
+      );
+    const isUnsettled = low.includes('idle class')
+      ? await this.idleClass.lower(yarnPath, governed)
+      : await this.idleClass.raise();
+    this.inForce = mechanisms;
 
-    const named = namedDrives(disks, config.disk);
-    if (named.ids.length > 0 && !readIoCost(blkio))
-      throw new Error('disk.ioCost needs cgroup v2 and a kernel with io.cost');
-    if (blkio?.version === 2) {
-      await keepIoCost(blkio, journal, named.ids);
-      const { ioWeight } = journal.contents;
-      const usesWeight = yarnPath !== undefined && Boolean(readIoCost(blkio)?.length);
-      if (ioWeight && (isRaised || !usesWeight)) restoreWeight(blkio, ioWeight);
-      if (!usesWeight) this.inForce.delete('io.weight');
-      else if (!isRaised && (await lowerWeight(blkio, journal, yarnPath))) this.inForce.add('io.weight');
-    }
+    if (named.ids.length > 0 && !hasIoCost) throw new Error('disk.ioCost needs cgroup v2 and a kernel with io.cost');
     if (named.unknown.length > 0)
       throw new Error(`disk.ioCost names ${named.unknown.join(', ')}, which this node does not have`);
     return isUnsettled ?? false;
@@ -170,7 +178,7 @@ export class DiskTask implements Task<Inputs> {
     this.inForce.clear();
     await this.idleClass.raise();
     const restore = new Restore(hierarchies, journal);
-    for (const section of [IDLE_CLASS_SECTION, IO_COST_SECTION]) await section.undo(restore);
+    for (const section of [IDLE_CLASS_SECTION, WEIGHT_SECTION, IO_COST_SECTION]) await section.undo(restore);
     if (restore.failed.length > 0) throw new Error(`could not restore ${restore.failed[0]}`);
     return false;
   }

@@ -103,7 +103,7 @@ function describeDevice(status: DeviceStatus, isRaised: boolean): string {
     `${formatPercent(yarnShare)} of the work`,
     ...SERVICES.flatMap((name) => (beyondCap[name] ? `${name} ${formatRate(beyondCap[name])}` : [])),
   ];
-  const priority = mechanism === 'none' ? [] : [isRaised ? `starved by the ${mechanism}, so raised` : mechanism];
+  const priority = mechanism === 'none' ? [] : [isRaised ? `raised out of the ${mechanism}` : mechanism];
   const pods = verdicts.length > 0 ? ` for ${verdicts.map(describeDiskVerdict).join(', ')}` : '';
   const cap =
     capBytesPerSecond === null

@@ -1,6 +1,7 @@
 import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { isDeepStrictEqual } from 'node:util';
+import { OwnBytes } from '../../cgroup/controllers/disk-processes.js';
 import { parseKeyed } from '../../cgroup/formats.js';
 import { cgroupOf } from '../../cgroup/membership.js';
 import { fileOf, homeOf, readFile } from '../../cgroup/tree.js';
@@ -12,7 +13,7 @@ import type { Journal } from '../../model/interfaces/journal.js';
 import type { NodeBasics, Task, TaskNode } from '../../model/interfaces/task.js';
 import type { Hierarchies, Hierarchy } from '../../model/topology.js';
 import { MIB, monotonicMs } from '../../model/units.js';
-import { type ChildCgroupJournal, keepChildren, makeChild, moveToChild } from './child-cgroups.js';
+import { type ChildCgroupJournal, keepChildren, makeChildren, moveToChild } from './child-cgroups.js';
 import type { DiskStatus, WritebackShares } from './model.js';
 import { addDirtied, NOTHING_DIRTIED, type Quota, sharesOf, updateQuotas } from './policy/writers.js';
 import { containerProcesses, type Processes, WriteCounter } from './sensors/writers.js';
@@ -57,6 +58,7 @@ export class WritebackTask implements Task<Inputs> {
   readonly part = 'disk';
   readonly wakesOn = ['action', 'containers'] as const;
   private readonly counter = new WriteCounter();
+  private readonly services = new OwnBytes(['write_bytes']);
   private dirtied = NOTHING_DIRTIED;
   private quotas = new Map<string, Quota>();
   private last: { atMs: number; dirtiedBytes: number; countedBytes?: number } | undefined;
@@ -88,20 +90,20 @@ export class WritebackTask implements Task<Inputs> {
     this.last = { ...last, atMs, dirtiedBytes };
     if (isQuiet) return Number.POSITIVE_INFINITY;
 
-    const [writers, written] = this.measure(hierarchies.blkio, all, spanMs);
+    const [writers, written] = await this.measure(hierarchies.blkio, all, spanMs);
     if (limit === null) return PERIOD_MS.writing;
     const rates = writers.map(({ id, leastCores }) => ({
       id,
       leastCores,
       bytesPerSecond: ((written.get(id) ?? 0) * 1e3) / spanMs,
     }));
-    this.quotas = updateQuotas(this.quotas, rates, { limit, nodeCores: state.topology.node.cores, spanMs });
+    this.quotas = updateQuotas(this.quotas, rates, { limit, spanMs });
     if (hierarchies.cpu.version === 1) await this.writeQuotas(writers);
     return PERIOD_MS.limiting;
   }
 
   /** Publishes the shares. Returns those that may be slowed, and what each has written. */
-  private measure(blkio: Hierarchy, all: number, spanMs: number): [Limited[], Map<string, number>] {
+  private async measure(blkio: Hierarchy, all: number, spanMs: number): Promise<[Limited[], Map<string, number>]> {
     const {
       config,
       hierarchies: { cpu },
@@ -109,7 +111,8 @@ export class WritebackTask implements Task<Inputs> {
     const { topology, services, writeback: before } = this.node.state;
     // On v2 their cgroup counts it.
     const containers = blkio.version === 1 ? containerProcesses(cpu, topology.yarn?.path) : [];
-    const written = this.counter.take([...containers, ...services.map(({ pid }) => ({ id: `${pid}`, pids: [pid] }))]);
+    const written = await this.counter.take(containers);
+    for (const [pid, count] of this.services.take(services.map(({ pid }) => pid))) written.set(`${pid}`, count ?? 0);
     const bytes = { ...NOTHING_DIRTIED, all };
     for (const { id } of containers) bytes.containers += written.get(id) ?? 0;
     for (const { name, pid } of services) bytes[name] += written.get(`${pid}`) ?? 0;
@@ -138,15 +141,11 @@ export class WritebackTask implements Task<Inputs> {
       const cores = this.quotas.get(id)?.cores;
       return cores ? { path: join(path, 'cotenant-writer'), pids, cores } : [];
     });
-    await keepChildren(
-      hierarchies,
-      journal,
-      'cpu',
-      limited.map(({ path }) => path),
-    );
+    const paths = limited.map(({ path }) => path);
+    await keepChildren(hierarchies, journal, 'cpu', paths);
+    await makeChildren(cpu, journal, 'cpu', paths);
     for (const { path, pids, cores } of limited) {
       try {
-        await makeChild(cpu, journal, { controller: 'cpu', path });
         writeFileSync(fileOf(cpu, path, 'cpu.cfs_quota_us'), `${Math.round(cores * PERIOD_US)}`);
         await moveToChild(cpu, path, pids);
       } catch (error) {

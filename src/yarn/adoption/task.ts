@@ -14,6 +14,9 @@ import { Adoption } from './adoption.js';
 import { ADOPTION_SECTION } from './journal.js';
 import type { AdoptionEvent, AdoptionJournal, AdoptionStatus } from './model.js';
 
+const WAIT_MS = 50;
+const MOST_WAITS = 100;
+
 type Outputs = Pick<DiscoveryInputs, 'nodeManagerCgroup' | 'createdCgroups'> & { observed: Observed | undefined };
 
 interface Inputs extends NodeBasics, Outputs {
@@ -23,7 +26,7 @@ interface Inputs extends NodeBasics, Outputs {
 interface Parts {
   config: Config;
   hierarchies: Hierarchies;
-  journal: Journal<AdoptionJournal & OomJournal>;
+  journal: Journal<AdoptionJournal & OomJournal> & { contents: { idleClass: object | null } };
 }
 
 /** Adopts containers or gives them back, and publishes where the NodeManager runs. */
@@ -31,6 +34,7 @@ export class AdoptionTask implements Task<Inputs> {
   readonly part = 'adoption';
   readonly wakesOn = ['action'] as const;
   private readonly adoption: Adoption;
+  private awaited = 0;
 
   constructor(
     private readonly node: TaskNode<Inputs, Outputs>,
@@ -49,6 +53,9 @@ export class AdoptionTask implements Task<Inputs> {
     const { adoption, node } = this;
     const { action } = node.state;
     const releases = action === 'release' || (action === 'keep' && !this.parts.config.yarn.adopt);
+    // Once out of YARN's cgroup, a container's threads might not be found to get their I/O priority back.
+    if (action === 'release' && this.parts.journal.contents.idleClass && this.awaited++ < MOST_WAITS) return WAIT_MS;
+    if (action !== 'release') this.awaited = 0;
     const [failure] = releases ? await this.release() : [];
     adoption.nodeManagerUrl = node.state.nodeManager.url;
     const delayMs = await adoption.reconcile(node.state.topology, action === 'keep');

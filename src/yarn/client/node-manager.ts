@@ -72,13 +72,10 @@ export async function hasElasticMemory(nodeManager: HadoopRest): Promise<boolean
   return property.value.trim().toLowerCase() === 'true';
 }
 
-/** Where its containers' files and logs go. */
-export async function readContainerDirs(nodeManager: HadoopRest): Promise<string[]> {
-  const dirs: string[] = [];
-  for (const name of ['local-dirs', 'log-dirs']) {
-    const { property } = await nodeManager.get(`/conf?name=yarn.nodemanager.${name}`, Flag);
-    dirs.push(...property.value.split(',').map((dir) => dir.trim().replace(/^file:(\/\/)?/, '')));
-  }
+/** Where its containers spill and keep their shuffle's files. */
+export async function readLocalDirs(nodeManager: HadoopRest): Promise<string[]> {
+  const { property } = await nodeManager.get('/conf?name=yarn.nodemanager.local-dirs', Flag);
+  const dirs = property.value.split(',').map((dir) => dir.trim().replace(/^file:(\/\/)?/, ''));
   return dirs.filter((dir) => dir.startsWith('/'));
 }
 

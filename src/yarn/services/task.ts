@@ -1,5 +1,5 @@
 import { isDeepStrictEqual } from 'node:util';
-import { processBytes } from '../../cgroup/controllers/disk-processes.js';
+import { OwnBytes } from '../../cgroup/controllers/disk-processes.js';
 import type { Config } from '../../config/schema.js';
 import { isAlive, readStat, TICK_MS } from '../../kernel/processes.js';
 import { SERVICES, type Service } from '../../model/hadoop.js';
@@ -23,7 +23,8 @@ export class ServicesTask implements Task<Inputs> {
   readonly part = 'services';
   status: ServiceUse[] = [];
   private search: { atMs: number; waitMs?: number } = { atMs: 0 };
-  private last = new Map<number, { atMs: number; cpuMs: number; bytes: number }>();
+  private last = new Map<number, { atMs: number; cpuMs: number }>();
+  private readonly bytes = new OwnBytes(['read_bytes', 'write_bytes']);
 
   constructor(
     private readonly node: TaskNode<Inputs, Pick<Inputs, 'services'>>,
@@ -53,21 +54,20 @@ export class ServicesTask implements Task<Inputs> {
   }
 
   private measure(): void {
-    const { last } = this;
+    const { last, status: shown } = this;
+    const { services } = this.node.state;
+    const bytes = this.bytes.take(services.map(({ pid }) => pid));
     this.last = new Map();
-    this.status = this.node.state.services.map(({ name, pid }) => {
-      const cpuMs = (readStat(pid, 'process')?.cpuTicks ?? 0) * TICK_MS;
-      const now = {
-        atMs: monotonicMs(),
-        cpuMs,
-        bytes: processBytes([pid], 'read_bytes') + processBytes([pid], 'write_bytes'),
-      };
+    this.status = services.map(({ name, pid }) => {
+      const now = { atMs: monotonicMs(), cpuMs: (readStat(pid, 'process')?.cpuTicks ?? 0) * TICK_MS };
       this.last.set(pid, now);
       const before = last.get(pid);
       if (!before) return { name, pid, cores: null, diskBytesPerSecond: null };
-      const perMs = (figure: 'cpuMs' | 'bytes'): number =>
-        Math.max(0, now[figure] - before[figure]) / (now.atMs - before.atMs);
-      return { name, pid, cores: perMs('cpuMs'), diskBytesPerSecond: Math.round(perMs('bytes') * 1e3) };
+      const spanMs = now.atMs - before.atMs;
+      const moved = bytes.get(pid);
+      const earlier = shown.find((one) => one.pid === pid)?.diskBytesPerSecond ?? null;
+      const diskBytesPerSecond = moved === undefined ? earlier : Math.round((moved * 1e3) / spanMs);
+      return { name, pid, cores: Math.max(0, now.cpuMs - before.cpuMs) / spanMs, diskBytesPerSecond };
     });
   }
 }

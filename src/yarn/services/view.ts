@@ -19,7 +19,8 @@ const perService =
     });
 
 function describeUse({ name, pid, cores, diskBytesPerSecond }: ServiceUse): string {
-  const use = cores === null ? '' : `: ${formatCores(cores)}, ${formatRate(diskBytesPerSecond ?? 0)} of disk`;
+  const disk = diskBytesPerSecond === null ? '' : `, ${formatRate(diskBytesPerSecond)} of disk`;
+  const use = cores === null ? '' : `: ${formatCores(cores)}${disk}`;
   return `${name}, pid ${pid}${use}`;
 }
 

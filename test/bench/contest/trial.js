@@ -25,7 +25,9 @@ export class Trial {
   constructor(stage, scenario, contender, isAlone) {
     Object.assign(this, { stage, scenario, isAlone, cluster: stage.cluster, nodeMib: scenario.nodeMib ?? SANDBOX_MIB });
     this.#contender = contender;
-    const node = scenario.nodeMib ? smallNode(scenario.nodeMib) : { pod: makePod(), yarn: Cgroup.make('/hadoop-yarn') };
+    const node = scenario.nodeMib
+      ? smallNode(scenario.nodeMib)
+      : { pod: makePod('', scenario.tier), yarn: Cgroup.make('/hadoop-yarn') };
     [this.pod, this.yarn] = [node.pod, node.yarn];
     stage.admitTo(this.yarn);
   }

@@ -89,6 +89,8 @@ export async function diskHadoop(judge, { rounds = 1 }) {
   let contenders;
   for (const { title, run } of cases) {
     stage.admitTo(Cgroup.make('/hadoop-yarn'));
+    // The first run warms the servers, and has the hypervisor supply the memory for the cache.
+    await run(rig, () => 0);
     const { yarn: aloneRate } = await run(rig, () => 0);
     await settle();
     contenders = [

@@ -22,6 +22,8 @@ const beside = (title, how) => ({
   title,
   unit: 'MiB/s',
   rounds: 2,
+  // An online pod, since it is its latency that is measured.
+  tier: 'burstable',
   usual: { cores: 0.2 },
   targets: { 'Time for a read': 0.1 },
   setUp() {

@@ -26,7 +26,7 @@ import { pretendFiles, scratch } from '../scratch.js';
 const FORMAT_4 = readFileSync(new URL('../fixtures/journal-format-4.json', import.meta.url), 'utf8');
 const { version: _, bootId, ...RELEASED } = JSON.parse(FORMAT_4, fromPublic);
 // What a journal of that release stands for under the keys that it lacks.
-const ADDED = { childCgroups: [], idleClass: null, ioCost: [], ioWeight: null };
+const ADDED = { childCgroups: [], idleClass: null, ioCost: [], ioWeights: [] };
 const CONTENTS = { ...RELEASED, ...ADDED };
 const NOTHING = {
   ...ADDED,

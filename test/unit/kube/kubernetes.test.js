@@ -7,6 +7,7 @@ import { parseAllDocuments } from 'yaml';
 import { allocationToReport, updatePool } from '../../../dist/ceilings/policy/batch.js';
 import { PolicySpec } from '../../../dist/config/policy.js';
 import { readCredentials } from '../../../dist/kube/client/credentials.js';
+import { evictsForMemory } from '../../../dist/kube/koordinator/policy/koordlet.js';
 import { patchFor } from '../../../dist/kube/report/node-metadata.js';
 import { keepPod } from '../../../dist/kube/watch/pods.js';
 import { parseQuantity } from '../../../dist/model/quantity.js';
@@ -154,4 +155,16 @@ test('a kubeconfig’s files are found beside it, and a bad one is refused witho
   assert.deepEqual([token, tls.ca, tls.rejectUnauthorized], ['s3cret', 'PEM', true]);
   await assert.rejects(readCredentials(`${dir}/broken`), /broken(:\d+)?: not valid YAML$/);
   await assert.rejects(readCredentials(`${dir}/bad`), /bad has a missing or bad users\.0\.user\.token$/);
+});
+
+test('koordlet evicts for memory only if its command line turns that gate on', () => {
+  const evicts = (...args) => evictsForMemory(['/koordlet', ...args]);
+  assert.deepEqual(
+    [evicts(), evicts('-feature-gates=CPUBurst=true'), evicts('-feature-gates=AllAlpha=true,BEMemoryEvict=false')],
+    [false, false, false],
+  );
+  assert.deepEqual(
+    [evicts('-feature-gates=CPUBurst=true, BEMemoryEvict=True'), evicts('--feature-gates', 'AllAlpha=true')],
+    [true, true],
+  );
 });

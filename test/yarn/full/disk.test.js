@@ -12,6 +12,7 @@ import { MAY_SHRINK, startYarn } from '../../rigs/hadoop.js';
 import { startHdfs } from '../../rigs/hdfs.js';
 import { endlessWriter, freeBytesIn, kubeletWithRoom } from '../../rigs/kubelet-stand-in.js';
 import { startIn } from '../../rigs/loads.js';
+import { quietYarn } from '../../rigs/scene.js';
 import { until } from '../../rigs/wait.js';
 
 const MIB = 2 ** 20;
@@ -93,6 +94,7 @@ test('the DataNode is counted and named as the cause, but is governed only when 
 
 test('the NodeManager is in the idle class, so its containers start there, and a crash lets the services go', async () => {
   const services = [cluster.nodeManagerPid, hdfs.dataNode.findPid()];
+  quietYarn();
   const daemon = await start({ 'disk.dataNode': true, 'yarn.adopt': false });
   for (const pid of services) await untilClass(pid, LOW);
   job = await cluster.submit();

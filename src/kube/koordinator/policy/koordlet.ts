@@ -15,3 +15,14 @@ export function koordletWarningFor({ batchApplications }: KoordinatorSettings, y
     : 'move it under the BestEffort pods’ cgroup, and declare it in host-application-config';
   return `koordlet counts ${yarnPath} as online load; ${lack}`;
 }
+
+/** By its command line. `BEMemoryEvict` is an alpha gate, so it is off unless it is named, or all of those are. */
+export function evictsForMemory(argv: readonly string[]): boolean {
+  const lists = argv.flatMap((arg, at) => {
+    const [flag, list] = /^--?feature-gates(?:=(.*))?$/s.exec(arg) ?? [];
+    return flag ? (list ?? argv[at + 1] ?? '') : [];
+  });
+  const gates = lists.flatMap((list) => list.split(',')).map((pair) => pair.split('=').map((part) => part.trim()));
+  const settingOf = (name: string): string | undefined => gates.findLast(([gate]) => gate === name)?.[1];
+  return /^(1|t|true)$/i.test(settingOf('BEMemoryEvict') ?? settingOf('AllAlpha') ?? '');
+}

@@ -5,9 +5,11 @@ import type { Container } from '../../../model/containers.js';
 import type { EvictionSettings } from '../../../model/eviction.js';
 import type { Permissions } from '../../../model/mode.js';
 import { smooth } from '../../../model/timing/smoothing.js';
+import { MIB } from '../../../model/units.js';
+import { firstCovering } from '../../../yarn/containers/policy/victims.js';
 
 // How long before the margin each step is taken. A preemption takes two heartbeats, and a job may be about to finish.
-const LEAD_MS = { close: 30_000, preempt: 4000, kill: 1500 };
+const LEAD_MS = { close: 30_000, preempt: 3000, kill: 600 };
 // Of the reserve. The rest is for containers that are running to finish in.
 const MARGIN = 1 / 2;
 // Where others had filled it already, YARN is evicted only once this much more of the reserve has gone.
@@ -16,6 +18,8 @@ const REOPEN_MS = 10_000;
 export const MEAN_MS = 700;
 // The writers that make up this much of the writing are evicted. If the rest still fill it, they follow.
 const MOST_WRITING = 0.8;
+// Bytes a second. Less than this is logs.
+const LEAST_WRITING = MIB / 4;
 // For the kernel to end a container, and for the mean to show it.
 const SETTLE_MS = 1000;
 
@@ -27,14 +31,13 @@ export interface Gauge {
   /** kubelet's. */
   threshold: number;
   reserve: number;
-  /** The NodeManager has a directory there. */
+  /** The NodeManager has a local directory there. */
   isShared: boolean;
 }
 
 export interface Writing extends Pick<Container, 'id' | 'isMaster'> {
-  bytesPerSecond: number;
-  /** The file systems on which it has been seen to write. */
-  paths: string[];
+  /** To each of kubelet's file systems, by its path. */
+  bytesPerSecond: Record<string, number>;
 }
 
 export interface SpaceSample {
@@ -89,19 +92,16 @@ function follow(before: Trend | undefined, { available }: Gauge, spanMs: number)
   return { available, fallPerMs, highest: Math.max(available, before.highest) };
 }
 
-/** The heaviest of those that write there, if YARN's writing explains the fall. A pod's own is kubelet's to judge. */
-function culpritsOn({ path, unit }: Gauge, { fallPerMs }: Trend, containers: readonly Writing[]): string[] {
-  const writers = containers
-    .filter(({ paths }) => paths.includes(path))
-    .sort((a, b) => b.bytesPerSecond - a.bytesPerSecond);
-  const total = writers.reduce((sum, { bytesPerSecond }) => sum + bytesPerSecond, 0);
-  if (unit === 'bytes' && total < (fallPerMs * 1e3) / 2) return [];
-  let covered = 0;
-  return writers.flatMap(({ id, bytesPerSecond }) => {
-    const isNeeded = covered <= MOST_WRITING * total;
-    covered += bytesPerSecond;
-    return isNeeded ? id : [];
-  });
+const writingOn = ({ path }: Gauge, containers: readonly Writing[]): number =>
+  containers.reduce((sum, { bytesPerSecond }) => sum + (bytesPerSecond[path] ?? 0), 0);
+
+/** The heaviest writers, if YARN's writing explains the fall. A pod's own is kubelet's to judge, and nothing tells who took inodes. */
+function culpritsOn(gauge: Gauge, { fallPerMs }: Trend, containers: readonly Writing[]): string[] {
+  const total = writingOn(gauge, containers);
+  if (gauge.unit !== 'bytes' || total < Math.max(LEAST_WRITING, (fallPerMs * 1e3) / 2)) return [];
+  const rateOf = (one: Writing): number => writingOn(gauge, [one]);
+  const heaviest = containers.toSorted((a, b) => rateOf(b) - rateOf(a));
+  return firstCovering(heaviest, MOST_WRITING * total, rateOf).map(({ id }) => id);
 }
 
 /** The RM works down its order, which is worth it while it takes no master, and few others, with them. */
@@ -122,16 +122,18 @@ export function planSpace(
     const reaches = (part: number, leadMs: number): boolean =>
       gauge.available - trend.fallPerMs * leadMs < gauge.threshold + part * gauge.reserve;
     const hasFallen = trend.highest - gauge.available >= LEAST_FALL * gauge.reserve;
-    const culprits = hasFallen && reaches(MARGIN, LEAD_MS.preempt) ? culpritsOn(gauge, trend, containers) : [];
-    const isWritten = gauge.isShared || containers.some(({ paths }) => paths.includes(gauge.path));
+    const isShort = reaches(MARGIN, LEAD_MS.preempt);
+    const culprits = hasFallen && isShort ? culpritsOn(gauge, trend, containers) : [];
+    const isWritten = gauge.isShared || writingOn(gauge, containers) >= LEAST_WRITING;
     // Once the threshold has been passed, haste would save nothing.
     const isUrgent = gauge.available > gauge.threshold && reaches(MARGIN / 2, LEAD_MS.kill);
-    return { gauge, trend, culprits, isUrgent, isWritten, isNear: reaches(1, LEAD_MS.close) };
+    return { gauge, trend, culprits, isShort, isUrgent, isWritten, isNear: reaches(1, LEAD_MS.close) };
   });
   const isSettled = atMs - before.evictedAtMs >= SETTLE_MS;
   const culprits = isSettled ? [...new Set(all.flatMap((one) => one.culprits))] : [];
   const isUrgent = all.some((one) => one.isUrgent && one.culprits.length > 0);
-  const stillAsked = before.asked?.ids.filter((id) => containers.some((one) => one.id === id)) ?? [];
+  const asked = all.some(({ isShort }) => isShort) ? (before.asked?.ids ?? []) : [];
+  const stillAsked = asked.filter((id) => containers.some((one) => one.id === id));
   const sinceMs = (stillAsked.length > 0 && before.asked?.sinceMs) || atMs;
 
   const mayEvict = mode === 'enforce';

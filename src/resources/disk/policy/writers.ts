@@ -10,6 +10,8 @@ const DIRTY_MS = 30_000;
 const LEAST_DIRTIED_BYTES = 16 * MIB;
 // A spill comes in bursts, and the limit is on their mean.
 const MEAN_MS = 1000;
+// On v1 YARN's own quota cannot go under any of these, until the CPU's writer has lowered that.
+const MOST_CORES = 2;
 const MOST_STEP = { up: 2, down: 1 / 16 };
 
 export type Dirtied = Record<keyof WritebackShares | 'all', number>;
@@ -63,7 +65,7 @@ function fairRateOf(rates: number[], limit: number): number {
 export function updateQuotas(
   before: ReadonlyMap<string, Quota>,
   writers: readonly Writer[],
-  { limit, nodeCores, spanMs }: { limit: number; nodeCores: number; spanMs: number },
+  { limit, spanMs }: { limit: number; spanMs: number },
 ): Map<string, Quota> {
   const means = writers.map(({ id, bytesPerSecond }) =>
     smooth(before.get(id)?.meanBytesPerSecond, bytesPerSecond, spanMs, MEAN_MS),
@@ -77,9 +79,10 @@ export function updateQuotas(
       if (cores === null && mean <= fair) return [id, { cores, meanBytesPerSecond: mean }];
       // One thread writes on one core at the most, so that is the first guess.
       const step = Math.min(MOST_STEP.up, Math.max(MOST_STEP.down, fair / mean));
-      const next = Math.max(leastCores, (cores ?? 1) * step);
+      const next = Math.min(MOST_CORES, Math.max(leastCores, (cores ?? 1) * step));
+      const isFree = cores === MOST_CORES && step === MOST_STEP.up;
       // The mean is that of the new quota, or it would be cut again for the same bytes.
-      return [id, { cores: next < nodeCores ? next : null, meanBytesPerSecond: (mean * next) / (cores ?? 1) }];
+      return [id, { cores: isFree ? null : next, meanBytesPerSecond: (mean * next) / (cores ?? 1) }];
     }),
   );
 }

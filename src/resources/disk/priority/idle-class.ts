@@ -2,6 +2,7 @@
 
 import { setImmediate as yieldToNode } from 'node:timers/promises';
 import * as v from 'valibot';
+import { enclosingPod } from '../../../cgroup/discovery/pod-paths.js';
 import { childrenOf, isDaemonsChild, membersOf, subtreeOf } from '../../../cgroup/tree.js';
 import { CgroupPath, type JournalSection, Whole } from '../../../journal/section.js';
 import { system } from '../../../kernel/addon.js';
@@ -15,6 +16,8 @@ const CLASS = { none: 0, idle: 3 };
 // The idle class ignores its level, and `ionice` gives it 0 or 7. So this one tells the daemon's doing, inherited or not.
 const LOWERED = (CLASS.idle << CLASS_SHIFT) | 6;
 const MOST_ANCESTORS = 32;
+// For one container, and four times as many in all. Any further thread will get its process's priority back.
+const MOST_ORIGINALS = 64;
 const MOST_PASSES = 10;
 
 interface IdleClass {
@@ -70,12 +73,14 @@ export async function lowerThreads(
     const before = idleClass ?? NOTHING;
     const originals = [...before.originals];
     for (const { tid, priority } of high) {
+      if (originals.length >= before.originals.length + MOST_ORIGINALS) break;
       if (priority !== originalOf(tid, originals))
         originals.unshift({ tid, startTime: readStat(tid)?.startTime ?? 0, priority });
     }
     const isCurrent = (one: IdleClass['originals'][number]): boolean =>
       originals.find(({ tid }) => tid === one.tid) === one && isLive(one);
     const kept = originals.length > before.originals.length ? originals.filter(isCurrent) : originals;
+    kept.splice(0, kept.length - 4 * MOST_ORIGINALS);
     return { idleClass: { ...before, [kind]: [...new Set([...before[kind], path])], originals: kept } };
   });
   // They are listed again, since an id may have passed to another thread during the write.
@@ -85,7 +90,11 @@ export async function lowerThreads(
 }
 
 /** Returns whether it moved any. It leaves the journal as it is. */
-export async function restoreThreads(cpu: Hierarchy, { yarn, services, originals: all }: IdleClass): Promise<boolean> {
+export async function restoreThreads(
+  cpu: Hierarchy,
+  { yarn, services, originals: all }: IdleClass,
+  elsewhere: string[] = [],
+): Promise<boolean> {
   const originals = all.filter(isLive);
   // It goes on while it finds any, since a thread can start another just before its own turn.
   for (let pass = 0; pass < MOST_PASSES; pass++) {
@@ -93,6 +102,7 @@ export async function restoreThreads(cpu: Hierarchy, { yarn, services, originals
     const paths = [
       ...services.flatMap((path) => [path, ...childrenOf(cpu, path).filter(isDaemonsChild)]),
       ...yarn.flatMap((path) => subtreeOf(cpu, path)),
+      ...elsewhere,
     ];
     for (const path of paths) {
       const lowered = membersOf(cpu, path, 'threads').filter((tid) => priorityOf(tid) === LOWERED);
@@ -118,8 +128,10 @@ export const IDLE_CLASS_SECTION: JournalSection<IdleClassJournal> = {
 
   async undo(restore) {
     const what = 'the I/O priority of YARN’s threads';
-    const undo = async (one: IdleClass): Promise<unknown> =>
-      (await restoreThreads(restore.hierarchies.cpu, one)) && what;
+    const { cpu } = restore.hierarchies;
+    // A container that inherited the class may have been moved anywhere. A pod's threads are never touched.
+    const outsidePods = (): string[] => subtreeOf(cpu, '/').filter((path) => !enclosingPod(path));
+    const undo = async (one: IdleClass): Promise<unknown> => (await restoreThreads(cpu, one, outsidePods())) && what;
     if (await restore.one(restore.contents.idleClass, undo, what)) await restore.forget(() => ({ idleClass: null }));
   },
 

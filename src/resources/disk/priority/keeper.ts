@@ -1,3 +1,4 @@
+import { setImmediate as yieldToNode } from 'node:timers/promises';
 import { cgroupOf } from '../../../cgroup/membership.js';
 import { childrenOf, homeOf } from '../../../cgroup/tree.js';
 import { isAlive, listThreads } from '../../../kernel/processes.js';
@@ -52,6 +53,7 @@ export class IdleClassKeeper {
     for (const [key, { scope, list }] of groups) {
       if (settled.has(key)) continue;
       this.mayBeLow = true;
+      await yieldToNode();
       if (await lowerThreads(journal, scope, list)) hasMoved = true;
       // A container's cgroup is made before its first process.
       else if (key === yarnPath || list().length > 0) settled.add(key);

@@ -1,5 +1,5 @@
 import { spreadOver, type TrafficByDisk, TrafficCounter } from '../../../cgroup/controllers/disk-counters.js';
-import { processBytes } from '../../../cgroup/controllers/disk-processes.js';
+import { OwnBytes } from '../../../cgroup/controllers/disk-processes.js';
 import type { Hierarchy } from '../../../model/topology.js';
 import type { DiskFacts } from '../model.js';
 import type { Stacks } from './stacks.js';
@@ -10,7 +10,7 @@ type Service = DiskFacts['services'][number];
 export class ServiceTraffic {
   private counters = new Map<string, TrafficCounter>();
   private services: Service[] = [];
-  private readBytes = new Map<number, number>();
+  private readonly reads = new OwnBytes(['read_bytes']);
 
   constructor(
     private readonly blkio: Hierarchy,
@@ -29,8 +29,7 @@ export class ServiceTraffic {
    * cgroup whose counters stand still too.
    */
   take(unexplainedReads: TrafficByDisk, asksProcesses: boolean): [Service, TrafficByDisk][] {
-    const last = this.readBytes;
-    this.readBytes = new Map();
+    const read = this.reads.take(this.services.flatMap(({ pid, cgroup }) => (asksProcesses || !cgroup ? pid : [])));
     const counted = new Map([...this.counters].map(([path, counter]) => [path, counter.take()]));
     return this.services.flatMap((service): [Service, TrafficByDisk][] => {
       const { pid, cgroup = '' } = service;
@@ -39,15 +38,13 @@ export class ServiceTraffic {
       counted.delete(cgroup);
       if (cgroup && (!asksProcesses || [...(traffic?.values() ?? [])].some(({ ios }) => ios > 0)))
         return traffic ? [[service, traffic]] : [];
-      const total = processBytes([pid], 'read_bytes');
-      this.readBytes.set(pid, total);
-      const bytes = Math.max(0, total - (last.get(pid) ?? total));
+      const bytes = read.get(pid) ?? 0;
       return [[service, spreadOver(unexplainedReads, { bytes, ios: bytes / 2 ** 20 })]];
     });
   }
 
   forget(): void {
-    this.readBytes.clear();
+    this.reads.forget();
     for (const counter of this.counters.values()) counter.forget();
   }
 }

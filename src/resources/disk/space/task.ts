@@ -9,7 +9,7 @@ import type { KubeletStorage } from '../../../model/kube.js';
 import { smooth } from '../../../model/timing/smoothing.js';
 import type { Hierarchies } from '../../../model/topology.js';
 import { type Amount, GIB, monotonicMs, parseAmount } from '../../../model/units.js';
-import { readContainerDirs } from '../../../yarn/client/node-manager.js';
+import { readLocalDirs } from '../../../yarn/client/node-manager.js';
 import type { HadoopRest } from '../../../yarn/client/rest.js';
 import { killAll } from '../../../yarn/containers/killer.js';
 import { inEvictionOrder } from '../../../yarn/containers/policy/victims.js';
@@ -27,6 +27,7 @@ const MOST_BYTES_PER_MS = (8 * GIB) / 1e3;
 const LIST_MS = 1000;
 // Less than this is a log.
 const LEAST_BYTES_PER_SECOND = 64 * 1024;
+const RESTART_MS = 60_000;
 const FIND_MS = { usual: 60_000, unanswered: 10_000 };
 
 interface Inputs extends NodeBasics {
@@ -68,17 +69,16 @@ export class SpaceTask implements Task<Inputs> {
     const { kubeletStorage } = this.node.state;
     if (!config.disk.protect || !kubeletStorage) return Number.POSITIVE_INFINITY;
     const volumes = await this.volumes(kubeletStorage);
-    // While kubelet restarts, its files cannot be reached, and the last decision stands.
     const read = await Promise.all(volumes.map((volume) => readGauges(volume, reserveOf(config)))).catch(
       (error: unknown) => {
         if (!isGone(error)) throw error;
       },
     );
-    if (!read || read.length === 0) return PERIOD_MS.most;
+    if (!read || read.length === 0) return this.whileUnseen();
     const gauges = read.flat();
     const atMs = monotonicMs();
     const { mode, canPreempt } = this.node.state;
-    const sample = { atMs, gauges, containers: this.writing(volumes, atMs) };
+    const sample = { atMs, gauges, containers: await this.writing(volumes, atMs) };
     const plan = planSpace(this.state, sample, { mode, canPreempt }, evictionSettings(config.eviction));
     this.state = plan.state;
     this.carryOut(plan, gauges);
@@ -89,10 +89,20 @@ export class SpaceTask implements Task<Inputs> {
     return Math.max(PERIOD_MS.falling, Math.min(PERIOD_MS.most, ...rooms.map((room) => room / MOST_BYTES_PER_MS)));
   }
 
+  /** While kubelet restarts, its files cannot be reached. The node stays closed for as long as that may take. */
+  private whileUnseen(): number {
+    const isClosed = this.status.isClosed && monotonicMs() - this.state.atMs < RESTART_MS;
+    this.carryOut(
+      { state: this.state, isNear: false, isFalling: false, isClosed, preempt: [], kill: [], withheld: [] },
+      [],
+    );
+    return PERIOD_MS.most;
+  }
+
   /** It does not wait for the NodeManager, which may hang. Without its answer, the containers' open files still tell. */
   private async volumes(storage: KubeletStorage): Promise<Volume[]> {
     if (this.found?.storage === storage && monotonicMs() < this.found.untilMs) return this.found.volumes;
-    this.asking ??= readContainerDirs(this.nodeManager)
+    this.asking ??= readLocalDirs(this.nodeManager)
       .then(
         (dirs) => {
           if (!isDeepStrictEqual(dirs, this.dirs)) this.found = undefined;
@@ -110,31 +120,27 @@ export class SpaceTask implements Task<Inputs> {
     return volumes;
   }
 
-  private writing(volumes: Volume[], atMs: number): Writing[] {
+  private async writing(volumes: Volume[], atMs: number): Promise<Writing[]> {
     const { near } = this;
     if (!near) return [];
     const { topology, containers } = this.node.state;
     const running = containerProcesses(this.parts.hierarchies.cpu, topology.yarn?.path);
     const spanMs = atMs - this.state.atMs;
-    const written = [...near.counter.take(running)];
+    const written = [...(await near.counter.take(running))];
     near.rates = new Map(
       written.map(([id, bytes]) => [id, smooth(near.rates.get(id) ?? 0, (bytes * 1e3) / spanMs, spanMs, MEAN_MS)]),
     );
     const writers = running.filter(({ id }) => (near.rates.get(id) ?? 0) >= LEAST_BYTES_PER_SECOND);
-    near.files.look(
-      writers,
-      [...near.rates.keys()],
-      volumes.map(({ device }) => device),
-      atMs,
-    );
+    near.files.look(writers, [...near.rates.keys()]);
     if (writers.length === 0 && !this.state.asked) return [];
     const isMissing = writers.some(({ id }) => !this.listed?.containers.some((one) => one.id === id));
     if (!this.listed || isMissing || atMs - this.listed.atMs >= LIST_MS)
       this.listed = { atMs, containers: inEvictionOrder(containers.list()) };
     return this.listed.containers.flatMap(({ id, isMaster }) => {
-      const bytesPerSecond = near.rates.get(id);
-      const paths = volumes.flatMap(({ dir, device }) => (near.files.writesOn(id, device, atMs) ? onHost(dir) : []));
-      return bytesPerSecond === undefined ? [] : { id, isMaster, bytesPerSecond, paths };
+      const rate = near.rates.get(id);
+      if (rate === undefined) return [];
+      const rates = volumes.map(({ dir, device }) => [onHost(dir), near.files.rateOn(id, device, rate)]);
+      return { id, isMaster, bytesPerSecond: Object.fromEntries(rates) };
     });
   }
 

@@ -82,11 +82,17 @@ test('io.cost goes on the drives beneath a name, and check says how to get a bet
     unknown: ['sdz'],
   });
   const [sda, , nvme] = disks;
-  assert.deepEqual(describePriority(sda, undefined), {
+  const priorityOf = (disk, ioCost, files = []) => describePriority(disk, ioCost, (file) => files.includes(file));
+  const under = (scheduler, ...files) => priorityOf({ ...sda, scheduler }, undefined, files).detail;
+  assert.deepEqual(
+    [under('cfq', 'blkio.weight'), under('bfq', 'blkio.bfq.weight'), under('bfq')],
+    ['sda: blkio.weight, under cfq', 'sda: blkio.bfq.weight, under bfq', 'sda: the idle class, under bfq'],
+  );
+  assert.deepEqual(priorityOf(sda, undefined), {
     status: 'ok',
     detail: 'sda: the idle class, under mq-deadline',
   });
-  assert.match(describePriority(nvme, []).fix, /^set disk.ioCost: \[nvme0n1\], or write bfq/);
-  assert.match(describePriority(nvme, undefined).fix, /^write bfq.* \/sys\/block\/nvme0n1\/queue\/scheduler$/);
-  assert.equal(describePriority(nvme, ['259:1']).detail, 'nvme0n1: io.weight, under io.cost');
+  assert.match(priorityOf(nvme, []).fix, /^set disk.ioCost: \[nvme0n1\], or write mq-deadline/);
+  assert.match(priorityOf(nvme, undefined).fix, /^write mq-deadline.* \/sys\/block\/nvme0n1\/queue\/scheduler$/);
+  assert.equal(priorityOf(nvme, ['259:1']).detail, 'nvme0n1: io.weight, under io.cost');
 });

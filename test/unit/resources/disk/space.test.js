@@ -14,16 +14,12 @@ function fill(
   let containers = writers.map(([id, rate, path = '/k']) => ({
     id,
     isMaster: id === 'master',
-    bytesPerSecond: rate * MIB,
-    paths: rate ? [path] : [],
+    bytesPerSecond: { [path]: rate * MIB },
   }));
   const seen = { killed: [], preempted: [], withheld: new Set(), closedAt: null, room };
   let [state, asked] = [INITIAL_SPACE_STATE, null];
   for (let atMs = 1; atMs < forMs; atMs += STEP_MS) {
-    const rate = containers.reduce(
-      (sum, { bytesPerSecond, paths }) => sum + (paths[0] === '/k' ? bytesPerSecond : 0),
-      podRate,
-    );
+    const rate = containers.reduce((sum, { bytesPerSecond }) => sum + (bytesPerSecond['/k'] ?? 0), podRate);
     seen.room -= (rate * STEP_MS) / 1e3;
     const gauges = [{ ...GAUGE, available: GAUGE.threshold + seen.room, ...gauge }];
     const plan = planSpace(
@@ -84,6 +80,7 @@ for (const [name, writers, options] of [
   ['a job that stops short of the margin', [['writer', 100]], { room: 12 * GIB, forMs: 50_000 }],
   ['a pod that fills it', [['writer', 10]], { podRate: 300 * MIB }],
   ['a pod that fills it, while YARN writes to another disk', [['writer', 900, '/data']], { podRate: 300 * MIB }],
+  ['inodes, whoever takes them', [['writer', 10]], { podRate: 300 * MIB, gauge: { unit: 'inodes' } }],
   ['a file system that was full already, and a job that writes little', [['writer', 1]], { room: -GIB }],
 ]) {
   test(`nothing is evicted for ${name}, but the node is closed`, () => {
@@ -94,6 +91,10 @@ for (const [name, writers, options] of [
 
 test('a file system that YARN does not use never closes the node', () => {
   assert.equal(fill([['writer', 900, '/data']], { podRate: 300 * MIB, gauge: { isShared: false } }).closedAt, null);
+});
+
+test('a full file system that holds only YARN’s logs does not close the node', () => {
+  assert.equal(fill([['logger', 0.1]], { room: GIB, gauge: { isShared: false } }).closedAt, null);
 });
 
 test('the node opens again where a burst has left room', () => {

@@ -21,7 +21,7 @@ function settle(writers, limit, quotas = new Map()) {
       const cores = Math.min(wanted, quotas.get(id)?.cores ?? wanted);
       return { id, bytesPerSecond: perCore * cores, leastCores: 0.02 };
     });
-    quotas = updateQuotas(quotas, rates, { limit, nodeCores: 64, spanMs: 400 });
+    quotas = updateQuotas(quotas, rates, { limit, spanMs: 400 });
   }
   return { quotas, rates: rates.map(({ bytesPerSecond }) => Math.round(bytesPerSecond)) };
 }
