@@ -16,8 +16,6 @@ export const withDaemon = (title, settings) => ({
   async start(more) {
     const daemon = await startDaemon({ ...more, ...settings });
     return async () => {
-      if (process.env.COTENANT_BENCH_LOG)
-        console.log(daemon.logs.map(({ time, msg }) => `${time.slice(14, 22)} ${msg}`).join('\n'));
       await daemon.stop();
       clearState();
     };
@@ -65,13 +63,12 @@ export function judgeRuns(judge, title, runs, targets) {
 /** Runs each contender in turn, `rounds` times, and gives the row of the table. */
 export async function rowOf({ title, targets }, contenders, rounds, judge, runOnce) {
   const runs = contenders.map(() => []);
-  const chosen = contenders.filter((one) => !process.env.COTENANT_BENCH_LOG || one.isOurs);
   for (let round = 0; round < rounds; round++) {
-    for (const contender of chosen) runs[contenders.indexOf(contender)].push(await runOnce(contender));
+    for (const [at, contender] of contenders.entries()) runs[at].push(await runOnce(contender));
   }
   for (const [at, { isOurs, title: name }] of contenders.entries())
     if (isOurs) judgeRuns(judge, `${title}, ${name}`, runs[at], targets);
-  const row = [title, ...runs.map((some) => (some.length > 0 ? cellOf(some) : ''))];
+  const row = [title, ...runs.map(cellOf)];
   console.log(row.join(' | '));
   return row;
 }

@@ -84,7 +84,7 @@ export async function diskHadoop(judge, { rounds = 1 }) {
     { title: 'HDFS reads', run: usingHdfs('read') },
     { title: 'HDFS writes', run: usingHdfs('write') },
     { title: 'Spark’s shuffle and spills', run: sorting },
-  ].filter(({ title }) => title.includes(process.env.COTENANT_BENCH_LOG ?? ''));
+  ];
   const rows = [];
   let contenders;
   for (const { title, run } of cases) {

@@ -99,7 +99,7 @@ export async function diskLoads(judge, { rounds = 2 }) {
       aloneMs: 8000,
       targets: { pod: 0.75 },
     },
-  ].filter(({ title }) => title.includes(process.env.COTENANT_BENCH_LOG ?? ''));
+  ];
   const contenders = contendersFor(diskOf(folder), bulkBytesPerSecond);
   const rows = [];
   for (const one of cases)
