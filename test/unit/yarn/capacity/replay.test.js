@@ -72,12 +72,10 @@ test('a capacity step that is mangled loses only itself', () => {
   );
 });
 
-test('a trace of format 1 is reproduced, although its checkpoints are of no use and it lacks the newer decisions', () => {
+test('a trace of format 1 is reproduced but for a disk’s cap, although its checkpoints are of no use', () => {
   assert.deepEqual([OLD.header.version, OLD.header.stateVersion < STATE_VERSION], [1, true]);
-  const { steps, differences, skippedSteps } = replay(OLD);
-  // The search for a disk's cap is not that release's.
-  assert.deepEqual(
-    [steps, skippedSteps, [...new Set(differences.map(({ stream }) => stream))]],
-    [207, 0, ['disk vda']],
-  );
+  // The search for a disk's cap is not that release's, so one stretch of caps differs, and nothing else may.
+  const cap = { stream: 'disk vda', decision: 'capBytesPerSecond', recorded: 82_656_995, replayed: 87_586_043 };
+  const differences = [{ ...cap, fromMs: 1088314.754698, toMs: 1090283.416461, steps: 12 }];
+  assert.deepEqual(replay(OLD), { steps: 207, differingSteps: 12, differences, skippedSteps: 0 });
 });
