@@ -18,6 +18,7 @@ import {
   lossOf,
   NO_WINDOW,
   rateOf,
+  SHORT_WINDOW_MS,
   type Window,
   waitingOf,
   yarnShareOf,
@@ -128,9 +129,11 @@ export function search(
     // A short burst loses its first sample to YARN, and what YARN moves during it hardly counts.
     const bytesPerSecond = atMs - episode.sinceMs < SHORT_BURST_MS ? Math.min(cap, LOSS.tolerated * fullLoad) : cap;
     const known = new Map(before.known);
-    for (const [pod, { baseline }] of protectedPods) {
+    for (const [pod, { baseline, activeAtMs }] of protectedPods) {
       // A pod that may be harmed for a while gets that while each time.
-      const mayResume = isBurst && !toleranceOf(settings.controlLimits, pod)?.forMs;
+      const isPatient = Boolean(toleranceOf(settings.controlLimits, pod)?.forMs);
+      // One that looked idle as soon as the cap stood has changed its pace, and only a trial can give its new baseline.
+      const mayResume = isBurst && !isPatient && activeAtMs - episode.sinceMs >= SHORT_WINDOW_MS;
       known.set(pod, {
         baseline,
         learnedAtMs: atMs,
