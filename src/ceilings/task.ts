@@ -4,7 +4,7 @@ import type { Task, TaskNode } from '../model/interfaces/task.js';
 import type { Topology } from '../model/topology.js';
 import type { Evictors } from './cluster-rules.js';
 import type { LimitsPlanner, PlannedLimits } from './planner.js';
-import { POINT_MS } from './policy/forecast.js';
+import { POINT_MS } from './policy/history.js';
 import type { CeilingsStatus } from './view.js';
 
 // The steps of a schedule's drain, and the end of a hold, are kept to within this.

@@ -1,5 +1,6 @@
 // Generated histories of what pods use, at one point in 5 s, and how well they are foretold.
-import { forecastFrom, HISTORY_POINTS, HORIZON } from '../../dist/ceilings/policy/forecast.js';
+import { addPoint, forecastOf, seriesOf } from '../../dist/ceilings/policy/forecast.js';
+import { HORIZON } from '../../dist/ceilings/policy/history.js';
 import { randomFrom } from './simulation.js';
 
 const mean = (values) => values.reduce((sum, value) => sum + value, 0) / values.length;
@@ -23,13 +24,39 @@ export const USE_TRACES = {
   },
 };
 
+/** A job of 30 cores on a timer, over `base`. As in the daemon, a point is the mean of its 5 s. */
+export const timedJob =
+  (periodSeconds, base = (random) => () => 10 + 2 * random()) =>
+  (random) => {
+    const busySeconds = periodSeconds * (0.1 + 0.4 * random());
+    const offsetSeconds = periodSeconds * random();
+    const busyUntil = (s) => Math.floor(s / periodSeconds) * busySeconds + Math.min(s % periodSeconds, busySeconds);
+    const baseAt = base(random);
+    return (s) => baseAt(s) + (30 * (busyUntil(s + offsetSeconds + 5) - busyUntil(s + offsetSeconds))) / 5;
+  };
+
+/** The same job of 45 s, begun at random: any two runs look like a period. */
+export const untimedJob = (random) => {
+  let endSeconds = 0;
+  return (s) => {
+    if (s >= endSeconds && random() < 0.02) endSeconds = s + 45;
+    return 10 + (s < endSeconds ? 30 : 0) + 2 * random();
+  };
+};
+
+/** `load` is as in `USE_TRACES`. */
+export function generate(load, seed, points) {
+  const at = load(randomFrom(seed));
+  return Array.from({ length: points }, (_, index) => at(5 * index));
+}
+
 /** Mean absolute errors. Each forecast sees only what came before it. */
-export function forecastErrors(name, seed, points) {
-  const at = USE_TRACES[name](randomFrom(seed));
-  const trace = Array.from({ length: points }, (_, index) => at(5 * index));
-  const errors = trace.slice(1, 1 - HORIZON).map((_, index) => {
-    const [past, truth] = [trace.slice(0, index + 1), mean(trace.slice(index + 1, index + 1 + HORIZON))];
-    return [forecastFrom(past.slice(-HISTORY_POINTS)).value, past.at(-1)].map((guess) => Math.abs(guess - truth));
+export function forecastErrors(trace) {
+  let series = seriesOf([]);
+  const errors = trace.slice(0, -HORIZON).map((point, index) => {
+    series = addPoint(series, point);
+    const truth = mean(trace.slice(index + 1, index + 1 + HORIZON));
+    return [forecastOf(series).value, point].map((guess) => Math.abs(guess - truth));
   });
   return { forecast: mean(errors.map(([error]) => error)), sameAsNow: mean(errors.map(([, error]) => error)) };
 }
