@@ -4,9 +4,8 @@ import { clearState } from '../../rigs/daemon.js';
 import { MAY_SHRINK, startYarn } from '../../rigs/hadoop.js';
 import { batch, KubeScene, PODS } from '../../rigs/kube-scene.js';
 import { spin } from '../../rigs/loads.js';
-import { forecastErrors, USE_TRACES } from '../../rigs/use-traces.js';
 import { until } from '../../rigs/wait.js';
-import { mean, nowMs, percentile } from '../statistics.js';
+import { nowMs, percentile } from '../statistics.js';
 import { ms } from '../text.js';
 
 const TRIALS = 20;
@@ -42,13 +41,4 @@ export async function binding(judge) {
     ...names.map((name, index) => [name, TRIALS, ms(percentile(column(index), 0.5)), ms(Math.max(...column(index)))]),
   ];
   return { table };
-}
-
-export function forecast() {
-  const rows = Object.keys(USE_TRACES).map((name) => {
-    const runs = [2, 3, 4, 5, 6].map((seed) => forecastErrors(name, seed, 1440));
-    const [ours, plain] = ['forecast', 'sameAsNow'].map((key) => mean(runs.map((run) => run[key])));
-    return [name, ours.toFixed(2), plain.toFixed(2), (ours / plain).toFixed(2)];
-  });
-  return { table: [['Generated use, mean error in cores', 'Forecast', 'Same as now', 'Ratio'], ...rows] };
 }
