@@ -1,9 +1,9 @@
 // Starts the loads of load.c in cgroups.
 import { execFileSync, spawn } from 'node:child_process';
 import { once } from 'node:events';
-import { mkdtempSync } from 'node:fs';
+import { mkdtempSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
-import { join } from 'node:path';
+import { dirname, join } from 'node:path';
 import { createInterface } from 'node:readline';
 import { text } from 'node:stream/consumers';
 import { fileURLToPath } from 'node:url';
@@ -17,6 +17,7 @@ export function compile(source) {
 
 export const LOAD = compile('load.c');
 let service;
+let arrivalFiles = 0;
 
 export function startIn(cgroup, argv) {
   const [command, ...args] = [...cgroup.enter, ...argv.map(String)];
@@ -38,11 +39,26 @@ export function serve(cgroup, { onMs, everyMs, threads = 1 }) {
   return startIn(cgroup, [LOAD, 'duty', threads, onMs * 1e3, everyMs * 1e3]);
 }
 
-/** Requests of 1 ms each, in an open loop. Resolves with their response times. */
-export async function serveRequests(cgroup, { perSecond, seconds, swing = 0 }) {
+/** In a file, since a trace is too long for a command line. */
+function writeArrivals(arrivalsMs) {
+  if (arrivalsMs.length === 0) throw new Error('arrivalsMs is empty');
+  const bad = arrivalsMs.findIndex((atMs, index) => !(Number.isFinite(atMs) && atMs >= (arrivalsMs[index - 1] ?? 0)));
+  if (bad >= 0) throw new Error(`arrivalsMs must ascend from 0 or more, but number ${bad + 1} is ${arrivalsMs[bad]}`);
+  const file = join(dirname(service), `arrivals-${arrivalFiles++}`);
+  writeFileSync(file, arrivalsMs.join('\n'));
+  return file;
+}
+
+/**
+ * Requests of 1 ms each, in an open loop: at `arrivalsMs` from the start if that is given, and else at random.
+ * Resolves with their response times.
+ */
+export async function serveRequests(cgroup, { perSecond, seconds, swing = 0, arrivalsMs }) {
   service ??= compile('service-load.c');
-  const { stdout } = startIn(cgroup, [service, perSecond, seconds, swing]);
+  const file = arrivalsMs && writeArrivals(arrivalsMs);
+  const { stdout } = startIn(cgroup, [service, ...(file ? [file] : [perSecond, seconds, swing])]);
   const [meanMs, p50Ms, p99Ms] = (await text(stdout)).split(' ').map(Number);
+  if (file) rmSync(file);
   return { meanMs, p50Ms, p99Ms };
 }
 
