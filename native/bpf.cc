@@ -77,7 +77,11 @@ class BpfObject : public Napi::ObjectWrap<BpfObject> {
   Napi::Value Lookup(const CallbackInfo& info) {
     bpf_map* map = MapArg(info);
     const void* key = BytesArg(info, 1, bpf_map__key_size(map));
-    Napi::ArrayBuffer value = Napi::ArrayBuffer::New(info.Env(), bpf_map__value_size(map));
+    size_t size = bpf_map__value_size(map);
+    // The kernel gives each possible CPU's value, padded to eight bytes.
+    if (bpf_map__type(map) == BPF_MAP_TYPE_PERCPU_ARRAY)
+      size = (size + 7) / 8 * 8 * Checked(info.Env(), "libbpf_num_possible_cpus", libbpf_num_possible_cpus());
+    Napi::ArrayBuffer value = Napi::ArrayBuffer::New(info.Env(), size);
     Checked(info.Env(), "bpf_map_lookup_elem", bpf_map_lookup_elem(bpf_map__fd(map), key, value.Data()));
     return value;
   }

@@ -1,9 +1,12 @@
 // The system calls that Node lacks. src/kernel/addon.ts declares this surface.
 #include <fcntl.h>
+#include <link.h>
+#include <malloc.h>
 #include <sched.h>
 #include <sys/epoll.h>
 #include <sys/eventfd.h>
 #include <sys/file.h>
+#include <sys/mman.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
@@ -157,6 +160,26 @@ void RemoveDirectoryAt(const CallbackInfo& info) {
 
 Value PageSize(const CallbackInfo& info) { return Number::New(info.Env(), sysconf(_SC_PAGESIZE)); }
 
+// The first object is the program. A segment that is only readable has no page of its own, so nothing can be lost.
+int UnmapReadOnly(dl_phdr_info* program, size_t, void*) {
+  uintptr_t page = sysconf(_SC_PAGESIZE);
+  for (int index = 0; index < program->dlpi_phnum; index++) {
+    const ElfW(Phdr)& segment = program->dlpi_phdr[index];
+    uintptr_t start = program->dlpi_addr + segment.p_vaddr;
+    uintptr_t from = (start + page - 1) / page * page, to = (start + segment.p_filesz) / page * page;
+    if (segment.p_type == PT_LOAD && segment.p_flags == PF_R && to > from)
+      madvise(reinterpret_cast<void*>(from), to - from, MADV_DONTNEED);
+  }
+  return 1;
+}
+
+void ReleaseUnusedPages(const CallbackInfo&) {
+  dl_iterate_phdr(UnmapReadOnly, nullptr);
+#ifdef __GLIBC__
+  malloc_trim(0);
+#endif
+}
+
 void SendDatagram(const CallbackInfo& info) {
   std::string path = StringArg(info, 0, true), text = StringArg(info, 1);
   sockaddr_un address{};
@@ -191,6 +214,7 @@ Napi::Object Init(Napi::Env env, Napi::Object exports) {
   exports.Set("openDirectoryAt", Napi::Function::New(env, OpenDirectoryAt));
   exports.Set("removeDirectoryAt", Napi::Function::New(env, RemoveDirectoryAt));
   exports.Set("pageSize", Napi::Function::New(env, PageSize));
+  exports.Set("releaseUnusedPages", Napi::Function::New(env, ReleaseUnusedPages));
   exports.Set("sendDatagram", Napi::Function::New(env, SendDatagram));
   exports.Set("startWrite", Napi::Function::New(env, StartWrite));
   exports.Set("startMemoryRelease", Napi::Function::New(env, StartMemoryRelease));

@@ -14,6 +14,8 @@ struct descent {
   __u32 pid_namespace;
   // Whether the descendants' CPU time is YARN's, wherever they run.
   __u32 is_counted;
+  // It counts the processes that the NodeManager starts, and its own exit.
+  __u32 launches;
 };
 
 struct {
@@ -67,6 +69,7 @@ int on_fork(__u64 *args) {
   __u32 *above = bpf_map_lookup_elem(&launchers, &parent_pid);
   if (above) {
     __u32 launcher = *above == NODE_MANAGER ? child_pid : *above;
+    if (*above == NODE_MANAGER) __sync_fetch_and_add(&settings->launches, 1);
     bpf_map_update_elem(&launchers, &child_pid, &launcher, BPF_ANY);
   } else if (bpf_map_lookup_elem(&launchers, &child_pid)) {
     // User space entered a process that had just ended, and this one has its pid.
@@ -81,6 +84,8 @@ int on_exit(__u64 *args) {
   struct descent *settings = descent_settings();
   if (!settings || BPF_CORE_READ(task, signal, live.counter) > 0) return 0;
   __u32 pid = process_of(task, settings);
+  __u32 *launcher = bpf_map_lookup_elem(&launchers, &pid);
+  if (launcher && *launcher == NODE_MANAGER) __sync_fetch_and_add(&settings->launches, 1);
   bpf_map_delete_elem(&launchers, &pid);
   return 0;
 }

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: Apache-2.0 OR GPL-2.0-only
 // Measures how long each pod waits on a run queue while YARN holds a CPU that the pod could use.
-// src/kernel/runqueue-probe.ts maps `cpus` and `pods` into memory and mirrors their layout.
+// src/kernel/runqueue-probe.ts mirrors the records. A usual wake-up or switch writes to no line that all CPUs share.
 #include <linux/bpf.h>
 #include <linux/types.h>
 
@@ -9,71 +9,66 @@
 
 #include "kernel_types.h"
 
+#include "cpus.h"
 #include "descent.h"
 
-#define SLOT_NONE 0
-#define SLOT_YARN 1
 #define SLOTS 4096
-#define MAX_CPUS 1024
 #define MAX_DEPTH 12
 #define RECALLED 8192
 #define WAITS 32768
 #define TASK_DEAD 0x80
 
-// User space is woken once a pod has lost this much within one window.
-#define WAKE_LOSS_NS 2000000
-#define WAKE_WINDOW_NS 20000000
+// A CPU keeps a pod's loss to itself until it is this much. Each wake-up beside the idle class loses a few microseconds.
+#define NOTABLE_NS 250000
 // A container that ran out of its own quota would gain nothing from more CPU.
 #define MUTE_NS 200000000
+// The times in `pod_on_cpu` are in units of 256 ns.
+#define UNIT_SHIFT 8
 
 // Reading the clock costs as much as a hook's work, so few events are timed. A prime keeps in step with no pattern.
 #define TIMED_EVERY 61
+// A hook that took longer was held up by an interrupt or the hypervisor.
+#define LONGEST_HOOK_NS 50000
 
-struct cpu {
-  __u64 since_ns;
-  __u32 slot;
-  __u32 pid;
-  __u64 yarn_ns;
-  // How far this CPU's YARN time has been blamed, and for whom: a pod's threads must not count it once each.
-  __u64 blamed_ns;
-  __u32 blamed_slot;
-  __u64 events;
-  __u64 timed_ns;
-} __attribute__((aligned(64)));
-
+// Written only for a notable loss, a wait for the pod's own quota, or a wait behind another task beside YARN.
 struct pod {
-  __u64 run_ns;
   __u64 behind_yarn_ns;
   __u64 throttled_at_ns;
-  __s32 queued;
-  __s32 throttled;
-  __u32 allowed_cpus;
   __u64 window_start_ns;
   __u64 window_loss_ns;
   // When the loss began that last woke user space.
   __u64 woke_for_ns;
+  __s32 throttled;
+  __u32 allowed_cpus;
+  // Where the search for a CPU of YARN's goes on.
+  __u32 next_cpu;
+  // User space sets it for a wide pod, to which the usual loss is nothing.
+  __u32 more_wake_loss_ns;
 } __attribute__((aligned(64)));
+
+// User space adds these up, for the few pods that it looks at. So that it needs no earlier reading, they go by samples.
+struct pod_on_cpu {
+  __u32 sample;
+  __u32 run;
+  __u32 last_run;
+  __u16 loss;
+  // A wait may begin on one CPU and end on another, so only the sum means anything.
+  __u16 queued;
+};
 
 // Its slot is SLOT_NONE while the thread is not waiting.
 struct wait {
   __u64 yarn_ns;
-  __u32 cpu;
+  // The CPU whose YARN time counts, and the one where the thread is queued.
+  __u16 cpu;
+  __u16 queue_cpu;
   __u16 slot;
   __u16 throttled;
 };
 
-#define MAP(name, kind, flags, entries, key_type, value_type) \
-  struct {                                                    \
-    __uint(type, kind);                                       \
-    __uint(map_flags, flags);                                 \
-    __uint(max_entries, entries);                             \
-    __type(key, key_type);                                    \
-    __type(value, value_type);                                \
-  } name SEC(".maps")
-
 // Keyed by the cpu controller's cgroup id, so it works on v1 as on v2.
 MAP(slots, BPF_MAP_TYPE_HASH, 0, SLOTS, __u64, __u32);
-MAP(cpus, BPF_MAP_TYPE_ARRAY, BPF_F_MMAPABLE, MAX_CPUS, __u32, struct cpu);
+MAP(pods_on_cpus, BPF_MAP_TYPE_PERCPU_ARRAY, 0, SLOTS, __u32, struct pod_on_cpu);
 MAP(pods, BPF_MAP_TYPE_ARRAY, BPF_F_MMAPABLE, SLOTS, __u32, struct pod);
 // A cgroup's id and its slot in one word, which spares a walk to the pod. User space clears it when `slots` changes.
 MAP(recalled, BPF_MAP_TYPE_ARRAY, BPF_F_MMAPABLE, RECALLED, __u32, __u64);
@@ -85,8 +80,6 @@ struct {
   __uint(max_entries, 65536);
 } wakeups SEC(".maps");
 
-// Some CPU that is running YARN, if any is.
-static __u32 yarn_cpu;
 // Making and removing an entry cost more than all the rest, so up to half of them stay until their threads end.
 static __s32 wait_entries;
 
@@ -114,22 +107,13 @@ static __always_inline __u32 slot_of(struct task_struct *task) {
   return slot;
 }
 
-static __always_inline __u64 yarn_clock(struct cpu *cpu, __u64 now) {
-  __u64 total = cpu->yarn_ns, since = cpu->since_ns;
-  return cpu->slot == SLOT_YARN && now > since ? total + now - since : total;
-}
-
 // Zero while it can run.
 static __always_inline long state_of(struct task_struct *task) {
   if (bpf_core_field_exists(task->__state)) return task->__state;
   return BPF_CORE_READ((struct task_struct___before_5_14 *)task, state);
 }
 
-static __always_inline int may_run_on(struct task_struct *task, __u32 cpu) {
-  __u64 word = 0;
-  bpf_probe_read_kernel(&word, sizeof(word), (const __u64 *)BPF_CORE_READ(task, cpus_ptr) + cpu / 64);
-  return (word >> (cpu % 64)) & 1;
-}
+static __always_inline __u64 allowed_of(struct task_struct *task) { return (__u64)BPF_CORE_READ(task, cpus_ptr); }
 
 static __always_inline void mute(struct pod *pod, struct task_struct *task, __u64 now) {
   __u64 id = id_of(task->sched_task_group);
@@ -145,57 +129,81 @@ static __always_inline int is_muted(struct pod *pod, struct task_struct *task, _
   return at && now <= *at + MUTE_NS;
 }
 
+// The balancer will stack a pod's threads on one CPU while YARN keeps others to itself. Each such thread is set against
+// another of those, so that blame adds up to the lesser of the two counts. While a CPU lies idle, YARN is not the cause.
+static __always_inline int cpu_to_blame(struct pod *pod, struct task_struct *task, __u64 now) {
+  __u64 allowed = allowed_of(task);
+  if (find_cpu(IS_IDLE, allowed, 0, now) != NO_CPU) return NO_CPU;
+  int index = find_cpu(RUNS_YARN, allowed, pod->next_cpu, now);
+  if (index != NO_CPU) pod->next_cpu = index + 1;
+  return index;
+}
+
 static __always_inline void begin_wait(struct task_struct *task, __u32 slot, __u32 index, __u64 now) {
   struct pod *pod = bpf_map_lookup_elem(&pods, &slot);
-  struct cpu *cpu = bpf_map_lookup_elem(&cpus, &index);
+  struct pod_on_cpu *here = bpf_map_lookup_elem(&pods_on_cpus, &slot);
+  struct cpu *cpu = cpu_at(index);
   __u32 pid = task->pid;
   // A task can be woken before it has left the CPU.
-  if (!pod || !cpu || cpu->pid == pid) return;
+  if (!pod || !here || !cpu || cpu->pid == pid) return;
 
-  struct wait wait = {.cpu = index, .slot = slot, .throttled = task->se.cfs_rq->throttle_count > 0};
-  if (cpu->pid && cpu->slot != SLOT_YARN) {
-    // The balancer will stack a pod's threads on one CPU while YARN keeps another to itself.
-    __u32 other_index = yarn_cpu;
-    struct cpu *other = bpf_map_lookup_elem(&cpus, &other_index);
-    if (other && other->slot == SLOT_YARN && may_run_on(task, other_index)) {
-      wait.cpu = other_index;
-      cpu = other;
-    }
-  }
-  wait.yarn_ns = yarn_clock(cpu, now);
+  struct wait wait = {.cpu = index, .queue_cpu = index, .slot = slot, .throttled = task->se.cfs_rq->throttle_count > 0};
+  int other_index = cpu->pid && cpu->slot != SLOT_YARN && !wait.throttled ? cpu_to_blame(pod, task, now) : NO_CPU;
+  struct cpu *other = other_index == NO_CPU ? 0 : cpu_at(other_index);
+  if (other) wait.cpu = other_index;
+  wait.yarn_ns = yarn_clock(other ? other : cpu, now);
   struct wait *kept = bpf_map_lookup_elem(&waits, &pid);
   if (kept ? kept->slot != SLOT_NONE : bpf_map_update_elem(&waits, &pid, &wait, BPF_NOEXIST) != 0) return;
   if (kept) *kept = wait;
   else __sync_fetch_and_add(&wait_entries, 1);
-  pod->allowed_cpus = task->nr_cpus_allowed;
   if (wait.throttled) {
     __sync_fetch_and_add(&pod->throttled, 1);
     mute(pod, task, now);
   } else {
-    __sync_fetch_and_add(&pod->queued, 1);
+    here->queued++;
+    cpu->waiters[slot % WAITERS] = slot;
   }
 }
 
-static __always_inline void blame(struct pod *pod, struct wait *wait, __u64 now) {
-  __u32 index = wait->cpu, slot = wait->slot;
-  struct cpu *cpu = bpf_map_lookup_elem(&cpus, &index);
-  if (!cpu) return;
-  __u64 from = wait->yarn_ns, to = yarn_clock(cpu, now);
-  if (cpu->blamed_slot == slot && cpu->blamed_ns > from) from = cpu->blamed_ns;
-  if (to <= from) return;
-  cpu->blamed_slot = slot;
-  cpu->blamed_ns = to;
-  __sync_fetch_and_add(&pod->behind_yarn_ns, to - from);
-
-  if (now > pod->window_start_ns + WAKE_WINDOW_NS) {
+static __always_inline void report(struct pod *pod, __u32 slot, __u64 loss, __u64 now) {
+  struct settings *given = probe_settings();
+  if (!given) return;
+  __sync_fetch_and_add(&pod->behind_yarn_ns, loss);
+  if (now > pod->window_start_ns + given->wake_window_ns) {
     pod->window_start_ns = now;
     pod->window_loss_ns = 0;
   }
-  __u64 before = pod->window_loss_ns;
-  pod->window_loss_ns = before + to - from;
-  if (before >= WAKE_LOSS_NS || before + to - from < WAKE_LOSS_NS) return;
-  pod->woke_for_ns = before ? pod->window_start_ns - before : now - (to - from);
+  __u64 before = pod->window_loss_ns, enough = (__u64)given->wake_loss_ns + pod->more_wake_loss_ns;
+  pod->window_loss_ns = before + loss;
+  if (before >= enough || before + loss < enough) return;
+  pod->woke_for_ns = before ? pod->window_start_ns - before : now - loss;
   bpf_ringbuf_output(&wakeups, &slot, sizeof(slot), 0);
+}
+
+// For how long a CPU that the task may use has been idle.
+static __always_inline __u64 idle_beside(struct task_struct *task, __u64 now) {
+  int index = find_cpu(IS_IDLE, allowed_of(task), 0, now);
+  struct cpu *idle = index == NO_CPU ? 0 : cpu_at(index);
+  __u64 since = idle && idle->state == IS_IDLE ? idle->since_ns : now;
+  return now > since ? now - since : 0;
+}
+
+static __always_inline void blame(struct pod *pod, struct pod_on_cpu *here, struct task_struct *task, struct wait *wait, __u64 now) {
+  struct cpu *cpu = cpu_at(wait->cpu);
+  if (!cpu) return;
+  __u64 from = wait->yarn_ns, to = yarn_clock(cpu, now);
+  if (cpu->blamed_slot == wait->slot && cpu->blamed_ns > from) from = cpu->blamed_ns;
+  if (to <= from) return;
+  cpu->blamed_slot = wait->slot;
+  cpu->blamed_ns = to;
+  if (to - from >= NOTABLE_NS) from += idle_beside(task, now);
+  if (to <= from) return;
+
+  __u64 loss = to - from + ((__u64)here->loss << UNIT_SHIFT);
+  here->loss = loss < NOTABLE_NS ? loss >> UNIT_SHIFT : 0;
+  if (loss < NOTABLE_NS) return;
+  pod->allowed_cpus = task->nr_cpus_allowed;
+  report(pod, wait->slot, loss, now);
 }
 
 static __always_inline void forget(__u32 pid) {
@@ -212,41 +220,63 @@ static __always_inline void end_wait(struct task_struct *task, __u64 now, int is
   if (wait_entries > WAITS / 2) forget(pid);
   __u32 slot = wait.slot;
   struct pod *pod = bpf_map_lookup_elem(&pods, &slot);
-  if (!pod) return;
+  struct pod_on_cpu *here = bpf_map_lookup_elem(&pods_on_cpus, &slot);
+  struct cpu *queue = cpu_at(wait.queue_cpu);
+  if (!pod || !here || !queue) return;
   if (wait.throttled) {
     __sync_fetch_and_add(&pod->throttled, -1);
     mute(pod, task, now);
     return;
   }
-  __sync_fetch_and_add(&pod->queued, -1);
-  if (is_timely && !is_muted(pod, task, now)) blame(pod, &wait, now);
+  here->queued--;
+  if (queue->waiters[slot % WAITERS] == slot) queue->waiters[slot % WAITERS] = SLOT_NONE;
+  if (is_timely && !is_muted(pod, task, now)) blame(pod, here, task, &wait, now);
+}
+
+// User space has counted the part of the turn that came before this sample.
+static __always_inline void count_run(__u32 slot, __u64 since, __u64 now) {
+  struct pod_on_cpu *here = bpf_map_lookup_elem(&pods_on_cpus, &slot);
+  struct settings *given = probe_settings();
+  if (!here || !given) return;
+  __u32 sample = given->sample;
+  if (here->sample != sample) {
+    here->last_run = here->sample == sample - 1 ? here->run : 0;
+    here->run = 0;
+    here->sample = sample;
+  }
+  __u64 start = given->sample_start_ns > since ? given->sample_start_ns : since;
+  if (now > start) here->run += (now - start + (1 << UNIT_SHIFT) / 2) >> UNIT_SHIFT;
+}
+
+// The two threads of a core share their cache, so this read is cheap.
+static __always_inline void count_sibling(struct cpu *cpu, __u32 index, __u64 now) {
+  struct cpu *sibling = cpu->sibling == index || cpu->slot == SLOT_NONE ? 0 : cpu_at(cpu->sibling);
+  if (!sibling || sibling->slot == SLOT_NONE || (sibling->slot == SLOT_YARN) == (cpu->slot == SLOT_YARN)) return;
+  __u64 since = sibling->since_ns > cpu->since_ns ? sibling->since_ns : cpu->since_ns;
+  if (now > since) cpu->sibling_ns += now - since;
 }
 
 static __always_inline void switched(__u64 *args, struct cpu *cpu, __u32 index) {
   int preempted = args[0] & 1;
   struct task_struct *prev = (struct task_struct *)args[1], *next = (struct task_struct *)args[2];
-  __u64 now = bpf_ktime_get_ns(), ran = now - cpu->since_ns;
+  __u64 now = bpf_ktime_get_ns(), since = cpu->since_ns;
   __u32 prev_slot = cpu->slot, next_slot = next->pid ? slot_of(next) : SLOT_NONE;
   if (next->pid && next_slot == SLOT_NONE && is_counted_descendant(next)) next_slot = SLOT_YARN;
   // The hook does not run for every switch. A thread that came in unseen still counts as waiting, and for good if it ends now.
   int came_unseen = cpu->pid != (__u32)prev->pid, is_dead = state_of(prev) == TASK_DEAD;
   if (came_unseen || is_dead) end_wait(prev, now, 0);
-  // In this order a concurrent reader can miss `ran` for a moment, but never counts it twice.
+  count_sibling(cpu, index, now);
+  // In this order a concurrent reader can miss a turn for a moment, but never counts it twice.
   cpu->since_ns = now;
   cpu->slot = next_slot;
   cpu->pid = next->pid;
+  cpu->state = next_slot == SLOT_YARN ? RUNS_YARN : next->pid ? 0 : cpu->idle_state;
   asm volatile("" ::: "memory");
 
-  if (next_slot == SLOT_YARN) {
-    __u32 known_index = yarn_cpu;
-    struct cpu *known = bpf_map_lookup_elem(&cpus, &known_index);
-    if (!known || known->slot != SLOT_YARN) yarn_cpu = index;
-  }
   if (prev_slot == SLOT_YARN) {
-    cpu->yarn_ns += ran;
+    cpu->yarn_ns += now - since;
   } else if (prev_slot != SLOT_NONE) {
-    struct pod *pod = bpf_map_lookup_elem(&pods, &prev_slot);
-    if (pod) __sync_fetch_and_add(&pod->run_ns, ran);
+    count_run(prev_slot, since, now);
     if (!came_unseen && (preempted || state_of(prev) == 0)) begin_wait(prev, prev_slot, index, now);
   }
   if (is_dead) forget(prev->pid);
@@ -260,12 +290,13 @@ static __always_inline void woken(struct task_struct *task) {
 
 static __always_inline int hook(__u64 *args, int is_switch) {
   __u32 index = bpf_get_smp_processor_id();
-  struct cpu *cpu = bpf_map_lookup_elem(&cpus, &index);
+  struct cpu *cpu = cpu_at(index);
   if (!cpu) return 0;
   __u64 start = ++cpu->events % TIMED_EVERY ? 0 : bpf_ktime_get_ns();
   if (is_switch) switched(args, cpu, index);
   else woken((struct task_struct *)args[0]);
-  if (start) cpu->timed_ns += bpf_ktime_get_ns() - start;
+  __u64 took = start ? bpf_ktime_get_ns() - start : 0;
+  cpu->timed_ns += took < LONGEST_HOOK_NS ? took : LONGEST_HOOK_NS;
   return 0;
 }
 

@@ -59,6 +59,10 @@ export class Forecaster {
     this.usage.track(podGroups, offline);
   }
 
+  get nextPointInMs(): number {
+    return Math.max(0, this.takenAtMs + POINT_MS - monotonicMs());
+  }
+
   /** Call often; it takes a point when one is due. */
   tick(): void {
     const atMs = monotonicMs();

@@ -83,6 +83,10 @@ export class LimitsPlanner {
     return this.forecaster.forecasts;
   }
 
+  get nextPointInMs(): number {
+    return this.forecaster.nextPointInMs;
+  }
+
   /** A hold lasts for the time that was asked, so its end moves with a clock that is set. */
   private get held(): Hold | null {
     const jumpMs = bootTimeMs() - this.bootMs;

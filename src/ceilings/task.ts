@@ -4,7 +4,6 @@ import type { Task, TaskNode } from '../model/interfaces/task.js';
 import type { Topology } from '../model/topology.js';
 import type { Evictors } from './cluster-rules.js';
 import type { LimitsPlanner, PlannedLimits } from './planner.js';
-import { POINT_MS } from './policy/history.js';
 import type { CeilingsStatus } from './view.js';
 
 // The steps of a schedule's drain, and the end of a hold, are kept to within this.
@@ -41,7 +40,7 @@ export class CeilingsTask implements Task<CeilingsInputs> {
     this.node.publish({ planned });
     // Without a window or a hold, only the forecast goes by the clock.
     const isTimed = planned.rules.schedules.length > 0 || planned.controlLimits.ceilings.length > 0;
-    return isTimed ? TIMED_MS : POINT_MS / 2;
+    return isTimed ? TIMED_MS : this.planner.nextPointInMs;
   }
 
   close(): void {

@@ -64,13 +64,19 @@ export const isLeaf = (hierarchy: Hierarchy, path: string): boolean =>
   statSync(fileOf(hierarchy, path), { throwIfNoEntry: false })?.nlink === 2;
 
 /** The cgroup and its descendants, parents first. */
-export function subtreeOf(hierarchy: Hierarchy, top: string, levels = SIGHT.levels + 1): string[] {
+export function subtreeOf(
+  hierarchy: Hierarchy,
+  top: string,
+  levels = SIGHT.levels + 1,
+  isSkipped?: (path: string) => boolean,
+): string[] {
   const paths: string[] = [];
   const visit = (path: string, levelsLeft: number, end: number): void => {
     const ownEnd = isContainer(path) ? Math.min(end, paths.length + 1 + SIGHT.directories) : end;
     paths.push(path);
     if (levelsLeft === 0 || isLeaf(hierarchy, path)) return;
-    for (const child of childrenOf(hierarchy, path)) if (paths.length < ownEnd) visit(child, levelsLeft - 1, ownEnd);
+    for (const child of childrenOf(hierarchy, path))
+      if (paths.length < ownEnd && !isSkipped?.(child)) visit(child, levelsLeft - 1, ownEnd);
   };
   visit(top, levels, MOST_DIRS);
   return paths;

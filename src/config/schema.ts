@@ -111,6 +111,7 @@ export const schema = section({
       avoidPinned: v.optional(flag, false),
       kubeletState: v.optional(absolutePath, '/var/lib/kubelet/cpu_manager_state'),
       throttle: v.optional(flag, false),
+      clearCores: v.optional(flag, true),
       bufferCores: v.optional(count('cores', 0, 1024), 1),
       numa: v.optional(flag, false),
     }),

@@ -18,7 +18,7 @@ import type { ConfiguredSizes } from '../model/hadoop.js';
 import { type Finding, fail, type Outcome, ok, warn } from '../model/interfaces/finding.js';
 import { countPods, type Hierarchies, isWithin, lineage, type Topology } from '../model/topology.js';
 import { formatCores } from '../model/units.js';
-import { openSensor } from '../resources/cpu/sensors/sensor-choice.js';
+import { SensorChoice } from '../resources/cpu/sensors/sensor-choice.js';
 import { checkCpuset } from '../resources/cpuset/check.js';
 import { checkDisk, checkPriorities, checkService, checkSpace } from '../resources/disk/check.js';
 import { checkHeadroom, checkMemoryLimit } from '../resources/memory/check.js';
@@ -84,7 +84,7 @@ function checkPrevention({ cpu }: Hierarchies, { yarnPath, podRoots }: Topology,
 
 function checkSensor(hierarchies: Hierarchies, topology: Topology, config: Config): Outcome {
   const epoll = new Epoll();
-  const sensor = openSensor(hierarchies, topology, epoll, config.cpu.sensor);
+  const sensor = new SensorChoice(hierarchies, topology, epoll, config.cpu).sensor;
   sensor.setTopology(topology);
   const { name, passedOver } = sensor.status;
   sensor.close();

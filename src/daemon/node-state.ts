@@ -51,6 +51,7 @@ export function initialState(config: Config, topology: Topology, planned: Planne
     nodeManager: { url: config.yarn.nodeManager, nodeId: null },
     nodeManagerCgroup: { yarnPod: undefined, nodeManagerPath: undefined },
     createdCgroups: 0,
+    containerChanges: 0,
     observed: undefined,
     containers: NO_CONTAINERS,
     containerFacts: undefined,

@@ -4,6 +4,7 @@ import { TopologyWatcher } from '../cgroup/discovery/topology-watcher.js';
 import type { Config } from '../config/schema.js';
 import { cgroupHints, kubeAccess } from '../config/settings.js';
 import { hostLoadTask } from '../host/load.js';
+import { ownMemoryTask } from '../host/own-memory.js';
 import { journalRetryTask } from '../journal/file.js';
 import type { StateStore } from '../journal/state-store.js';
 import { koordletTask } from '../kube/koordinator/gates.js';
@@ -72,6 +73,7 @@ export function addTasks(scheduler: Scheduler<NodeState>, parts: TaskParts): Tas
   scheduler.add((node) => failSafeTask(node, journal));
   scheduler.add(() => journalRetryTask(journal));
   scheduler.add(hostLoadTask);
+  scheduler.add(ownMemoryTask);
   scheduler.add(koordletTask);
   scheduler.add((node) => kubeletTask(node, parts, (warning) => parts.warn('kubelet', warning)));
   return {

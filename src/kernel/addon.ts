@@ -40,6 +40,8 @@ interface SystemAddon {
   openDirectoryAt(dirFd: number, name: Buffer): number;
   removeDirectoryAt(dirFd: number, name: Buffer): void;
   pageSize(): number;
+  /** Gives back what malloc has free, and unmaps Node's read-only data. What is needed of that comes back from the cache. */
+  releaseUnusedPages(): void;
   /** To a Unix socket, without blocking. Node has no such sockets. */
   sendDatagram(address: string, text: string): void;
   startWrite(fd: number, text: string): BackgroundCall;
@@ -54,6 +56,7 @@ export interface BpfObject {
   attach(): void;
   programFd(name: string): number;
   update(map: string, key: ArrayBuffer, value: ArrayBuffer): void;
+  /** From a per-CPU array, the values of all CPUs. */
   lookup(map: string, key: ArrayBuffer): ArrayBuffer;
   remove(map: string, key: ArrayBuffer): void;
   /** The kernel's own memory for an array map. */

@@ -14,15 +14,20 @@ export class Descent {
 
   constructor(private readonly object: BpfObject) {}
 
+  /** It changes whenever the NodeManager starts a process, or ends. */
+  get launches(): number {
+    return new Uint32Array(this.object.lookup('descent', words(0)))[2] ?? 0;
+  }
+
   /** If they are `counted`, the run-queue probe takes the descendants for YARN. */
   follow(nodeManagerPid: number, { isCounted }: { isCounted: boolean }): void {
-    this.object.update('descent', words(0), words(this.pidNamespace, Number(isCounted)));
+    this.object.update('descent', words(0), words(this.pidNamespace, Number(isCounted), this.launches));
     this.enter(nodeManagerPid, NODE_MANAGER);
   }
 
   /** The record is still kept, so that it holds no stale pid when it is next counted. */
   stopCounting(): void {
-    this.object.update('descent', words(0), words(this.pidNamespace, 0));
+    this.object.update('descent', words(0), words(this.pidNamespace, 0, this.launches));
   }
 
   /** For a process that was forked before the record began. Returns false if the record is full. */

@@ -1,17 +1,28 @@
-import { readFileSync } from 'node:fs';
 import { endianness } from 'node:os';
 import { type BpfObject, loadBpf } from './addon.js';
+import { readCores, readIds, readOnlineCpus } from './cpu-layout.js';
 import { Descent } from './descent.js';
 
-// The layout of native/bpf/runqueue.bpf.c, in 32-bit words.
-const RECORD_WORDS = 16;
-const CPU = { sinceNs: 0, slot: 2, yarnNs: 4, events: 10, timedNs: 12 };
-const POD = { runNs: 0, behindYarnNs: 2, throttledAtNs: 4, queued: 6, throttled: 7, allowedCpus: 8, wokeForNs: 14 };
+// The layout of native/bpf/cpus.h and runqueue.bpf.c, in 32-bit words.
+const WORDS = { cpu: 32, pod: 16, podOnCpu: 4 };
+const CPU = { sinceNs: 0, slot: 2, yarnNs: 4, state: 9, events: 10, timedNs: 12, siblingNs: 14 };
+const CPU_LINE_2 = { sibling: 16, idleState: 17, waiters: 18, end: 22 };
+const POD = { behindYarnNs: 0, throttledAtNs: 2, wokeForNs: 8, throttled: 10, allowedCpus: 11, moreWakeLossNs: 13 };
+const POD_ON_CPU = { sample: 0, run: 1, lastRun: 2, queuedHalf: 7 };
+const SETTINGS = { sample: 2, cpuCount: 3, wakeLossNs: 4, wakeWindowNs: 5 };
+const IS_IDLE = 2;
+const UNIT_US = 0.256;
 const TIMED_EVERY = 61;
 const LOW_WORD = endianness() === 'LE' ? 0 : 1;
 
 export const YARN_SLOT = 1;
 export const FIRST_POD_SLOT = 2;
+
+/** The daemon is woken once a pod has lost this much within one window. */
+export interface WakeRule {
+  lossUs: number;
+  windowUs: number;
+}
 
 export interface PodCounters {
   /** Since the last reading. */
@@ -25,6 +36,7 @@ export interface PodCounters {
   /** Threads that are waiting for the pod's own quota, and when one last did. */
   throttled: number;
   throttledAtMs: number;
+  /** Zero until it has lost any time. */
   allowedCpus: number;
 }
 
@@ -40,28 +52,58 @@ function u64(words: Int32Array, index: number): number {
   return ((words[index + 1 - LOW_WORD] ?? 0) >>> 0) * 2 ** 32 + ((words[index + LOW_WORD] ?? 0) >>> 0);
 }
 
-/** One more than the highest id that a CPU can have, hot-plugged ones included. */
-function countCpuIds(): number {
-  return Number(readFileSync('/sys/devices/system/cpu/possible', 'utf8').split(/[,-]/).at(-1)) + 1;
-}
-
-/** The eBPF run-queue probe. Its counters are shared memory, so reading them costs no system call. */
+/** The eBPF run-queue probe. Most of its counters are shared memory, so only a pod that is looked at costs a system call. */
 export class RunQueueProbe {
   private readonly object: BpfObject = loadBpf('runqueue.bpf.o');
-  private readonly cpus = new Int32Array(this.object.share('cpus')).subarray(0, countCpuIds() * RECORD_WORDS);
+  /** One more than the highest id that a CPU can have, hot-plugged ones included. */
+  private readonly cpuCount = (readIds('cpu/possible')?.at(-1) ?? 0) + 1;
+  private readonly cpus = new Int32Array(this.object.share('cpus')).subarray(0, this.cpuCount * WORDS.cpu);
   private readonly pods = new Int32Array(this.object.share('pods'));
   private readonly recalled = new BigUint64Array(this.object.share('recalled'));
-  readonly slotCount = this.pods.length / RECORD_WORDS;
-  /** Readable once a pod has lost a few milliseconds to YARN. */
+  private readonly settings = new Int32Array(this.object.share('settings'));
+  private readonly sampleStartNs = new BigUint64Array(this.settings.buffer, 0, 1);
+  readonly slotCount = this.pods.length / WORDS.pod;
+  /** Readable once a pod has lost enough to YARN. */
   readonly wakeupFd = this.object.openRing('wakeups');
   readonly descent = new Descent(this.object);
+  hasSiblings = false;
 
-  /** The pods' records, and what each was running, as of the last `advance`. */
+  /** The pods' records, and those that were queued, as of the last `advance`. */
   private readonly before = new Int32Array(this.pods.length);
-  private runningBefore = new Map<number, Running>();
+  private queuedBefore = new Set<number>();
+  private online = '';
+
+  constructor({ lossUs, windowUs }: WakeRule) {
+    this.settings[SETTINGS.cpuCount] = this.cpus.length / WORDS.cpu;
+    this.settings[SETTINGS.wakeLossNs] = lossUs * 1e3;
+    this.settings[SETTINGS.wakeWindowNs] = windowUs * 1e3;
+    this.followCpus();
+  }
+
+  /** Call whenever CPUs may have come or gone. */
+  followCpus(): void {
+    const { cpus } = this;
+    const online = readOnlineCpus();
+    if (String(online) === this.online) return;
+    this.online = String(online);
+    const isolated = readIds('cpu/isolated') ?? [];
+    const pairs = readCores().filter((core) => core.cpus.length === 2);
+    this.hasSiblings = pairs.length > 0;
+    for (let cpu = 0, at = 0; at < cpus.length; cpu++, at += WORDS.cpu) {
+      const isUsable = online.includes(cpu) && !isolated.includes(cpu);
+      cpus[at + CPU_LINE_2.idleState] = isUsable ? IS_IDLE : 0;
+      if (!isUsable) cpus[at + CPU.state] = 0;
+      cpus[at + CPU_LINE_2.sibling] = cpu;
+    }
+    for (const [first = 0, second = 0] of pairs.map((core) => core.cpus)) {
+      cpus[first * WORDS.cpu + CPU_LINE_2.sibling] = second;
+      cpus[second * WORDS.cpu + CPU_LINE_2.sibling] = first;
+    }
+  }
 
   assign(cgroupInode: number, slot: number): void {
     this.object.update('slots', keyOf(cgroupInode), Uint32Array.of(slot).buffer);
+    this.allowMoreLoss(slot, 0);
   }
 
   forget(cgroupInode: number): void {
@@ -73,60 +115,84 @@ export class RunQueueProbe {
     this.recalled.fill(0n);
   }
 
+  /** On top of the wake rule's loss. */
+  allowMoreLoss(slot: number, us: number): void {
+    this.pods[slot * WORDS.pod + POD.moreWakeLossNs] = Math.min(2 ** 31 - 1, us * 1e3);
+  }
+
   drainWakeups(): void {
     this.object.drainRing();
   }
 
   get hooks(): { events: number; seconds: number } {
-    let events = 0;
-    let timedNs = 0;
-    for (let at = 0; at < this.cpus.length; at += RECORD_WORDS) {
-      events += u64(this.cpus, at + CPU.events);
-      timedNs += u64(this.cpus, at + CPU.timedNs);
-    }
-    return { events, seconds: (timedNs * TIMED_EVERY) / 1e9 };
+    return { events: this.sumOf(CPU.events), seconds: (this.sumOf(CPU.timedNs) * TIMED_EVERY) / 1e9 };
   }
 
   /** YARN's CPU time since the start, its present turns included. */
   yarnUs(nowMs: number): number {
     const { cpus } = this;
-    let ns = 0;
-    for (let at = 0; at < cpus.length; at += RECORD_WORDS) {
-      ns += u64(cpus, at + CPU.yarnNs);
+    let ns = this.sumOf(CPU.yarnNs);
+    for (let at = 0; at < cpus.length; at += WORDS.cpu) {
       if (cpus[at + CPU.slot] === YARN_SLOT) ns += Math.max(0, nowMs * 1e6 - u64(cpus, at + CPU.sinceNs));
     }
     return ns / 1e3;
   }
 
-  /** Of the slots under `end`, the `wanted` ones and those that have waited. The rest cost two comparisons each. */
-  advance(end: number, wanted: ReadonlySet<number>, nowMs: number): Map<number, PodCounters> {
-    const { before, runningBefore } = this;
-    const running = this.readRunning(nowMs);
-    const now = this.pods.slice(0, end * RECORD_WORDS);
-    const slots = new Set(wanted);
-    for (let at = FIRST_POD_SLOT * RECORD_WORDS; at < now.length; at += RECORD_WORDS) {
-      const blamed = at + POD.behindYarnNs + LOW_WORD;
-      if (now[blamed] !== before[blamed] || now[at + POD.queued] !== 0) slots.add(at / RECORD_WORDS);
+  /** The time since the start for which pods ran while the other thread of their core ran YARN. */
+  siblingUs(nowMs: number): number {
+    const { cpus } = this;
+    let ns = this.sumOf(CPU.siblingNs);
+    for (let at = 0; at < cpus.length; at += WORDS.cpu) {
+      const other = (cpus[at + CPU_LINE_2.sibling] ?? 0) * WORDS.cpu;
+      if ((cpus[at + CPU.slot] ?? 0) < FIRST_POD_SLOT || cpus[other + CPU.slot] !== YARN_SLOT) continue;
+      ns += Math.max(0, nowMs * 1e6 - Math.max(u64(cpus, at + CPU.sinceNs), u64(cpus, other + CPU.sinceNs)));
+    }
+    return ns / 1e3;
+  }
+
+  /** Some of the pods that wait for a CPU at this instant. */
+  readQueued(): Set<number> {
+    const { cpus } = this;
+    const slots = new Set<number>();
+    for (let at = 0; at < cpus.length; at += WORDS.cpu) {
+      for (let word = at + CPU_LINE_2.waiters; word < at + CPU_LINE_2.end; word++) {
+        const two = cpus[word];
+        if (two) slots.add(two & 0xffff).add(two >>> 16);
+      }
+    }
+    slots.delete(0);
+    return slots;
+  }
+
+  /** Ends a sample. Of the slots under `end`, it gives the `wanted` ones and those that have waited. */
+  advance(end: number, wanted: ReadonlySet<number>): Map<number, PodCounters> {
+    const { before, queuedBefore } = this;
+    const [sample, running] = this.endSample();
+    const now = this.pods.slice(0, end * WORDS.pod);
+    this.queuedBefore = this.readQueued();
+    const slots = new Set([...wanted, ...[...this.queuedBefore].filter((slot) => queuedBefore.has(slot))]);
+    for (let at = FIRST_POD_SLOT * WORDS.pod + POD.behindYarnNs + LOW_WORD; at < now.length; at += WORDS.pod) {
+      if (now[at] !== before[at]) slots.add(Math.floor(at / WORDS.pod));
     }
     const counters = new Map<number, PodCounters>();
     for (const slot of slots) {
-      const at = slot * RECORD_WORDS;
+      const at = slot * WORDS.pod;
       const stepUs = (field: number): number => (u64(now, at + field) - u64(before, at + field)) / 1e3;
-      const uncountedUs = (running.get(slot)?.us ?? 0) - (runningBefore.get(slot)?.us ?? 0);
+      const { runUs, queued } = this.addUp(slot, sample);
+      if (queued > 0) this.queuedBefore.add(slot);
       counters.set(slot, {
-        runUs: Math.max(0, stepUs(POD.runNs) + uncountedUs),
+        runUs: runUs + (running.get(slot)?.us ?? 0),
         behindYarnUs: stepUs(POD.behindYarnNs),
         lostSinceMs: stepUs(POD.wokeForNs) > 0 ? u64(now, at + POD.wokeForNs) / 1e6 : undefined,
-        wasQueued: (before[at + POD.queued] ?? 0) > 0,
+        wasQueued: queuedBefore.has(slot),
         running: running.get(slot)?.threads ?? 0,
-        queued: now[at + POD.queued] ?? 0,
+        queued,
         throttled: now[at + POD.throttled] ?? 0,
         throttledAtMs: u64(now, at + POD.throttledAtNs) / 1e6,
         allowedCpus: now[at + POD.allowedCpus] ?? 0,
       });
     }
     before.set(now);
-    this.runningBefore = running;
     return counters;
   }
 
@@ -134,18 +200,45 @@ export class RunQueueProbe {
     this.object.close();
   }
 
-  private readRunning(nowMs: number): Map<number, Running> {
-    const { cpus } = this;
+  private sumOf(field: number): number {
+    let sum = 0;
+    for (let at = field; at < this.cpus.length; at += WORDS.cpu) sum += u64(this.cpus, at);
+    return sum;
+  }
+
+  /** Returns its number, and the turns that are under way. One that ends between the copy and the writes counts twice. */
+  private endSample(): [number, Map<number, Running>] {
+    const { settings, sampleStartNs } = this;
+    const sample = settings[SETTINGS.sample] ?? 0;
+    const startNs = Number(sampleStartNs[0]);
+    const endNs = process.hrtime.bigint();
+    const cpus = this.cpus.slice();
+    sampleStartNs[0] = endNs;
+    settings[SETTINGS.sample] = sample + 1;
+
     const running = new Map<number, Running>();
-    for (let at = 0; at < cpus.length; at += RECORD_WORDS) {
+    for (let at = 0; at < cpus.length; at += WORDS.cpu) {
       const slot = cpus[at + CPU.slot] ?? 0;
       if (slot < FIRST_POD_SLOT) continue;
       const { threads = 0, us = 0 } = running.get(slot) ?? {};
-      running.set(slot, {
-        threads: threads + 1,
-        us: us + Math.max(0, nowMs * 1e3 - u64(cpus, at + CPU.sinceNs) / 1e3),
-      });
+      const turnNs = Number(endNs) - Math.max(startNs, u64(cpus, at + CPU.sinceNs));
+      running.set(slot, { threads: threads + 1, us: us + Math.max(0, turnNs) / 1e3 });
     }
-    return running;
+    return [sample, running];
+  }
+
+  private addUp(slot: number, sample: number): { runUs: number; queued: number } {
+    const bytes = this.object.lookup('pods_on_cpus', Uint32Array.of(slot).buffer);
+    const words = new Int32Array(bytes);
+    const halves = new Int16Array(bytes);
+    let run = 0;
+    let queued = 0;
+    for (let at = 0; at < words.length; at += WORDS.podOnCpu) {
+      const ahead = ((words[at + POD_ON_CPU.sample] ?? 0) - sample) | 0;
+      if (ahead === 0 || ahead === 1) run += (words[at + POD_ON_CPU[ahead ? 'lastRun' : 'run']] ?? 0) >>> 0;
+      queued += halves[2 * at + POD_ON_CPU.queuedHalf] ?? 0;
+    }
+    // The counts wrap at 16 bits, and are not read at one instant.
+    return { runUs: run * UNIT_US, queued: Math.max(0, (queued << 16) >> 16) };
   }
 }

@@ -1,3 +1,4 @@
+import { isDeepStrictEqual } from 'node:util';
 import type { PlannedLimits } from '../ceilings/planner.js';
 import type { ClusterView } from '../config/cluster-view.js';
 import type { Config } from '../config/schema.js';
@@ -6,7 +7,7 @@ import type { Journal } from '../model/interfaces/journal.js';
 import type { NodeBasics, Task, TaskNode } from '../model/interfaces/task.js';
 import type { Harm } from '../model/interfaces/view.js';
 import type { KubeAccess, KubeStatus } from '../model/kube.js';
-import { parseDuration, parsePercent } from '../model/units.js';
+import { monotonicMs, parseDuration, parsePercent } from '../model/units.js';
 import type { DesiredCapacity } from '../yarn/capacity/desired.js';
 import { syncSettings } from '../yarn/capacity/settings.js';
 import { type NodeManagerAddress, NodeManagerLocator } from '../yarn/node-manager/pod.js';
@@ -29,11 +30,13 @@ export const NO_KUBERNETES: KubeStatus = {
   pods: [],
 };
 
-const PERIOD_MS = 1000;
+// A round builds the whole status. Without a change, all that it can find is that a write's turn has come.
+const PERIOD_MS = { stirred: 1000, calm: 5000 };
 
 interface Inputs extends NodeBasics {
   planned: PlannedLimits;
   harms: Harm[];
+  cluster: ClusterView | undefined;
 }
 
 interface Outputs {
@@ -59,6 +62,8 @@ export class KubeTask implements Task<Inputs> {
   private readonly reporter: KubeReporter;
   private readonly stopping = new AbortController();
   private readonly locator: NodeManagerLocator;
+  private ranAtMs = 0;
+  private summary: NodeSummary | undefined;
 
   constructor(
     private readonly node: TaskNode<Inputs, Outputs>,
@@ -101,10 +106,13 @@ export class KubeTask implements Task<Inputs> {
 
   notice(before: Inputs, now: Inputs): void {
     if (before.harms !== now.harms) this.reporter.notice(now.harms, now);
+    const isNews = before.cluster !== now.cluster || before.mode !== now.mode || before.action !== now.action;
+    if (isNews || now.harms.length > 0) this.node.wake(Math.max(0, this.ranAtMs + PERIOD_MS.stirred - monotonicMs()));
   }
 
   async run(): Promise<number> {
     const { config, summarize, warn } = this.parts;
+    this.ranAtMs = monotonicMs();
     const located = await this.locator.locate(this.node.state.planned.podIndex.nodeManagers);
     const { refusals } = this.locator;
     // A pod that only stops answering keeps its place, since it may be restarting. One that is refused must lose it.
@@ -113,7 +121,9 @@ export class KubeTask implements Task<Inputs> {
     warn('nodemanager-pod', refusals.join('; ') || null);
     const summary = summarize();
     if (summary) await this.reporter.round(summary, this.node.state);
-    return PERIOD_MS;
+    const isNew = !isDeepStrictEqual(summary, this.summary);
+    this.summary = summary;
+    return PERIOD_MS[!summary || isNew || summary.isPressed || this.reporter.error ? 'stirred' : 'calm'];
   }
 
   abort(): void {

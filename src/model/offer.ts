@@ -22,6 +22,12 @@ export interface Offer {
   spare: { sinceMs: number; least: number } | null;
 }
 
+export interface OfferTerms {
+  floor?: number;
+  forecast?: number;
+  riseAfterMs: number;
+}
+
 export const NO_OFFER: Offer = {
   share: null,
   history: [],
@@ -53,7 +59,7 @@ export function updateOffer(
   room: Room,
   atMs: number,
   spanMs: number,
-  { floor = 0, forecast = 1, riseAfterMs }: { floor?: number; forecast?: number; riseAfterMs: number },
+  { floor = 0, forecast = 1, riseAfterMs }: OfferTerms,
 ): Offer {
   const history = record(before.history, room, spanMs);
   const total = (key: keyof Room | 'spanMs'): number => history.reduce((sum, bucket) => sum + bucket[key], 0);
@@ -82,4 +88,17 @@ export function updateOffer(
     return { ...steady, share: rounded(Math.min(least, before.share + MOST_RISE)) };
   }
   return steady;
+}
+
+/** It is waiting neither to fall nor to rise. */
+export const isSteady = ({ share, shortSinceMs, spare }: Offer): boolean =>
+  share !== null && shortSinceMs === null && spare === null;
+
+/** Forgets the past, if `room` is clearly more than it shows. The share never falls for that. */
+export function restartOffer(before: Offer, room: Room, atMs: number, terms: OfferTerms): Offer {
+  const fresh = updateOffer(NO_OFFER, room, atMs, WINDOW_MS, terms);
+  const share = fresh.share ?? 0;
+  const leastBefore = Math.min(before.share ?? 1, before.mean.target, before.mean.podsLeave);
+  if (share <= leastBefore + DEAD_BAND) return before;
+  return { ...fresh, share: share > (before.share ?? 1) + DEAD_BAND || share === 1 ? share : before.share };
 }

@@ -53,6 +53,12 @@ export interface CgroupHints {
   isStrict?: boolean | undefined;
 }
 
+/** A physical core, with its hyperthreads that are online. */
+export interface Core {
+  cpus: number[];
+  node: number;
+}
+
 export interface Topology {
   podRoots: string[];
   pods: PodCgroup[];

@@ -69,6 +69,8 @@ export interface Driver<Types extends ResourceTypes> {
   readonly leastSpacingMs?: number;
   /** Whether a sample now could change the plan. Without this, it is sampled only at its pace. */
   wakesFor?(cause: Cause): boolean;
+  /** By a few cheap reads, whether a sample now could change nothing. The runner then leaves it out, for a few seconds at most. */
+  isUnchanged?(atMs: number): boolean;
   setTopology(topology: Topology): void;
   /** The containers to count beside YARN's cgroup. Undefined in the modes that act, which could not limit them. */
   observe(observed: Observed | undefined): void;

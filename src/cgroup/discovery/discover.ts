@@ -16,6 +16,7 @@ import { childrenOf, fileOf, inodeOf, isContainer, isOpenToOthers, isPopulated }
 import { findMemoryLimit, sizeNode } from './node-size.js';
 import { enclosingPod, isPodRoot, isPodTier, podUidOf } from './pod-paths.js';
 import { whyRefused } from './proposal.js';
+import { ScanMemo } from './scan-memo.js';
 import { describeYarn } from './yarn-cgroup.js';
 
 const DEFAULT_YARN = '/hadoop-yarn';
@@ -31,16 +32,27 @@ const mayBeYarns = (path: string, { yarn, proposedYarn }: CgroupHints): boolean 
   lineage(path).some((above) => [yarn, proposedYarn, '/yarn'].includes(above) || above.endsWith(DEFAULT_YARN));
 
 /** Skips what other users own, or may write in within YARN: a job could name a directory like a pod, or on v1 rename one. */
-function search(cpu: Hierarchy, hints: CgroupHints, path = '/', found: Found = { pods: [], directories: [] }): Found {
+function search(
+  cpu: Hierarchy,
+  hints: CgroupHints,
+  memo: ScanMemo,
+  path = '/',
+  found: Found = { pods: [], directories: [] },
+): Found {
+  const known = memo.pods.get(path);
+  if (known) found.pods.push(known);
+  if (known || isContainer(path)) return found;
   const stat = statSync(fileOf(cpu, path), { throwIfNoEntry: false });
   if (!stat || (stat.uid !== 0 && stat.uid !== process.geteuid?.() && path !== '/')) return found;
   const uid = podUidOf(path, hints.pods);
   if (uid) {
-    found.pods.push({ path, inode: stat.ino, uid });
-  } else if (lineage(path).length <= SEARCH_LEVELS && !isContainer(path)) {
+    const pod = { path, inode: stat.ino, uid };
+    found.pods.push(pod);
+    memo.pods.set(path, pod);
+  } else if (lineage(path).length <= SEARCH_LEVELS) {
     found.directories.push(path);
     const children = path !== '/' && isOpenToOthers(stat) && mayBeYarns(path, hints) ? [] : childrenOf(cpu, path);
-    for (const child of children) search(cpu, hints, child, found);
+    for (const child of children) search(cpu, hints, memo, child, found);
   }
   return found;
 }
@@ -100,9 +112,13 @@ function chooseYarn(
 }
 
 /** Finds the pods and YARN. `directories` are the cgroups in which either may appear. */
-export function discover(hierarchies: Hierarchies, hints: CgroupHints): { topology: Topology; directories: string[] } {
+export function discover(
+  hierarchies: Hierarchies,
+  hints: CgroupHints,
+  memo = new ScanMemo(),
+): { topology: Topology; directories: string[] } {
   const { cpu } = hierarchies;
-  const found = search(cpu, hints);
+  const found = search(cpu, hints, memo);
   const named = found.directories.filter((path) => (hints.pods ? path === hints.pods : isPodRoot(path)));
   const podRoots = named.filter((path) => !named.some((other) => other !== path && isWithin(path, other)));
   // With mismatched drivers, a pod's slice is empty and its containers are outside the pod root.
@@ -113,9 +129,12 @@ export function discover(hierarchies: Hierarchies, hints: CgroupHints): { topolo
   const refusal = refusalOf(cpu, yarnPath, found, hints);
   const holdsYarn = (path: string): boolean => isWithin(yarnPath, path) || isWithin(hints.yarnPod ?? yarnPath, path);
   const isGroup = (path: string): boolean => podRoots.some((root) => isWithin(path, root)) && !holdsYarn(path);
-  const podGroups = [...new Set(pods.map(({ path }) => lineage(path).find(isGroup) ?? path))];
+  // Thousands of pods share a few parents.
+  const parents = new Set(pods.map(({ path }) => dirname(path)));
+  const groupAbove = new Map([...parents].map((parent) => [parent, lineage(parent).find(isGroup)]));
+  const podGroups = [...new Set(pods.map(({ path }) => groupAbove.get(dirname(path)) ?? path))];
 
-  const yarn = refusal ? null : describeYarn(hierarchies, yarnPath, hints);
+  const yarn = refusal ? null : describeYarn(hierarchies, yarnPath, hints, memo);
   const tenants = [...podRoots, ...podGroups];
   const shared = lineage(dirname(yarnPath)).filter((path) => tenants.every((tenant) => isWithin(tenant, path)));
   const node = sizeNode(hierarchies, shared);

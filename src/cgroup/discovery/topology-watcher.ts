@@ -1,11 +1,14 @@
 import { type FSWatcher, watch } from 'node:fs';
+import { join } from 'node:path';
 import { isDeepStrictEqual } from 'node:util';
 import { messageOf } from '../../model/errors.js';
 import type { Task, TaskNode } from '../../model/interfaces/task.js';
 import type { CgroupHints, Hierarchies, Topology } from '../../model/topology.js';
 import { monotonicMs } from '../../model/units.js';
-import { fileOf, inodeOf } from '../tree.js';
+import { fileOf, inodeOf, isContainer } from '../tree.js';
 import { discover } from './discover.js';
+import { ScanMemo } from './scan-memo.js';
+import { describeYarn } from './yarn-cgroup.js';
 
 // inotify says that directories came or went. The timer catches what it cannot: quotas, CPUs, a watch refused.
 // A scan reads every pod's directory, so with many it is rarer.
@@ -20,17 +23,24 @@ export interface DiscoveryInputs {
   nodeManagerCgroup: Pick<CgroupHints, 'yarnPod' | 'nodeManagerPath'>;
   /** The hierarchies in which the daemon has made YARN's cgroup. inotify watches only that of the cpu controller. */
   createdCgroups: number;
+  /** It counts up when containers' cgroups come or go. */
+  containerChanges: number;
 }
+
+type Scope = 'containers' | 'tree';
 
 /** Follows pods and YARN as they come and go. */
 export class TopologyWatcher implements Task<DiscoveryInputs> {
   readonly part = 'cgroups';
   private readonly watches = new Map<number, FSWatcher>();
   private earliestMs = 0;
-  private isStirred = false;
+  private readonly memo = new ScanMemo();
+  /** What has changed since the last scan, and what had before that one. */
+  private stirred: { now?: Scope; last?: Scope } = {};
+  private wholeAtMs = 0;
 
   constructor(
-    private readonly node: TaskNode<DiscoveryInputs, { topology: Topology }>,
+    private readonly node: TaskNode<DiscoveryInputs, { topology: Topology; containerChanges: number }>,
     private readonly hierarchies: Hierarchies,
     private configured: CgroupHints,
   ) {}
@@ -48,18 +58,22 @@ export class TopologyWatcher implements Task<DiscoveryInputs> {
 
   /** Scans soon, but keeps scans to a twentieth of the time on a churning node. */
   rescan(): void {
+    this.wholeAtMs = 0;
     this.node.wake(this.spaced(0));
   }
 
   run(): number {
     const startMs = monotonicMs();
     try {
-      const isUnsettled = this.scan();
+      const isWhole = startMs >= this.wholeAtMs - SPACING_MS;
+      const isUnsettled = this.scan(isWhole);
       const restMs = RESCAN.leastMs + RESCAN.eachMs * this.node.state.topology.pods.length;
+      if (isWhole) this.wholeAtMs = startMs + Math.min(RESCAN.mostMs, restMs);
       this.earliestMs = startMs + Math.min(1000, Math.max(SPACING_MS, 20 * (monotonicMs() - startMs)));
-      return this.spaced(isUnsettled ? SETTLE_MS : Math.min(RESCAN.mostMs, restMs));
+      return this.spaced(isUnsettled ? SETTLE_MS : this.wholeAtMs - monotonicMs());
     } catch (error) {
       this.earliestMs = startMs + SPACING_MS;
+      this.wholeAtMs = 0;
       throw new Error(`cgroups cannot be scanned: ${messageOf(error)}`);
     }
   }
@@ -82,22 +96,34 @@ export class TopologyWatcher implements Task<DiscoveryInputs> {
     return Math.max(delayMs, this.earliestMs - monotonicMs());
   }
 
-  private stir(): void {
-    this.isStirred = true;
-    this.rescan();
+  private stir(directory: string, name: string | null): void {
+    const path = join(directory, name ?? '');
+    const isContainers = directory === this.node.state.topology.yarn?.path && isContainer(path);
+    this.memo.forget(path);
+    this.stirred.now = isContainers ? (this.stirred.now ?? 'containers') : 'tree';
+    this.node.wake(this.spaced(0));
   }
 
   /** Returns whether more may be about to change: a child may have been made before the watch, or lack its quota yet. */
-  private scan(): boolean {
-    const { isStirred } = this;
-    this.isStirred = false;
-    const { topology, directories } = discover(this.hierarchies, this.hints);
-    const hasNewWatch = this.watchDirs(directories);
+  private scan(isWhole: boolean): boolean {
+    const { hierarchies, memo, node } = this;
+    const { now, last } = this.stirred;
+    const before = node.state.topology;
+    if (isWhole) memo.clear();
+    const isNarrow = !isWhole && now !== 'tree' && last !== 'tree';
+    const yarn = isNarrow && before.yarn ? describeYarn(hierarchies, before.yarn.path, this.hints, memo) : null;
+    const found = yarn ? undefined : discover(hierarchies, this.hints, memo);
+    const topology = found?.topology ?? { ...before, yarn };
+    const hasNewWatch = found !== undefined && this.watchDirs(found.directories);
     // The NodeManager is still strict when its last container has gone.
     if (topology.yarn?.isStrict) this.configured = { ...this.configured, isStrict: true };
-    const isNew = !isDeepStrictEqual(topology, this.node.state.topology);
-    if (isNew) this.node.publish({ topology });
-    return isStirred || hasNewWatch || isNew;
+    const isNew = !isDeepStrictEqual(topology, before);
+    // What was remembered beneath a directory that had no watch may be out of date.
+    if (hasNewWatch) memo.clear();
+    this.stirred = { last: hasNewWatch || (isNew && found) ? 'tree' : (now ?? (isNew ? 'containers' : undefined)) };
+    if (isNew) node.publish({ topology });
+    if (now) node.publish({ containerChanges: node.state.containerChanges + 1 });
+    return this.stirred.last !== undefined;
   }
 
   /** Returns whether a watch is new. Directories near the root, and those of kubelet, matter most. */
@@ -115,10 +141,10 @@ export class TopologyWatcher implements Task<DiscoveryInputs> {
     for (const [inode, path] of wanted) {
       if (inode === undefined || this.watches.has(inode)) continue;
       try {
-        const watcher = watch(fileOf(cpu, path), (change) => change === 'rename' && this.stir());
+        const watcher = watch(fileOf(cpu, path), (change, name) => change === 'rename' && this.stir(path, name));
         this.watches.set(
           inode,
-          watcher.on('error', () => this.stir()),
+          watcher.on('error', () => this.rescan()),
         );
       } catch {
         // Gone, or out of watches: the timer covers it.

@@ -1,16 +1,27 @@
 import { dirname } from 'node:path';
 import { type Cgroup, type CgroupHints, type Hierarchies, lineage, type YarnCgroup } from '../../model/topology.js';
 import { quotaCoresOf } from '../controllers/cpu-files.js';
-import { inodeOf, isAbandoned, isDaemonsChild, readFile, subtreeOf } from '../tree.js';
+import { inodeOf, isAbandoned, isContainer, isDaemonsChild, readFile, subtreeOf } from '../tree.js';
 import { isPodTier } from './pod-paths.js';
+import type { ScanMemo } from './scan-memo.js';
 
 /** The quotas in and above YARN's cgroup, which decide how it can be limited. Null if it does not exist. */
-export function describeYarn(hierarchies: Hierarchies, path: string, hints: CgroupHints): YarnCgroup | null {
+export function describeYarn(
+  hierarchies: Hierarchies,
+  path: string,
+  hints: CgroupHints,
+  memo?: ScanMemo,
+): YarnCgroup | null {
   const { cpu } = hierarchies;
   const inode = inodeOf(cpu, path);
   if (inode === undefined) return null;
-  const below = cpu.version === 1 ? subtreeOf(cpu, path).slice(1) : [];
+  const isSkipped = (child: string): boolean => !hints.isStrict && memo !== undefined && memo.isPlain(child);
+  const below = cpu.version === 1 ? subtreeOf(cpu, path, undefined, isSkipped).slice(1) : [];
   const capped = new Set(below.filter((child) => Number.isFinite(quotaCoresOf(cpu, child))));
+  for (const [at, child] of below.entries()) {
+    const isLeaf = !below[at + 1]?.startsWith(`${child}/`);
+    if (isLeaf && isContainer(child) && !capped.has(child)) memo?.notePlain(child);
+  }
   const hasProcesses = (cgroup: string): boolean => Boolean(readFile(cpu, cgroup, 'cgroup.procs')?.trim());
   const hasOwnersQuota = [...capped].some((child) => !isDaemonsChild(child));
   // Only its own quota can hold back the processes of the top cgroup.

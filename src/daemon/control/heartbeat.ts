@@ -1,6 +1,6 @@
 import { monotonicMs } from '../../model/units.js';
 
-export const BEAT_MS = 1000;
+export const BEAT_MS = 2500;
 // The main thread is the one that reads other processes' files, and it protects no pod by itself.
 const PATIENCE_MS = { control: 10_000, main: 20_000, atStart: 120_000 };
 // A longer gap between two looks is a pause of the whole process, and says nothing of the other thread.

@@ -14,15 +14,14 @@ import { RESOURCES, type ResourceEvent } from '../../resources/index.js';
 import type { Driver, DriverHost, Resource, ResourceTypes } from '../../resources/resource.js';
 import { type RecordedStep, Recorder } from '../../trace/recorder.js';
 import { Heartbeat } from './heartbeat.js';
-import type { ControlSetup, FromControl, ToControl } from './messages.js';
+import { type ControlSetup, type FromControl, isRoutine, type ToControl } from './messages.js';
 import { Runner } from './runner.js';
 import { WriteFailures } from './write-failures.js';
 
 // The first wake-ups are answered at once. A stream of them must not make the daemon a load itself.
 const STREAM = { burst: 4, periodMs: 20 };
 // Just under whole samples at the slowest pace, so that a report needs no wake-up of its own.
-const REPORT_MS = { stirred: 450, calm: 1400 };
-const CALM_AFTER_MS = 10_000;
+const REPORT_MS = { episode: 450, stirred: 1400, rest: 2900 };
 // A pod is made in one hierarchy after another, and some readers can only open once it is in theirs.
 const REOPEN_MS = 2000;
 // A part that is this near to its time goes with another's, which saves a wake-up.
@@ -42,8 +41,11 @@ export class ControlLoop {
   private controlLimits: ControlLimits;
   private stopped = false;
   private reopen: { atMs: number; topology: Topology } | undefined;
-  private reportAtMs = 0;
-  private stirredAtMs = monotonicMs();
+  private routineAtMs = Number.NEGATIVE_INFINITY;
+  /** By then every runner has taken a step since the last message, which a second report shows. */
+  private answerAtMs = Number.POSITIVE_INFINITY;
+  /** Some runner has seen a change since the last routine report. */
+  private isStirred = false;
   private reportedKey = '';
 
   constructor(
@@ -113,15 +115,14 @@ export class ControlLoop {
     while (!this.stopped) {
       const atMs = monotonicMs();
       if (this.heartbeat.beat(atMs)) this.endProcess();
-      const spacingMs = this.tick(atMs, cause);
+      const isRoutineDue = atMs - this.routineAtMs >= this.reportMs || atMs >= this.answerAtMs;
+      if (atMs >= this.answerAtMs) this.answerAtMs = Number.POSITIVE_INFINITY;
+      const spacingMs = this.tick(atMs, cause, isRoutineDue);
       const next = cause && takeTurn(restedAtMs, STREAM, atMs);
       restedAtMs = next ?? restedAtMs;
       if (spacingMs !== undefined) deafUntilMs = atMs + (next === null ? STREAM.periodMs : spacingMs);
 
-      const isRoutineDue = atMs >= this.reportAtMs;
-      if (this.events.length > 0) this.stirredAtMs = atMs;
-      if (isRoutineDue)
-        this.reportAtMs = atMs + REPORT_MS[atMs - this.stirredAtMs < CALM_AFTER_MS ? 'stirred' : 'calm'];
+      if (isRoutineDue) this.routineAtMs = atMs;
       if (isRoutineDue || this.events.length > 0 || this.changeKey !== this.reportedKey) this.report(atMs);
       // The garbage collector's tasks run on the event loop.
       if (isRoutineDue) await yieldToNode();
@@ -139,6 +140,11 @@ export class ControlLoop {
     return this.runners.some(({ driver }) => driver.wakesFor?.(cause));
   }
 
+  private get reportMs(): number {
+    if (this.runners.some(({ driver }) => driver.isEpisode)) return REPORT_MS.episode;
+    return this.isStirred ? REPORT_MS.stirred : REPORT_MS.rest;
+  }
+
   private get changeKey(): string {
     return this.runners.map(({ driver }) => driver.changeKey).join();
   }
@@ -154,13 +160,22 @@ export class ControlLoop {
   }
 
   /** Returns the spacing that the drivers which were sampled ask for, if any does. */
-  private tick(atMs: number, cause: Cause | undefined): number | undefined {
+  private tick(atMs: number, cause: Cause | undefined, isRoutineDue: boolean): number | undefined {
     let spacingMs: number | undefined;
+    if (isRoutineDue) this.isStirred = false;
     for (const runner of this.runners) {
       const { driver } = runner;
-      if (!(cause && driver.wakesFor?.(cause)) && atMs - runner.tickedAtMs < NEARLY * driver.paceMs) continue;
+      const isWoken = cause !== undefined && driver.wakesFor?.(cause) === true;
+      if (!isWoken && atMs - runner.tickedAtMs < NEARLY * driver.paceMs) {
+        // It would otherwise miss the step that each routine report calls for.
+        runner.isStale ||= isRoutineDue;
+        continue;
+      }
       runner.tickedAtMs = atMs;
-      runner.tick(monotonicMs(), this.permissions, this.controlLimits);
+      const mayRest = !isWoken && !isRoutineDue;
+      const wasStale = runner.isStale;
+      if (!runner.tick(monotonicMs(), this.permissions, this.controlLimits, mayRest)) continue;
+      this.isStirred ||= !isRoutineDue && !wasStale;
       spacingMs ??= driver.leastSpacingMs;
     }
     if (this.reopen && atMs >= this.reopen.atMs) {
@@ -193,10 +208,10 @@ export class ControlLoop {
   private readMessages(): void {
     for (let next = receiveMessageOnPort(this.port); next; next = receiveMessageOnPort(this.port)) {
       const message: ToControl = next.message;
-      // Inputs come as a matter of routine. Anything else is worth a report at once.
-      if (message.type !== 'input' && message.type !== 'observed') {
-        this.stirredAtMs = monotonicMs();
-        this.reportAtMs = 0;
+      // A scan's answer comes several times a second in a shortage.
+      if (!isRoutine(message) && message.type !== 'input') {
+        this.routineAtMs = Number.NEGATIVE_INFINITY;
+        this.answerAtMs = monotonicMs() + REPORT_MS.episode;
       }
       if (message.type === 'topology') this.setTopology(message.topology);
       else if (message.type === 'journalled') this.driverOf(message.resource)?.confirm(message.originals);

@@ -37,6 +37,12 @@ export type ToControl =
   | { type: 'record' }
   | { type: 'stop' };
 
+/** It can wait for the control thread's next wake-up. */
+export const isRoutine = (message: ToControl): boolean =>
+  message.type === 'observed' ||
+  (message.type === 'input' &&
+    (message.resource === 'cpu' || 'traits' in message.input || 'writeback' in message.input));
+
 export interface Report {
   type: 'report';
   status: ControlStatus;

@@ -21,6 +21,8 @@ export class Runner {
   tickedAtMs = 0;
   /** Why the last tick failed. */
   failure: string | null = null;
+  /** It has been told something since its last step. */
+  isStale = true;
   private streams: LastSteps<ResourceTypes> = new Map();
   private unread: Topology | undefined;
   private hasFailed = false;
@@ -36,12 +38,18 @@ export class Runner {
   /** If this fails, each tick tries it again. */
   setTopology(topology: Topology, atMs: number): void {
     this.unread = topology;
+    this.isStale = true;
     this.guard(atMs, () => this.openTopology());
   }
 
-  tick(atMs: number, permissions: Permissions, controlLimits: ControlLimits): void {
+  /** Returns whether it took a step. If it `mayRest`, it takes none while the driver sees no change. */
+  tick(atMs: number, permissions: Permissions, controlLimits: ControlLimits, mayRest = false): boolean {
     const context = { settings: { ...this.settings, controlLimits }, permissions };
+    let rests = false;
     const isDone = this.guard(atMs, () => {
+      rests = mayRest && !this.isStale && !this.hasFailed && Boolean(this.driver.isUnchanged?.(atMs));
+      if (rests) return;
+      this.isStale = false;
       this.openTopology();
       const readings = this.driver.sample(atMs, this.streams, permissions.mode);
       if (readings) this.plan(readings, context, atMs);
@@ -50,6 +58,7 @@ export class Runner {
     this.hasFailed = !isDone;
     if (isDone) this.failure = null;
     else this.plan(new Map(), context, atMs);
+    return !rests;
   }
 
   private openTopology(): void {

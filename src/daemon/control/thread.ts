@@ -5,7 +5,7 @@ import { tuneEngine } from '../../host/engine.js';
 import { system } from '../../kernel/addon.js';
 import { monotonicMs } from '../../model/units.js';
 import { BEAT_MS, Heartbeat, newHeartbeats } from './heartbeat.js';
-import type { ControlSetup, FromControl, ToControl } from './messages.js';
+import { type ControlSetup, type FromControl, isRoutine, type ToControl } from './messages.js';
 
 const STOP_MS = { asked: 5000, forced: 1000 };
 
@@ -40,7 +40,7 @@ export class ControlThread {
   send(message: ToControl): void {
     if (this.isStopped) return;
     this.worker.postMessage(message);
-    system().eventFdWrite(this.wakeFd);
+    if (!isRoutine(message)) system().eventFdWrite(this.wakeFd);
   }
 
   /** Resolves once it can write no more, or is stuck in the kernel and so will take the process with it. */

@@ -26,16 +26,19 @@ import type {
 import { DUTY_CYCLE_MS } from './policy/duty-cycle.js';
 import { failSafeCoresOf } from './policy/fail-safe.js';
 import { newHarmSinceMs } from './policy/pressure.js';
+import { isAsBefore, isSettled } from './policy/rest.js';
 import { CPU_POLICY, type CpuStep, INITIAL_CPU_STATE } from './policy/step.js';
 import { addToTotals, NO_CPU_TOTALS } from './policy/totals.js';
 import { CpuSampler } from './sensors/sampler.js';
-import { openSensor } from './sensors/sensor-choice.js';
+import { SensorChoice } from './sensors/sensor-choice.js';
 import { CpuWriter } from './writer.js';
 
 // After this long at the floor, a release that comes a moment later costs YARN next to nothing.
 const LASTING = { afterMs: 2000, paceMs: 100 };
 // While YARN is behind its floor or held at it: half of the debt that raises it.
 const FLOOR_PACE_MS = 250;
+// A change has passed through the offer's window by then.
+const STIRRED_MS = 3500;
 
 export interface CpuTypes {
   settings: CpuPolicySettings;
@@ -58,12 +61,13 @@ class CpuDriver implements Driver<CpuTypes> {
   private dutyCycleCores: number | undefined;
   private failSafeSettings: CpuSettings | undefined;
   private totals = NO_CPU_TOTALS;
+  private changedAtMs = monotonicMs();
 
   constructor(private readonly host: DriverHost<CpuTypes>) {
     const { hierarchies, topology, epoll, config } = host;
     this.sampler = new CpuSampler(
       hierarchies,
-      openSensor(hierarchies, topology, epoll, config.cpu.sensor),
+      new SensorChoice(hierarchies, topology, epoll, config.cpu),
       monotonicMs(),
     );
     this.writer = new CpuWriter(hierarchies.cpu, host.inherited, host);
@@ -76,7 +80,7 @@ class CpuDriver implements Driver<CpuTypes> {
     const paceMs = pressureSinceMs === null ? pace.restMs : isLasting ? LASTING.paceMs : pace.alertMs;
     const { debtMs, raisedAtMs } = this.state.floor;
     if (this.dutyCycleCores !== undefined) return Math.min(DUTY_CYCLE_MS, paceMs);
-    return debtMs > 0 || raisedAtMs !== null ? Math.min(FLOOR_PACE_MS, paceMs) : paceMs;
+    return debtMs > 0 || raisedAtMs !== null || this.state.jobEnd.look ? Math.min(FLOOR_PACE_MS, paceMs) : paceMs;
   }
 
   get isEpisode(): boolean {
@@ -90,6 +94,13 @@ class CpuDriver implements Driver<CpuTypes> {
   /** At the floor, more harm could change nothing. */
   wakesFor(cause: Cause): boolean {
     return cause !== 'cpu' || !this.isAtFloor;
+  }
+
+  isUnchanged(atMs: number): boolean {
+    const { sampler, state } = this;
+    if (!sampler.sensor.isAlert?.() || !isSettled(state)) return false;
+    if (!isAsBefore(state.usage, sampler.peek(atMs))) this.changedAtMs = atMs;
+    return atMs - this.changedAtMs >= STIRRED_MS;
   }
 
   setTopology(topology: Topology): void {

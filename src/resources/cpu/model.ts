@@ -38,8 +38,10 @@ export interface CpuSample {
   isLimitSplit?: boolean;
   /** False if no duty cycle ran during this sample, so that its use is not charged to one. */
   isDutyCycled?: boolean;
-  /** `nodeManagerUs` is of the NodeManager's whole cgroup. */
-  usage: { podsUs?: number; yarnUs?: number; nodeUs?: number; nodeManagerUs?: number };
+  /** `nodeManagerUs` is of the NodeManager's whole cgroup. `siblingUs` is the pods' time beside YARN on one core. */
+  usage: { podsUs?: number; yarnUs?: number; nodeUs?: number; nodeManagerUs?: number; siblingUs?: number };
+  /** Those whose cgroups have gone since the last sample. */
+  endedPods?: string[] | undefined;
   /** YARN has no cgroup that can be governed. */
   hasNoYarn?: true | undefined;
   /** By PSI, the share of the time for which some thread of YARN's waited for a CPU. */
@@ -109,6 +111,8 @@ export interface CpuPlan {
   target: CpuCeiling;
   ceilings: CpuCeiling[];
   verdicts: CpuVerdict[];
+  /** A quota alone did not relieve the pods in this episode. */
+  needsWholeCores: boolean;
   floor: CpuFloor;
   starvation: Starvation | null;
 }
@@ -125,6 +129,8 @@ export interface Usage {
   podsCores?: number;
   yarnCores?: number;
   nodeCores?: number;
+  /** Of the pods' cores, those whose hyperthread sibling runs YARN. It takes eBPF, and two threads a core. */
+  siblingCores?: number;
 }
 
 /** What YARN's cgroup is to hold. */
@@ -154,6 +160,8 @@ export interface CpuTotals {
   unrelievedSeconds: number;
   podsSeconds: number;
   yarnSeconds: number;
+  /** The pods' CPU time during which the other thread of their core ran YARN. */
+  siblingSeconds: number;
   /** YARN's CPU time above a limit that was only planned. */
   overLimitSeconds: number;
   starvedSeconds: number;

@@ -61,6 +61,12 @@ const GAUGES: Gauges<Status> = [
     ({ cpu }) => (['pods', 'yarn'] as const).map((scope) => [{ scope }, cpu[`${scope}Seconds`]]),
   ],
   [
+    'cpu_sibling_seconds_total',
+    'The pods’ CPU time during which the other thread of their core ran YARN.',
+    [],
+    ({ cpu }) => one(cpu.usage.siblingCores === undefined ? undefined : cpu.siblingSeconds),
+  ],
+  [
     'cpu_over_limit_seconds_total',
     'YARN’s CPU time above a limit that was only planned.',
     [],
@@ -98,7 +104,11 @@ export function starvationRows({ cpu: { starvation, floor } }: Status): Row[] {
 
 function cpuRows({ cpu, mode }: Status): Row[] {
   const use = (cores: number | undefined): string => (cores === undefined ? 'unknown' : cores.toFixed(2));
-  const { podsCores, yarnCores, nodeCores } = cpu.usage;
+  const { podsCores, yarnCores, nodeCores, siblingCores } = cpu.usage;
+  const siblings: Row[] =
+    siblingCores === undefined
+      ? []
+      : [['Siblings', `pods run ${use(siblingCores)} cores beside a hyperthread of YARN’s`]];
   const limit = cpu.limitCores === null ? 'none' : formatCores(cpu.limitCores);
   const priority = cpu.floor.isRaised
     ? `, raised to its floor of ${formatCores(cpu.floor.cores)}`
@@ -110,6 +120,7 @@ function cpuRows({ cpu, mode }: Status): Row[] {
       'CPU use',
       `pods ${use(podsCores)}, YARN ${use(yarnCores)}, all ${use(nodeCores)} of ${formatCores(cpu.nodeCores)}`,
     ],
+    ...siblings,
     ['Limit', `${limit}${priority}${mode === 'observe' ? ' (planned only)' : ''}`],
     ...cpu.ceilings.map(({ name, cores, reason }): Row => {
       return ['Ceilings', `${name}: ${formatCores(cores)}${name === cpu.target.name ? ' (binds)' : ''}; ${reason}`];

@@ -1,12 +1,12 @@
 import { dirname } from 'node:path';
 import type { Config } from '../../config/schema.js';
+import { readCores } from '../../kernel/cpu-layout.js';
 import { messageOf } from '../../model/errors.js';
 import { formatIds } from '../../model/id-list.js';
 import { type Finding, fail, type Outcome, ok, warn } from '../../model/interfaces/finding.js';
 import type { Hierarchies, Topology } from '../../model/topology.js';
 import { ONE_NODE } from './numa-binder.js';
 import { cpusOf, freeCores } from './policy/cores.js';
-import { readCores } from './sensors/cpu-layout.js';
 import { readPins } from './sensors/kubelet-pins.js';
 import { cpusetDisabledReason, usesCpuset } from './task.js';
 import { readEffective } from './writer/files.js';

@@ -1,9 +1,3 @@
-/** A physical core, with its hyperthreads that are online. */
-export interface Core {
-  cpus: number[];
-  node: number;
-}
-
 /** What kubelet's static CPU manager has given out. */
 export interface Pins {
   cpus: number[];
@@ -92,5 +86,6 @@ export interface CpusetJournal {
 /** What the cpuset follows of the CPU's plan. */
 export interface CpuDemand {
   limitCores: number | null;
+  needsWholeCores: boolean;
   verdicts: { demandCores: number }[];
 }

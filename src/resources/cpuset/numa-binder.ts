@@ -4,13 +4,13 @@ import { processesIn } from '../../cgroup/tree.js';
 import type { Allocation } from '../../model/containers.js';
 import type { Emit } from '../../model/events.js';
 import { doubledMs } from '../../model/timing/backoff.js';
-import type { Hierarchies } from '../../model/topology.js';
+import type { Core, Hierarchies } from '../../model/topology.js';
 import { MIB } from '../../model/units.js';
 import { ContainerList } from '../../yarn/containers/list.js';
-import type { Core, CpusetEvent, CpusetPlan, NumaContainer, NumaNode, NumaStatus } from './model.js';
+import type { CpusetEvent, CpusetPlan, NumaContainer, NumaNode, NumaStatus } from './model.js';
 import { cpusOf } from './policy/cores.js';
 import { bytesOf, NO_BINDINGS, planBindings, safeForMs } from './policy/numa.js';
-import { readNodeMemory } from './sensors/cpu-layout.js';
+import { readNodeMemory } from './sensors/node-memory.js';
 import { readBytesByNode } from './sensors/numa-stat.js';
 
 // Each call makes the NodeManager list log directories.

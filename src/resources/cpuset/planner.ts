@@ -1,12 +1,12 @@
 import type { Config } from '../../config/schema.js';
+import { readCores, readOnlineCpus } from '../../kernel/cpu-layout.js';
 import type { CpusetLimits } from '../../model/ceilings.js';
 import { messageOf } from '../../model/errors.js';
 import { smooth } from '../../model/timing/smoothing.js';
-import type { Hierarchies, Topology } from '../../model/topology.js';
+import type { Core, Hierarchies, Topology } from '../../model/topology.js';
 import { formatCores, parsePercent } from '../../model/units.js';
-import type { Core, CpuDemand, Pins } from './model.js';
+import type { CpuDemand, Pins } from './model.js';
 import { cpusetCeilings, cpusOf, freeCores, takenCpusOf, throttleCores, type Width } from './policy/cores.js';
-import { readCores, readOnlineCpus } from './sensors/cpu-layout.js';
 import { readPins } from './sensors/kubelet-pins.js';
 import { SharedUsage } from './sensors/shared-usage.js';
 
@@ -41,14 +41,22 @@ export class CpusetPlanner {
     this.pins = { cpus: config.cpuset.avoidPinned ? lastPinned : [], podUids: [] };
   }
 
-  choose(given: number[], topology: Topology, plan: CpuDemand | undefined, atMs: number): ChosenCpus {
-    const { throttle, bufferCores } = this.config.cpuset;
+  /** While it `isClearing`, it throttles for as long as the plan needs whole cores. */
+  choose(
+    given: number[],
+    topology: Topology,
+    plan: CpuDemand | undefined,
+    isClearing: boolean,
+    atMs: number,
+  ): ChosenCpus {
+    const { bufferCores } = this.config.cpuset;
+    const throttle = this.config.cpuset.throttle || isClearing;
     this.readPins();
     const online = String(readOnlineCpus());
     if (this.machine?.online !== online) this.machine = { online, cores: readCores() };
     const { cores } = this.machine;
     const free = freeCores(cores, given, this.pins.cpus);
-    const ceilings = cpusetCeilings(free, given.length, throttle ? bufferCores : 0);
+    const ceilings = cpusetCeilings(free, given.length, this.config.cpuset.throttle ? bufferCores : 0);
     const sharedCpus = throttle || ceilings.length > 0 ? this.usage.take(topology, this.pins.podUids, atMs) : 0;
     this.shared = { atMs, cpus: smooth(this.shared?.cpus, sharedCpus, atMs - (this.shared?.atMs ?? 0), SHARED_MS) };
     const limits = { ceilings, takenCpus: takenCpusOf(ceilings, given.length, this.shared.cpus) };
@@ -65,7 +73,9 @@ export class CpusetPlanner {
     const podsCpus = Math.max(wantCpus, sharedCpus);
     const floorCpus = parsePercent(this.config.cpu.floor) * topology.node.cores;
     const limitCpus = plan?.limitCores ?? null;
-    const { width, cpus } = throttleCores(this.width, free, { podsCpus, limitCpus, floorCpus, bufferCores }, atMs);
+    const isNeeded = !isClearing || plan?.needsWholeCores;
+    const wanted = isNeeded ? { podsCpus, limitCpus, bufferCores } : { podsCpus: 0, limitCpus: null, bufferCores: 0 };
+    const { width, cpus } = throttleCores(this.width, free, { ...wanted, floorCpus }, atMs);
     this.width = width;
     const limit = limitCpus === null ? '' : `, and the limit is ${formatCores(limitCpus)}`;
     return {

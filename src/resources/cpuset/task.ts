@@ -3,6 +3,7 @@ import type { PlannedLimits } from '../../ceilings/planner.js';
 import { childrenOf } from '../../cgroup/tree.js';
 import type { Config } from '../../config/schema.js';
 import { Restore } from '../../journal/restore.js';
+import { readOnlineCpus } from '../../kernel/cpu-layout.js';
 import { isUnderBestEffort, KOORDLET_OWNS_CPUSET } from '../../kube/koordinator/policy/koordlet.js';
 import { type CpusetLimits, NO_CPUSET_LIMITS } from '../../model/ceilings.js';
 import type { Allocation } from '../../model/containers.js';
@@ -13,12 +14,12 @@ import type { Journal } from '../../model/interfaces/journal.js';
 import type { NodeBasics, Task, TaskNode } from '../../model/interfaces/task.js';
 import type { Hierarchies, Topology } from '../../model/topology.js';
 import { monotonicMs } from '../../model/units.js';
+import { CoreClearing } from './clearing.js';
 import { CPUSET_SECTION } from './journal.js';
 import type { CpuDemand, CpusetEvent, CpusetJournal, CpusetPlan, CpusetStatus } from './model.js';
 import { NumaBinder } from './numa-binder.js';
 import { CpusetPlanner } from './planner.js';
 import { cpusOf } from './policy/cores.js';
-import { readOnlineCpus } from './sensors/cpu-layout.js';
 import { cpusetUnusableReason } from './writer/files.js';
 import { CpusetWriter } from './writer/writer.js';
 
@@ -52,6 +53,7 @@ export class CpusetTask implements Task<Inputs> {
   readonly wakesOn = ['action', 'topology'] as const;
   status: CpusetStatus | null = null;
   private readonly planner: CpusetPlanner;
+  private readonly clearing: CoreClearing;
   private binder: NumaBinder | undefined;
   private writer: CpusetWriter | undefined;
   private applied: CpusetPlan | undefined;
@@ -65,6 +67,7 @@ export class CpusetTask implements Task<Inputs> {
     private readonly listAllocations: () => Promise<Allocation[]>,
     private readonly emit: Emit<CpusetEvent | SettingEvent>,
   ) {
+    this.clearing = new CoreClearing(parts.hierarchies);
     const failSafe = parseIds(parts.journal.contents.cpusets?.failSafeCpus ?? undefined);
     this.planner = new CpusetPlanner(
       parts.config,
@@ -74,20 +77,26 @@ export class CpusetTask implements Task<Inputs> {
   }
 
   notice(before: Inputs, now: Inputs): void {
-    if (this.parts.config.cpuset.throttle && before.control?.cpu.limitCores !== now.control?.cpu.limitCores)
+    const [old, cpu] = [before.control?.cpu, now.control?.cpu];
+    const follows = this.parts.config.cpuset.throttle || cpu?.needsWholeCores;
+    if ((follows && old?.limitCores !== cpu?.limitCores) || old?.needsWholeCores !== cpu?.needsWholeCores)
       this.node.wake();
   }
 
   async run(): Promise<number> {
     const { state } = this.node;
     const { action } = state;
-    const isOn = usesCpuset(this.parts.config);
     try {
-      const disabledReason = isOn ? this.findDisabledReason(state) : 'it is off';
+      const { clearCores, throttle } = this.parts.config.cpuset;
+      const isNeeded = clearCores && !throttle && action === 'keep' && state.control?.cpu.needsWholeCores === true;
+      const clearing = this.clearing.update(isNeeded, state.topology, monotonicMs());
+      const isUsed = usesCpuset(this.parts.config) || clearing.isOn;
+      const isOn = isUsed || clearing.refusal !== null;
+      const disabledReason = isUsed ? this.findDisabledReason(state) : (clearing.refusal ?? 'it is off');
       const { cpusets } = this.parts.journal.contents;
       const isStale = disabledReason !== null || action === 'release' || cpusets?.path !== state.topology.yarnPath;
       if (cpusets && isStale && action !== 'watch') await this.release();
-      if (disabledReason === null) return await this.control(state, action === 'keep');
+      if (disabledReason === null) return await this.control(state, action === 'keep', clearing.isOn);
       this.writer = undefined;
       this.binder = undefined;
       this.publish(NO_CPUSET_LIMITS);
@@ -125,7 +134,7 @@ export class CpusetTask implements Task<Inputs> {
     if (restore.failed[0]) throw new Error(restore.failed[0]);
   }
 
-  private async control({ topology, control, planned }: Inputs, acts: boolean): Promise<number> {
+  private async control({ topology, control, planned }: Inputs, acts: boolean, isClearing: boolean): Promise<number> {
     const { training } = planned.podIndex;
     const { config, hierarchies, journal } = this.parts;
     const { yarnPath } = topology;
@@ -144,7 +153,7 @@ export class CpusetTask implements Task<Inputs> {
     const { writer, binder, planner } = this;
     const isAudit = this.isAuditDue(topology, atMs);
     const given = writer.given('cpus');
-    const { cores, free, cpus, reason, limits } = planner.choose(given, topology, control?.cpu, atMs);
+    const { cores, free, cpus, reason, limits } = planner.choose(given, topology, control?.cpu, isClearing, atMs);
     const bindings = binder?.plan({ yarnPath, cores, free, mems: writer.given('mems'), training }, isAudit, atMs);
     const narrowed = (ids: number[]): number[] | null => (ids.length > 0 && ids.length < given.length ? ids : null);
     const plan = { cpus: narrowed(cpus), bindings: bindings ?? new Map() };

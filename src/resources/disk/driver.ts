@@ -77,6 +77,11 @@ class DiskDriver implements Driver<DiskTypes> {
     return [...this.disks.values()].some(({ step }) => isPressure(step.state) || step.state.writeLimit);
   }
 
+  isUnchanged(atMs: number): boolean {
+    if (this.writer?.isBehind || this.samplingMs !== PACE_MS.rest) return false;
+    return this.disabledReason !== undefined || (this.sampler?.isQuiet(atMs) ?? true);
+  }
+
   setTopology(topology: Topology): void {
     this.topology = topology;
     this.recheckAtMs = 0;
@@ -167,6 +172,7 @@ class DiskDriver implements Driver<DiskTypes> {
 
   close(): void {
     this.writer?.close();
+    this.sampler?.close();
   }
 
   private get samplingMs(): number {

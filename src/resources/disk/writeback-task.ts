@@ -20,15 +20,14 @@ import { containerProcesses, type Processes, WriteCounter } from './sensors/writ
 import { isGoverned } from './services.js';
 
 // The NodeManager gives up on removing a container's cgroup after a second, and the daemon's must be gone by then.
-const PERIOD_MS = { limiting: 400, writing: 1000 };
+const PERIOD_MS = { limiting: 400, writing: 1000, quiet: 1400, perProcess: 10 };
+const MOST_REST_MS = 4000;
 const LEAST_BYTES_PER_MS = MIB / 1e3;
 // Twice what keeps an executor's heartbeat going. A DataNode has many streams, each of which must move within a minute.
 const LEAST_CORES = { container: 0.02, service: 0.1 };
 const PERIOD_US = 100_000;
 
 interface Inputs extends NodeBasics {
-  /** While nothing is written, each list of them starts a round, which so needs no wake-up of its own. */
-  containers: object;
   services: Service[];
   control: { disk: DiskStatus } | undefined;
   writeback: WritebackShares;
@@ -56,9 +55,10 @@ function countedWrites(blkio: Hierarchy, yarnPath: string): number {
 /** Finds out whose pages the kernel writes back and, on v1, slows those who dirty them. */
 export class WritebackTask implements Task<Inputs> {
   readonly part = 'disk';
-  readonly wakesOn = ['action', 'containers'] as const;
+  readonly wakesOn = ['action'] as const;
   private readonly counter = new WriteCounter();
   private readonly services = new OwnBytes(['write_bytes']);
+  private lookAtMs = 0;
   private dirtied = NOTHING_DIRTIED;
   private quotas = new Map<string, Quota>();
   private last: { atMs: number; dirtiedBytes: number; countedBytes?: number } | undefined;
@@ -70,12 +70,15 @@ export class WritebackTask implements Task<Inputs> {
 
   notice(before: Inputs, now: Inputs): void {
     if ((limitIn(before) === null) !== (limitIn(now) === null)) this.node.wake(0);
+    // While nothing is written, a report starts the round, which so needs no wake-up of its own.
+    else if (before.control !== now.control && monotonicMs() >= this.lookAtMs) this.node.wake();
   }
 
   async run(): Promise<number> {
     const { config, hierarchies, journal } = this.parts;
     const { state } = this.node;
     const limit = limitIn(state);
+    this.lookAtMs = monotonicMs() + PERIOD_MS.quiet;
     if (limit === null) this.quotas.clear();
     if (limit === null && state.action !== 'watch') await keepChildren(hierarchies, journal, 'cpu', []);
     if (!config.disk.protect || !hierarchies.blkio) return Number.POSITIVE_INFINITY;
@@ -91,7 +94,12 @@ export class WritebackTask implements Task<Inputs> {
     if (isQuiet) return Number.POSITIVE_INFINITY;
 
     const [writers, written] = await this.measure(hierarchies.blkio, all, spanMs);
-    if (limit === null) return PERIOD_MS.writing;
+    if (limit === null) {
+      // Each process costs four calls on another thread.
+      const restMs = PERIOD_MS.perProcess * writers.reduce((sum, { pids }) => sum + pids.length, 0);
+      this.lookAtMs += Math.min(MOST_REST_MS, restMs);
+      return Math.max(PERIOD_MS.writing, Math.min(MOST_REST_MS, restMs));
+    }
     const rates = writers.map(({ id, leastCores }) => ({
       id,
       leastCores,

@@ -36,6 +36,7 @@ import {
 } from './model.js';
 import { victimsOf } from './policy/eviction.js';
 import { reserveOf } from './policy/headroom.js';
+import { isSettled } from './policy/rest.js';
 import { INITIAL_MEMORY_STATE, MEMORY_POLICY, type MemoryStep } from './policy/step.js';
 import { isTight } from './policy/thrashing.js';
 import { MemoryAlarms } from './sensors/alarms.js';
@@ -102,6 +103,10 @@ class MemoryDriver implements Driver<MemoryTypes> {
 
   wakesFor(cause: Cause): boolean {
     return cause === 'other';
+  }
+
+  isUnchanged(): boolean {
+    return this.latest !== undefined && isSettled(this.latest) && !this.writer?.isBusy && this.sampler.isAsBefore();
   }
 
   setTopology(topology: Topology): void {

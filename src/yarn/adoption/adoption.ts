@@ -27,6 +27,8 @@ import { Sweeper } from './sweeper.js';
 // Containers tend to start in waves.
 const PERIOD_MS = { stirred: 200, calm: 600 };
 const CALM_AFTER_MS = 5000;
+// While eBPF has seen the NodeManager start nothing, its cgroup is read only this often.
+const UNLAUNCHED_MS = 10_000;
 const FRUITLESS_SEARCH_MS = 5000;
 
 /** The NodeManager's cgroup in the cpu hierarchy, and the pod that it is in. */
@@ -62,6 +64,7 @@ export class Adoption {
   private disabledReason: string | null = null;
   private isFailing = false;
   private searchAtMs = 0;
+  private listed: { launches?: number; untilMs: number } = { untilMs: 0 };
   /** The NodeManager's cgroup as it was last seen, and since when it has been so. */
   private last: { atMs: number; home?: string; members?: string; topology?: Topology; url?: string } = { atMs: 0 };
 
@@ -172,7 +175,11 @@ export class Adoption {
     const { home, members, url } = this.last;
     if (this.disabledReason !== null || !home || topology !== this.last.topology || url !== this.nodeManagerUrl)
       return false;
-    return !this.candidates?.isUnsettled && String(membersOf(this.hierarchies.cpu, home, 'processes')) === members;
+    if (this.candidates?.isUnsettled) return false;
+    const launches = this.descent?.launches;
+    if (launches !== undefined && launches === this.listed.launches && monotonicMs() < this.listed.untilMs) return true;
+    this.listed = { launches, untilMs: monotonicMs() + UNLAUNCHED_MS };
+    return String(membersOf(this.hierarchies.cpu, home, 'processes')) === members;
   }
 
   private async adoptNewcomers(topology: Topology): Promise<void> {

@@ -30,6 +30,8 @@ const UNCHARGED_BYTES = 32 * MIB;
 const PROCESSES_TO_ASK = 4;
 // Spark's and MapReduce's masters have registered by then.
 const MASTER_START = { cpuTicks: 8000 / TICK_MS, longestMs: 300_000 };
+// The setting changes only with a restart of the NodeManager, which takes about this long.
+const ELASTIC_MS = 20_000;
 
 interface Known extends ContainerTraits {
   seenAtMs: number;
@@ -46,6 +48,7 @@ export class ContainerWatch {
   /** The one that was counted longest ago comes first. */
   private readonly known = new Map<string, Known>();
   private isElastic = false;
+  private askElasticAtMs = 0;
   private areRaised = false;
   private asking: Promise<void> | undefined;
 
@@ -61,6 +64,13 @@ export class ContainerWatch {
   /** As of the last round. */
   get ids(): string[] {
     return [...this.known.keys()];
+  }
+
+  /** No container is new or starting, and their cgroups keep the count of their memory. */
+  get isSettled(): boolean {
+    for (const { looks, unchargedBytes, jvm } of this.known.values())
+      if (looks < LOOKS || unchargedBytes > UNCHARGED_BYTES || jvm?.isStartingMaster) return false;
+    return true;
   }
 
   observe(observed: Observed | undefined): void {
@@ -189,7 +199,9 @@ export class ContainerWatch {
       const traits = this.known.get(id);
       if (traits) traits.isOpportunistic = isOpportunistic;
     }
+    if (monotonicMs() < this.askElasticAtMs) return;
     this.isElastic = await hasElasticMemory(this.nodeManager);
+    this.askElasticAtMs = monotonicMs() + ELASTIC_MS;
   }
 
   private async raiseScores(containers: Counted[]): Promise<void> {

@@ -10,7 +10,8 @@ import { monotonicMs } from '../../model/units.js';
 import { findServices } from './search.js';
 import type { ServiceUse } from './view.js';
 
-const PERIOD_MS = 4000;
+// A first figure comes soon. After that they are only for `status` and the metrics.
+const PERIOD_MS = { new: 4000, known: 15_000 };
 // A search reads every process's name, so it is made seldom on a node that has no DataNode.
 const SEARCH = { firstMs: 2000, mostMs: 60_000 };
 
@@ -50,7 +51,9 @@ export class ServicesTask implements Task<Inputs> {
       if (!isDeepStrictEqual(services, known)) this.node.publish({ services });
     }
     this.measure();
-    return PERIOD_MS;
+    const isNew =
+      this.status.some(({ cores }) => cores === null) || (isMissing && (this.search.waitMs ?? 0) < PERIOD_MS.known);
+    return PERIOD_MS[isNew ? 'new' : 'known'];
   }
 
   private measure(): void {

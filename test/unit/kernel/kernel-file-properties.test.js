@@ -21,7 +21,7 @@ import { system } from '../../../dist/kernel/addon.js';
 import { parseMeminfo, parseZoneinfo } from '../../../dist/kernel/meminfo.js';
 import { readAnonBytes, readStat } from '../../../dist/kernel/processes.js';
 import { formatIds, parseIds } from '../../../dist/model/id-list.js';
-import { parseNodeMemory } from '../../../dist/resources/cpuset/sensors/cpu-layout.js';
+import { parseNodeMemory } from '../../../dist/resources/cpuset/sensors/node-memory.js';
 import { parseNumaStat } from '../../../dist/resources/cpuset/sensors/numa-stat.js';
 import { LingeringExits } from '../../../dist/resources/disk/writer/exits.js';
 import { parseMappedData } from '../../../dist/resources/memory/sensors/working-set.js';

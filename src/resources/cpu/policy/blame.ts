@@ -3,7 +3,7 @@ import type { PodSample } from '../model.js';
 // Short enough to notice a burst at once, long enough that one stray time slice is not harm to a busy pod.
 const MEMORY_MS = 100;
 // A fifth of the default tolerance.
-const SLIGHT = 0.01;
+export const SLIGHT = 0.01;
 // Of a loss that woke the daemon, this much may be from the sample's last moments.
 const SUDDEN_US = 8000;
 

@@ -23,6 +23,8 @@ export interface LimitTarget {
   floorCores: number;
   nodeCores: number;
   sudden: Sudden;
+  /** Harm has outlasted the last cut. */
+  isDeepened?: boolean;
 }
 
 /** Follows the target at once where it matters, and otherwise in few steps. */
@@ -36,6 +38,7 @@ export function updateLimit(limit: Limit, target: LimitTarget): Limit {
   const isOutOfBounds = limit.cores !== null && (limit.cores < floorCores || limit.cores > capacityCores);
   const moves =
     isOutOfBounds ||
+    (target.isDeepened && fall > 0) ||
     Math.abs(fall) >= STEP.large * nodeCores ||
     Math.min(Math.abs(fall), fall > 0 ? sudden.begunCores : sudden.endedCores) >= STEP.sudden * nodeCores ||
     (isSettled && (Math.abs(fall) >= smallCores || (cores === floorCores && fall > 0)));

@@ -57,7 +57,9 @@ export function assess(
     lostUs: 0,
   };
   const events: CpuEvent[] = [];
-  const latest = new Map([...before].filter(([, { seenAtMs }]) => atMs - seenAtMs < UNSEEN_MS));
+  const latest = new Map(
+    [...before].filter(([pod, { seenAtMs }]) => atMs - seenAtMs < UNSEEN_MS && !sample.endedPods?.includes(pod)),
+  );
   for (const pod of sample.pods) {
     const old = before.get(pod.pod);
     if (old || !isSlight(pod)) latest.set(pod.pod, judge(old, pod, around));
@@ -105,6 +107,13 @@ export function pressureCeiling(
   const pods = verdicts.length === 1 ? '1 harmed pod wants' : `${verdicts.length} harmed pods want`;
   const reason = `${pods} ${formatCores(wantCores)} of ${nodeCores}, and the rest of the node uses ${formatCores(othersCores)}`;
   return { name: 'pressure', cores: Math.max(floorCores, leftCores), reason };
+}
+
+export function deepened(ceiling: CpuCeiling, byCores: number, floorCores: number): CpuCeiling {
+  const cores = Math.max(floorCores, ceiling.cores - byCores);
+  if (cores === ceiling.cores) return ceiling;
+  const reason = `${ceiling.reason}; ${formatCores(ceiling.cores - cores)} more, since the harm went on`;
+  return { ...ceiling, cores, reason };
 }
 
 /** When the first of the pods that have only now made a claim began to lose time. */

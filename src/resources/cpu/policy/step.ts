@@ -4,12 +4,15 @@ import { NO_OFFER, type Offer, RISE_AFTER_MS, updateOffer } from '../../../model
 import { MEAN_MS, smooth } from '../../../model/timing/smoothing.js';
 import { formatCores } from '../../../model/units.js';
 import type { CpuCeiling, CpuDecision, CpuEvent, CpuPolicySettings, CpuSample, Plan, Usage } from '../model.js';
+import { type Deepening, NO_DEEPENING, updateDeepening } from './deepening.js';
 import { asDutyCycle } from './duty-cycle.js';
 import { type FloorState, floorPeriodUs, isWaiting, keepAliveCores, NO_FLOOR_STATE, updateFloor } from './floor.js';
 import { type HostContention, leftCoresOf, NO_HOST_CONTENTION, updateHostContention } from './host-load.js';
+import { followJobEnd, type JobEnd, NO_JOB_END } from './job-end.js';
 import { type Limit, updateLimit } from './limit.js';
-import { assess, pressureCeiling, type WaitingPods } from './pressure.js';
+import { assess, deepened, pressureCeiling, type WaitingPods } from './pressure.js';
 import { NO_STARVATION, type StarvationState, updateStarvation } from './starvation.js';
+import { leastLossUsOf } from './verdict.js';
 
 // An event is one log line.
 const VERDICTS_IN_EVENT = 5;
@@ -22,7 +25,10 @@ export interface CpuState {
   pressureSinceMs: number | null;
   /** For pressure alone. */
   limit: Limit;
+  deepening: Deepening;
+  needsWholeCores: boolean;
   offer: Offer;
+  jobEnd: JobEnd;
   /** With the planned ceilings, which are followed exactly and at once. */
   planned: { limitCores: number | null; offerShare: number | null };
   floor: FloorState;
@@ -38,7 +44,10 @@ export const INITIAL_CPU_STATE: CpuState = {
   affectedPods: new Map(),
   pressureSinceMs: null,
   limit: { cores: null, changedAtMs: Number.NEGATIVE_INFINITY },
+  deepening: NO_DEEPENING,
+  needsWholeCores: false,
   offer: NO_OFFER,
+  jobEnd: NO_JOB_END,
   planned: { limitCores: null, offerShare: null },
   floor: NO_FLOOR_STATE,
   atFloorSinceMs: null,
@@ -62,6 +71,7 @@ function updateUsage(before: Usage, { usage, spanUs }: CpuSample): Usage {
     podsCores: mean(before.podsCores, usage.podsUs),
     yarnCores: mean(before.yarnCores, usage.yarnUs),
     nodeCores: mean(before.nodeCores, usage.nodeUs),
+    ...(usage.siblingUs !== undefined && { siblingCores: mean(before.siblingCores, usage.siblingUs) }),
   };
 }
 
@@ -126,12 +136,28 @@ export function stepCpu(before: CpuState, sample: CpuSample, settings: CpuPolicy
     isContended: before.host.isOn,
   };
   const pressure = assess(before.affectedPods, sample, usage, inForce, settings);
-  const pressed = pressureCeiling(pressure, usage, nodeCores, floorCores, inForce.isContended);
+  const { sudden, affectedPods, verdicts } = pressure;
+  const left = pressureCeiling(pressure, usage, nodeCores, floorCores, inForce.isContended);
+  const deepening = updateDeepening(before.deepening, {
+    atMs,
+    spanUs,
+    yarnUs: sample.usage.yarnUs,
+    // A planned ceiling, or YARN's own quota, may be what holds it.
+    limitCores:
+      isInForce && left && before.pressureSinceMs !== null ? (before.planned.limitCores ?? capacityCores) : null,
+    leftCores: left?.cores ?? nodeCores,
+    floorCores,
+    nodeCores,
+    leastLossUs: leastLossUsOf(settings),
+    pods: affectedPods,
+  });
+  const isDeepened = deepening.cores > before.deepening.cores;
+  const needsWholeCores = left !== null && (before.needsWholeCores || deepening.cores > 0);
+  const pressed = left && deepened(left, deepening.cores, floorCores);
   const measured = [capacity, pressed ?? []].flat();
   const measuredCores = lowestOf(measured).cores;
   const cores = measuredCores < capacityCores ? measuredCores : null;
-  const { sudden, affectedPods, verdicts } = pressure;
-  const limit = updateLimit(before.limit, { atMs, cores, capacityCores, floorCores, nodeCores, sudden });
+  const limit = updateLimit(before.limit, { atMs, cores, capacityCores, floorCores, nodeCores, sudden, isDeepened });
   const limitCores = plannedCores < capacityCores ? Math.min(plannedCores, limit.cores ?? plannedCores) : limit.cores;
 
   const waits = isWaiting(sample, usage, planned.find(({ name }) => name === 'cpuset')?.cores ?? nodeCores);
@@ -162,7 +188,8 @@ export function stepCpu(before: CpuState, sample: CpuSample, settings: CpuPolicy
   const willLeave = (nodeCores - (settings.controlLimits?.forecastPodsCores ?? 0)) / capacityCores;
   const room = { target: measuredCores / capacityCores, podsLeave };
   const terms = { floor: statedCores / capacityCores, forecast: willLeave, riseAfterMs: RISE_AFTER_MS.cpu };
-  const offer = updateOffer(before.offer, room, atMs, spanUs / 1e3, terms);
+  const offers = { before: before.offer, now: updateOffer(before.offer, room, atMs, spanUs / 1e3, terms) };
+  const { offer, jobEnd } = followJobEnd(before.jobEnd, offers, sample, room, terms);
   const offerShare = offer.share === null ? null : Math.min(offer.share, plannedCores / capacityCores);
 
   const ceilings = [...measured, ...planned];
@@ -182,7 +209,10 @@ export function stepCpu(before: CpuState, sample: CpuSample, settings: CpuPolicy
     affectedPods,
     pressureSinceMs: verdicts.length > 0 ? (before.pressureSinceMs ?? atMs) : null,
     limit,
+    deepening,
+    needsWholeCores,
     offer,
+    jobEnd,
     planned: { limitCores, offerShare },
     floor,
     atFloorSinceMs,
@@ -196,6 +226,7 @@ export function stepCpu(before: CpuState, sample: CpuSample, settings: CpuPolicy
     target: lowestOf(ceilings),
     ceilings,
     verdicts,
+    needsWholeCores,
     floor: { cores: floorCores, isRaised, periodUs },
     starvation: starved.starvation,
   };

@@ -16,6 +16,9 @@ const SLACK_LIMIT_MS = 800;
 // Harm with gaps no longer than this counts as lasting.
 const STREAK_GAP_MS = 1000;
 
+export const leastLossUsOf = ({ prevent }: CpuPolicySettings): number =>
+  LEAST_LOSS_US[prevent ? 'prevented' : 'unprevented'];
+
 /** What the policy remembers of a pod that has waited. */
 export interface WaitingPod {
   seenAtMs: number;
@@ -25,8 +28,9 @@ export interface WaitingPod {
   mostCores: number | undefined;
   meanRunCores: number;
   meanWaitCores: number;
-  /** In its last sample. */
+  /** In its last sample, and how far that was over its tolerance, or under it. */
   lostUs: number;
+  excessUs: number;
   lastLossAtMs: number;
   /** For how long it has been losing more than it tolerates. */
   streak: { sinceMs: number; lastMs: number } | null;
@@ -63,7 +67,7 @@ export function judge(before: WaitingPod | undefined, pod: PodSample, around: Su
 
   let excuse = before?.excuse ?? null;
   const isExcused = excuse !== null && atMs < excuse.untilMs && meanWaitCores < 2 * excuse.waitCores;
-  const leastLossUs = settings.prevent ? LEAST_LOSS_US.prevented : LEAST_LOSS_US.unprevented;
+  const leastLossUs = leastLossUsOf(settings);
   const lostShare = shareOfWanted(harm.lostUs, harm.runUs);
   const { cpu: tolerance, forMs: toleranceMs } = toleranceOf(settings.controlLimits, pod.pod) ?? {
     cpu: settings.tolerance,
@@ -119,6 +123,7 @@ export function judge(before: WaitingPod | undefined, pod: PodSample, around: Su
     meanRunCores,
     meanWaitCores,
     lostUs,
+    excessUs: around.isRaised ? 0 : lostUs - tolerance * (pod.runUs + lostUs),
     lastLossAtMs,
     streak,
     losingSinceMs,

@@ -1,12 +1,15 @@
 import { HandleMap } from '../../../cgroup/handle-map.js';
 import type { Epoll } from '../../../kernel/epoll.js';
-import { FIRST_POD_SLOT, RunQueueProbe, YARN_SLOT } from '../../../kernel/runqueue-probe.js';
+import { FIRST_POD_SLOT, RunQueueProbe, type WakeRule, YARN_SLOT } from '../../../kernel/runqueue-probe.js';
 import type { Observed } from '../../../model/containers.js';
 import type { Cgroup, Topology } from '../../../model/topology.js';
 import type { CpuSample, PodSample, SensorStatus } from '../model.js';
+import { SLIGHT } from '../policy/blame.js';
 import type { PodSensor } from './pod-sensor.js';
 
 const SELF_THROTTLED_MS = 200;
+// Each is about the least that the policy takes for harm. In the idle class YARN still gets the odd time slice.
+const WAKE = { prevented: { lossUs: 8000, windowUs: 60_000 }, unprevented: { lossUs: 2000, windowUs: 20_000 } };
 
 interface Slot {
   index: number;
@@ -19,19 +22,28 @@ interface Slot {
 /** The kernel does the blaming, and wakes the daemon when a pod loses time to YARN. */
 export class EbpfSensor implements PodSensor {
   readonly pace = { restMs: 500, alertMs: 40, leastMs: 2 };
-  private readonly probe = new RunQueueProbe();
+  private readonly probe: RunQueueProbe;
+  private readonly wakeRule: WakeRule;
   private readonly pods = new HandleMap<number, Slot>();
   private readonly yarn = new HandleMap<number, Slot>();
   // Taken from the front and returned to the back, so that a slot rests before it is used again.
-  private readonly free = Array.from({ length: this.probe.slotCount - FIRST_POD_SLOT }, (_, i) => i + FIRST_POD_SLOT);
+  private readonly free: number[];
   private byIndex = new Map<number, Slot>();
   private indexOf = new Map<string, number>();
   private end = FIRST_POD_SLOT;
   private unseenPods = 0;
+  private queued = new Set<number>();
+  private siblingUs: number | undefined;
   /** Set while containers are observed. */
   private observing: { pids: ReadonlySet<number>; unseen: number; yarnUs: number | undefined } | undefined;
 
-  constructor(private readonly epoll: Epoll) {
+  constructor(
+    private readonly epoll: Epoll,
+    private readonly isPrevented: boolean,
+  ) {
+    this.wakeRule = WAKE[isPrevented ? 'prevented' : 'unprevented'];
+    this.probe = new RunQueueProbe(this.wakeRule);
+    this.free = Array.from({ length: this.probe.slotCount - FIRST_POD_SLOT }, (_, i) => i + FIRST_POD_SLOT);
     epoll.add(this.probe.wakeupFd, 'readable', () => this.probe.drainWakeups(), 'cpu');
   }
 
@@ -46,6 +58,7 @@ export class EbpfSensor implements PodSensor {
     this.yarn.track(yarn ? [yarn] : [], inodeOf, (cgroup) => this.assign(cgroup, YARN_SLOT));
     this.pods.track(pods, inodeOf, (cgroup) => this.assign(cgroup, this.free.shift()));
     this.probe.forgetRecalled();
+    this.probe.followCpus();
     this.unseenPods = pods.length - this.pods.size;
     this.byIndex = new Map([...this.pods.values()].map((slot) => [slot.index, slot]));
     this.indexOf = new Map([...this.pods.values()].map(({ path, index }) => [path, index]));
@@ -76,13 +89,28 @@ export class EbpfSensor implements PodSensor {
     return beforeUs === undefined || this.observing.unseen > 0 ? undefined : this.observing.yarnUs - beforeUs;
   }
 
+  takeSiblingUs(atMs: number): number | undefined {
+    if (!this.probe.hasSiblings) return undefined;
+    const beforeUs = this.siblingUs;
+    this.siblingUs = Math.max(beforeUs ?? 0, this.probe.siblingUs(atMs));
+    return this.siblingUs - (beforeUs ?? this.siblingUs);
+  }
+
+  /** Without the idle class a light loss is harm too. And a wait wakes nobody until it ends. */
+  isAlert(): boolean {
+    const before = this.queued;
+    this.queued = this.probe.readQueued();
+    return this.isPrevented && ![...this.queued].some((slot) => before.has(slot));
+  }
+
   sample({ atMs, spanUs, usage }: Omit<CpuSample, 'pods'>, watched: ReadonlySet<string>): PodSample[] {
     const wanted = new Set([...watched].flatMap((path) => this.indexOf.get(path) ?? []));
     const samples: PodSample[] = [];
-    for (const [index, now] of this.probe.advance(this.end, wanted, atMs)) {
+    for (const [index, now] of this.probe.advance(this.end, wanted)) {
       const slot = this.byIndex.get(index);
       const { runUs } = now;
       if (!slot) continue;
+      this.probe.allowMoreLoss(index, (SLIGHT * this.wakeRule.windowUs * Math.max(0, runUs - spanUs)) / spanUs);
       const selfThrottled = now.throttled > 0 || atMs - now.throttledAtMs < SELF_THROTTLED_MS;
       // The probe counts a wait when it ends, and a pod with a tiny weight can wait for seconds.
       const isStarved = runUs === 0 && now.wasQueued && now.queued > 0 && !selfThrottled;
@@ -98,7 +126,7 @@ export class EbpfSensor implements PodSensor {
         behindYarnUs,
         lostSinceMs: now.lostSinceMs,
         runnable: now.running + now.queued,
-        allowedCores: now.allowedCpus,
+        allowedCores: now.allowedCpus || undefined,
         selfThrottled,
       });
     }

@@ -12,6 +12,10 @@ export interface PodSensor {
   observe?(observed: Observed | undefined): void;
   /** While it observes any, YARN's CPU time since the last call, in and out of its cgroup. */
   takeYarnUs?(atMs: number): number | undefined;
+  /** The pods' CPU time since the last call during which their hyperthread siblings ran YARN. */
+  takeSiblingUs?(atMs: number): number | undefined;
+  /** Whether it would wake the daemon for any harm that there is now. Ask at the pace of rest. */
+  isAlert?(): boolean;
   /** Reports the pods that waited, and the `watched` ones whatever they did, as many as it has time for. */
   sample(node: Omit<CpuSample, 'pods'>, watched: ReadonlySet<string>): PodSample[];
   close(): void;

@@ -1,6 +1,6 @@
 import type { PlannedCeiling } from '../../../model/ceilings.js';
 import { common, sorted, without } from '../../../model/id-list.js';
-import type { Core } from '../model.js';
+import type { Core } from '../../../model/topology.js';
 
 // Pods that only wake now and then do not cost YARN a core.
 const SLIGHT_CPUS = 0.1;

@@ -7,10 +7,13 @@ import {
 } from '../../../cgroup/controllers/disk-counters.js';
 import { type DiskTotals, parseDiskstats } from '../../../cgroup/controllers/disk-formats.js';
 import { ProcessTraffic } from '../../../cgroup/controllers/disk-processes.js';
+import { HandleMap } from '../../../cgroup/handle-map.js';
+import { OpenFile } from '../../../kernel/open-file.js';
 import { addTraffic, NO_TRAFFIC, type Traffic } from '../../../model/cgroup-values.js';
 import { SERVICES } from '../../../model/hadoop.js';
 import type { Hierarchies, Hierarchy, Topology } from '../../../model/topology.js';
 import { type DiskFacts, type DiskSample, REQUEST_BYTES, type Source, type WritebackShares, workOf } from '../model.js';
+import { SYS_BLOCK } from './devices.js';
 import { DiskPods } from './pods.js';
 import { ServiceTraffic } from './services.js';
 import { Stacks } from './stacks.js';
@@ -26,6 +29,12 @@ type Whole = Step & Required<Pick<DiskSample, 'queueLength' | 'hasPriority'>>;
 
 const sumOf = (steps: Step[], unit: keyof Step): number => steps.reduce((sum, step) => sum + step[unit], 0);
 const on = (traffic: TrafficByDisk | undefined, name: string): Traffic => traffic?.get(name) ?? NO_TRAFFIC;
+
+/** From a drive's `stat`. Not a number if that cannot be read, which no comparison takes for quiet. */
+function parseDriveWork(text = ''): number {
+  const [reads, , readSectors, , writes, , writtenSectors] = text.trim().split(/ +/, 7);
+  return workOf({ ios: Number(reads) + Number(writes), bytes: 512 * (Number(readSectors) + Number(writtenSectors)) });
+}
 
 /** Samples every disk that has been used. */
 export class DiskSampler {
@@ -44,6 +53,8 @@ export class DiskSampler {
   private totals = new Map<string, DiskTotals>();
   private lastAtMs: number | undefined;
   private busyAtMs = 0;
+  private readonly driveStats = new HandleMap<string, OpenFile>();
+  private peeked: { atMs: number; work: number } | undefined;
 
   constructor(
     hierarchies: Hierarchies,
@@ -68,6 +79,23 @@ export class DiskSampler {
     this.facts = facts;
     this.stacks.disks = facts.disks;
     this.services.track(facts.services);
+    const drives = facts.disks.flatMap(({ devices }) =>
+      devices.filter(({ isDrive }) => isDrive).map(({ name }) => name),
+    );
+    this.driveStats.track(drives, String, (name) => new OpenFile(`${SYS_BLOCK}/${name}/stat`));
+  }
+
+  /** Whether the disks have long been all but idle, and still are. */
+  isQuiet(atMs: number): boolean {
+    const last = this.peeked;
+    if (atMs - this.busyAtMs <= QUIET_MS) return false;
+    const work = [...this.driveStats.values()].reduce((sum, file) => sum + parseDriveWork(file.read()), 0);
+    this.peeked = { atMs, work };
+    return last !== undefined && (work - last.work) * 1e3 < LEAST_LONE_IOPS * REQUEST_BYTES * (atMs - last.atMs);
+  }
+
+  close(): void {
+    this.driveStats.close();
   }
 
   /** By name. Undefined while there is nothing to compare with. */

@@ -14,6 +14,8 @@ const ROUTINE_MS = 950;
 const AUDITS_A_ROUTINE = 8;
 // With no cap in force, only a container that comes or goes is worth a walk through them all, and now and then.
 const CALM_ROUTINE_MS = 30_000;
+// Each change of the list costs that walk and a write of the journal. A cap does not wait for this.
+const CALM_LIST_MS = 5000;
 // A hundred containers on twelve disks are 4,800 writes on v1, and the CPU's reaction waits for each slice of them.
 const SLICE_MS = 1;
 // A service's streams share one queue under its cap, so no rate bounds their wait. Emptying the queue this often does.
@@ -41,6 +43,7 @@ export class DiskWriter {
   private servicesFreedAtMs = 0;
   private turn = 0;
   private listing = '';
+  private listAtMs = 0;
   private calmUntilMs = 0;
 
   constructor(
@@ -84,6 +87,7 @@ export class DiskWriter {
 
   /** Call on every step, and again soon while it `isBehind`. Null only watches, and puts back what was capped. */
   apply(planned: Caps | null, nowMs: number): void {
+    if ((planned === null) !== (this.planned === null)) this.listAtMs = 0;
     this.isStale ||= !isDeepStrictEqual(planned, this.planned);
     this.planned = planned;
     this.round ??= this.work(nowMs);
@@ -117,7 +121,9 @@ export class DiskWriter {
     const isRoutine = nowMs >= this.routineAtMs;
     if (isRoutine) this.routineAtMs = nowMs + ROUTINE_MS;
     const isActive = caps.size > 0 || this.mayBeCapped;
-    const hasChanged = (isRoutine || caps.size > 0) && this.hasListingChanged();
+    const isListDue = caps.size > 0 || (isRoutine && (isActive || nowMs >= this.listAtMs || nowMs >= this.calmUntilMs));
+    if (isListDue) this.listAtMs = nowMs + CALM_LIST_MS;
+    const hasChanged = isListDue && this.hasListingChanged();
     if (!hasChanged && (isActive ? !isRoutine && !this.isStale : !isRoutine || this.isCalm(nowMs))) return;
     this.isStale = false;
     this.mayBeCapped ||= caps.size > 0;

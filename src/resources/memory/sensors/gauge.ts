@@ -78,6 +78,12 @@ export class MemoryGauge {
     return this.last.reading;
   }
 
+  /** Of the usage, since the last `read`. */
+  readMovedBytes(): number | undefined {
+    const usedBytes = parseCount(this.files.usage.read());
+    return this.last && usedBytes !== undefined ? Math.abs(usedBytes - this.last.reading.usedBytes) : undefined;
+  }
+
   readLimitBytes(): number {
     return lowestLimit(this.limits.map((file) => file.read()));
   }

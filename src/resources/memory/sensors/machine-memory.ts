@@ -13,6 +13,7 @@ const ROOMY_PART = 0.2;
 /** /proc/meminfo, with what MemAvailable leaves out although the kernel would use it before it killed. */
 export class MachineMemoryReader {
   private readonly meminfo: OpenFile;
+  private last: Meminfo | undefined;
   private slow = { atMs: Number.NEGATIVE_INFINITY, costMs: 0, reservedBytes: 0, perCpuBytes: 0, arcBytes: 0 };
 
   constructor(private readonly proc = '/proc') {
@@ -22,6 +23,7 @@ export class MachineMemoryReader {
   /** Its `freeBytes` are those that can be had before reclaim begins. */
   read(): Meminfo | undefined {
     const plain = parseMeminfo(this.meminfo.read());
+    this.last = plain;
     if (!plain) return undefined;
     const isRoomy = plain.availableBytes > ROOMY_PART * plain.totalBytes;
     const keptMs = isRoomy ? ZONES_KEPT.roomyMs : ZONES_KEPT.costs * this.slow.costMs;
@@ -30,6 +32,17 @@ export class MachineMemoryReader {
     const availableBytes = plain.availableBytes + plain.unmappedBytes + perCpuBytes + arcBytes;
     const freeBytes = Math.max(0, plain.freeBytes - reservedBytes);
     return { ...plain, availableBytes, freeBytes: Math.min(freeBytes, availableBytes) };
+  }
+
+  /** Of the free and the available memory, since the last `read`. */
+  readMovedBytes(): number | undefined {
+    const { last } = this;
+    const [, free, available] = /^MemFree: +(\d+) kB\nMemAvailable: +(\d+) kB$/m.exec(this.meminfo.read() ?? '') ?? [];
+    if (!last || available === undefined) return undefined;
+    return Math.max(
+      Math.abs(1024 * Number(free) - last.freeBytes),
+      Math.abs(1024 * Number(available) - last.availableBytes),
+    );
   }
 
   close(): void {

@@ -30,6 +30,12 @@ export class NodeMemoryReader {
     return { ...node, reusedBytes, availableBytes: Math.max(node.freeBytes, node.availableBytes - reusedBytes) };
   }
 
+  /** The most by which any count of its use has moved since the last `read`. It parses next to nothing. */
+  readMovedBytes(): number | undefined {
+    const moves = [this.machine, ...this.limited.values()].map((reader) => reader.readMovedBytes());
+    return moves.includes(undefined) ? undefined : Math.max(...moves.map((bytes) => bytes ?? 0));
+  }
+
   close(): void {
     this.machine.close();
     this.limited.close();

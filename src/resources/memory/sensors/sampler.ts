@@ -84,6 +84,12 @@ export class MemorySampler {
     return this.pods?.isKnown ?? false;
   }
 
+  /** Whether the node has over a third to spare, and its use has moved too little since the last sample to matter. */
+  isAsBefore(): boolean {
+    const movedBytes = this.node.readMovedBytes();
+    return movedBytes !== undefined && movedBytes < this.slackBytes;
+  }
+
   readNode(): NodeMemory | undefined {
     return this.node.read(monotonicMs());
   }

@@ -4,6 +4,7 @@ import { tmpdir } from 'node:os';
 import { dirname, join } from 'node:path';
 import { test } from 'node:test';
 import fc from 'fast-check';
+import { readCores } from '../../../../dist/kernel/cpu-layout.js';
 import { sorted } from '../../../../dist/model/id-list.js';
 import {
   cpusetCeilings,
@@ -13,7 +14,6 @@ import {
   throttleCores,
 } from '../../../../dist/resources/cpuset/policy/cores.js';
 import { bytesOf, marginOf, NO_BINDINGS, planBindings } from '../../../../dist/resources/cpuset/policy/numa.js';
-import { readCores } from '../../../../dist/resources/cpuset/sensors/cpu-layout.js';
 import { check } from '../../properties.js';
 
 const GIB = 2 ** 30;

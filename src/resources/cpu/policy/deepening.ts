@@ -1,0 +1,113 @@
+// A quota reserves no CPU, so leaving the pods what they want may not end their loss. The cut then goes on, in steps that double.
+
+import { doubledMs } from '../../../model/timing/backoff.js';
+import type { WaitingPods } from './pressure.js';
+
+// A period of the quota. A shorter window could fall wholly in the part for which YARN is throttled.
+const WINDOW_MS = 100;
+// Among hundreds of pods, some pod has two bad windows in a row at any time.
+const LASTING_WINDOWS = 3;
+// Of what YARN uses. Six steps then reach the floor, within a second of the first harm.
+const FIRST_STEP = 0.02;
+// Part of the cut is given back this often. Each time that brings the harm back, the next try waits longer.
+const EASE = { firstMs: 1000, mostMs: 60_000, kept: 0.75 };
+
+/** One pod's present window, and how many before it did harm. */
+interface Tally {
+  lostUs: number;
+  excessUs: number;
+  windows: number;
+}
+
+export interface Deepening {
+  /** Taken off what the harmed pods leave. */
+  cores: number;
+  /** The last step down, or else the cut that stood before the last easing. */
+  last: { stepCores: number } | { enoughCores: number } | null;
+  changedAtMs: number;
+  holdMs: number;
+  window: { spanUs: number; yarnUs: number; pods: ReadonlyMap<string, Tally> };
+}
+
+export const NO_DEEPENING: Deepening = {
+  cores: 0,
+  last: null,
+  changedAtMs: Number.NEGATIVE_INFINITY,
+  holdMs: EASE.firstMs,
+  window: { spanUs: 0, yarnUs: 0, pods: new Map() },
+};
+
+export interface DeepeningInput {
+  atMs: number;
+  spanUs: number;
+  yarnUs: number | undefined;
+  /** The limit that was really in force during the sample. */
+  limitCores: number | null;
+  /** What the harmed pods leave. */
+  leftCores: number;
+  floorCores: number;
+  nodeCores: number;
+  leastLossUs: number;
+  pods: WaitingPods;
+}
+
+function extend({ window }: Deepening, input: DeepeningInput, limitCores: number): Deepening['window'] {
+  const { atMs, spanUs, yarnUs = limitCores * spanUs } = input;
+  const pods = new Map<string, Tally>();
+  for (const [pod, now] of input.pods) {
+    if (!now.claim) continue;
+    // The verdict has stood for one window.
+    const { lostUs = 0, excessUs = 0, windows = 1 } = window.pods.get(pod) ?? {};
+    const [moreLostUs, moreExcessUs] = now.seenAtMs === atMs ? [now.lostUs, now.excessUs] : [0, 0];
+    pods.set(pod, { lostUs: lostUs + moreLostUs, excessUs: excessUs + moreExcessUs, windows });
+  }
+  return { spanUs: window.spanUs + spanUs, yarnUs: window.yarnUs + yarnUs, pods };
+}
+
+function deepen(before: Deepening, usedCores: number, { atMs, leftCores, floorCores }: DeepeningInput): Deepening {
+  const { last } = before;
+  if (last && 'enoughCores' in last)
+    return {
+      ...before,
+      cores: last.enoughCores,
+      last: null,
+      changedAtMs: atMs,
+      holdMs: doubledMs(before.holdMs, EASE),
+    };
+  const isRunning = last && atMs - before.changedAtMs < LASTING_WINDOWS * WINDOW_MS;
+  const stepCores = isRunning ? 2 * last.stepCores : FIRST_STEP * usedCores;
+  // From what YARN uses, since a cut of what it does not use changes nothing.
+  const cores = Math.max(
+    0,
+    Math.min(leftCores - floorCores, Math.max(before.cores, leftCores - usedCores) + stepCores),
+  );
+  return { ...before, cores, last: { stepCores: Math.min(stepCores, leftCores) }, changedAtMs: atMs };
+}
+
+function ease(before: Deepening, { atMs, nodeCores }: DeepeningInput): Deepening {
+  if (before.cores === 0 || atMs - before.changedAtMs < before.holdMs) return before;
+  const cores = EASE.kept * before.cores;
+  if (cores < (FIRST_STEP * nodeCores) / 2) return { ...NO_DEEPENING, window: before.window };
+  const didNoHarm = before.last !== null && 'enoughCores' in before.last;
+  const holdMs = didNoHarm ? EASE.firstMs : before.holdMs;
+  return { ...before, cores, last: { enoughCores: before.cores }, changedAtMs: atMs, holdMs };
+}
+
+export function updateDeepening(before: Deepening, input: DeepeningInput): Deepening {
+  const { limitCores } = input;
+  if (limitCores === null) return ease({ ...before, window: NO_DEEPENING.window }, input);
+  const window = extend(before, input, limitCores);
+  if (window.spanUs < WINDOW_MS * 1e3) return { ...before, window };
+
+  const pods = new Map<string, Tally>();
+  let lasts = false;
+  for (const [pod, tally] of window.pods) {
+    const windows = tally.excessUs > 0 && tally.lostUs >= input.leastLossUs ? tally.windows + 1 : 0;
+    pods.set(pod, { lostUs: 0, excessUs: 0, windows });
+    lasts ||= windows >= LASTING_WINDOWS;
+  }
+  const next = { ...before, window: { spanUs: 0, yarnUs: 0, pods } };
+  // Each write refills the quota, so YARN can have used more than it.
+  const usedCores = Math.min(limitCores, window.yarnUs / window.spanUs);
+  return lasts && limitCores > input.floorCores ? deepen(next, usedCores, input) : lasts ? next : ease(next, input);
+}
