@@ -11,6 +11,8 @@
 #include <functional>
 #include <memory>
 #include <mutex>
+#include <sstream>
+#include <vector>
 
 #include "binding.h"
 
@@ -87,7 +89,44 @@ Napi::Value Start(Napi::Env env, int fd, std::function<long(int)> run) {
   return handle;
 }
 
+// One turn on a thread of Node's. `fs.readFile` takes four for each file, and wakes the caller after each.
+class Reading : public Napi::AsyncWorker {
+ public:
+  Reading(Napi::Env env, const std::string& paths) : AsyncWorker(env), done_(env), paths_(paths) {}
+
+  Napi::Promise Promise() { return done_.Promise(); }
+
+ private:
+  void Execute() override {
+    for (std::string path; std::getline(paths_, path);) {
+      char text[4096];
+      int fd = open(path.c_str(), O_RDONLY | O_CLOEXEC);
+      ssize_t length = fd < 0 ? 0 : TEMP_FAILURE_RETRY(read(fd, text, sizeof(text)));
+      if (fd >= 0) close(fd);
+      texts_.emplace_back(text, length < 0 ? 0 : length);
+    }
+  }
+
+  void OnOK() override {
+    Napi::Array texts = Napi::Array::New(Env(), texts_.size());
+    for (uint32_t index = 0; index < texts_.size(); index++) texts.Set(index, texts_[index]);
+    done_.Resolve(texts);
+  }
+
+  Napi::Promise::Deferred done_;
+  std::istringstream paths_;
+  std::vector<std::string> texts_;
+};
+
 }  // namespace
+
+Napi::Value ReadFiles(const CallbackInfo& info) {
+  std::string paths = StringArg(info, 0);
+  // It deletes itself when it is done.
+  auto* reading = new Reading(info.Env(), paths);
+  reading->Queue();
+  return reading->Promise();
+}
 
 Napi::Value StartWrite(const CallbackInfo& info) {
   std::string text = StringArg(info, 1);

@@ -216,6 +216,7 @@ Napi::Object Init(Napi::Env env, Napi::Object exports) {
   exports.Set("pageSize", Napi::Function::New(env, PageSize));
   exports.Set("releaseUnusedPages", Napi::Function::New(env, ReleaseUnusedPages));
   exports.Set("sendDatagram", Napi::Function::New(env, SendDatagram));
+  exports.Set("readFiles", Napi::Function::New(env, ReadFiles));
   exports.Set("startWrite", Napi::Function::New(env, StartWrite));
   exports.Set("startMemoryRelease", Napi::Function::New(env, StartMemoryRelease));
   return exports;

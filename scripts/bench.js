@@ -14,7 +14,7 @@ await main(async () => {
   /** @param {string[]} names */
   const runs = (...names) => chosen.some(({ name }) => names.includes(name));
   return runScenario('test/bench/main.js', args, async () => {
-    if (runs('reaction', 'cost', 'binding')) await setUpKube();
+    if (runs('reaction', 'cost', 'cost-limits', 'binding')) await setUpKube();
     if (runs('busy-node', 'disk-hadoop')) await setUpSpark();
     if (runs('pytorch')) await setUpSpark().then(setUpPyTorch);
   });

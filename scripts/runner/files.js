@@ -47,7 +47,14 @@ export async function runFiles({ name, suite, files }, env) {
       `--test-concurrency=${availableParallelism()}`,
       ...files,
     ];
-    const guestOptions = ['--share', dir, '--timeout', String((limitMinutes + 2) * 60)];
+    const guestOptions = [
+      '--share',
+      dir,
+      '--timeout',
+      String((limitMinutes + 2) * 60),
+      '--cpus',
+      String(suite.cpus ?? 2),
+    ];
     const inGuest = guest
       ? [
           process.execPath,

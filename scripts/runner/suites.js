@@ -14,6 +14,7 @@ import { hasV1Controllers } from '../setup/sandbox.js';
  * @property {RegExp} [only] takes just the files whose name matches
  * @property {{ layout?: 'v1' }} [sandbox] gives each file a fresh sandbox node
  * @property {'v2' | 'v1'} [guest] runs each file's sandbox in an emulated machine with that cgroup layout
+ * @property {number} [cpus] the guest's, if it has more than two
  * @property {boolean} [wholeGuest] the guest itself is the node, with no sandbox, so that its root cgroup can be reached
  * @property {boolean | 'old' | 'v2'} [hadoop] the files start Hadoop: the usual release, one from before 3.3, or one for cgroup v2
  * @property {true | 'v2' | 'v1'} [kube] the files start an API server, and perhaps a kubelet in that guest
@@ -76,6 +77,7 @@ const SUITES = [
   { name: 'guest-v1', dir: 'test/node', only: new RegExp(`^(?!${NOT_EMULATED})`), guest: 'v1', full: true },
   { name: 'numa-v2', dir: 'test/numa', guest: 'v2', full: true },
   { name: 'numa-v1', dir: 'test/numa', guest: 'v1', full: true },
+  { name: 'many-cpus', dir: 'test/many-cpus', guest: 'v2', cpus: 32, wholeGuest: true, full: true },
   { name: 'swap-v2', dir: 'test/swap', guest: 'v2', full: true },
   { name: 'swap-v1', dir: 'test/swap', guest: 'v1', full: true },
   { name: 'disk-v2', dir: 'test/disk', guest: 'v2', wholeGuest: true, tools: ['volumes'], full: true },

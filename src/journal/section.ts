@@ -1,5 +1,6 @@
+import { dirname } from 'node:path';
 import * as v from 'valibot';
-import { inodeOf } from '../cgroup/tree.js';
+import { childrenOf, inodeOf, isContainer } from '../cgroup/tree.js';
 import type { Config } from '../config/schema.js';
 import type { Cgroup, Hierarchy } from '../model/topology.js';
 import type { Restore } from './restore.js';
@@ -29,7 +30,17 @@ export const CGROUP_ENTRIES = { path: CgroupPath, inode: Whole };
 /** Adds entries or replaces them, and drops those whose cgroup has gone. */
 export function merged<Entry extends Cgroup>(hierarchy: Hierarchy | undefined, old: Entry[], fresh?: Entry[]): Entry[] {
   if (!fresh || !hierarchy) return old;
+  const listings = new Map<string, Set<string>>();
+  // A container's name is never used again, so one list of its parent does for a hundred.
+  const isListed = (path: string): boolean => {
+    const listing = listings.get(dirname(path)) ?? new Set(childrenOf(hierarchy, dirname(path)));
+    listings.set(dirname(path), listing);
+    return listing.has(path);
+  };
+  const replaced = new Set(fresh.flatMap(({ path, inode }) => [path, inode]));
   const stays = ({ path, inode }: Entry): boolean =>
-    !fresh.some((one) => one.inode === inode) && inodeOf(hierarchy, path) === inode;
+    !replaced.has(path) &&
+    !replaced.has(inode) &&
+    (isContainer(path) ? isListed(path) : inodeOf(hierarchy, path) === inode);
   return [...old.filter(stays), ...fresh];
 }

@@ -44,6 +44,8 @@ interface SystemAddon {
   releaseUnusedPages(): void;
   /** To a Unix socket, without blocking. Node has no such sockets. */
   sendDatagram(address: string, text: string): void;
+  /** The first 4 KiB of each, off this thread. `paths` has one to a line. One that cannot be read is empty. */
+  readFiles(paths: string): Promise<string[]>;
   startWrite(fd: number, text: string): BackgroundCall;
   /** Frees the memory of a process that is dying, on this process's CPU time. */
   startMemoryRelease(pidFd: number): BackgroundCall;

@@ -1,7 +1,6 @@
 // These files are read from the process's own memory, so they wait for its mmap lock, which a starved
 // process can hold for seconds. Nothing in the daemon may wait that long, and Node has only four threads for files.
 import { readFile } from 'node:fs/promises';
-import { setTimeout as sleep } from 'node:timers/promises';
 
 // A read that does not wait takes well under a millisecond.
 const PATIENCE_MS = 200;
@@ -13,9 +12,11 @@ async function readPatiently(pid: number, file: string): Promise<string | undefi
   const path = `/proc/${pid}/${file}`;
   if (stuck.has(path) || stuck.size >= MOST_STUCK) return undefined;
   const read = readFile(path, 'utf8').catch(() => '');
-  const timer = new AbortController();
-  const text = await Promise.race([read, sleep(PATIENCE_MS, undefined, { signal: timer.signal })]);
-  timer.abort();
+  // An aborted sleep would make two errors, whose stacks cost more than the read.
+  const text = await new Promise<string | undefined>((resolve) => {
+    const timer = setTimeout(() => resolve(undefined), PATIENCE_MS);
+    void read.then(resolve).then(() => clearTimeout(timer));
+  });
   if (text !== undefined) return text;
   stuck.add(path);
   void read.then(() => stuck.delete(path));

@@ -1,9 +1,10 @@
-// npm run bench [-- [--rounds N] [--only CONTENDER,...] [--out FOLDER] NAME...]. It needs both cores to itself.
+// npm run bench [-- FLAGS NAME...]; docs/performance.md has the flags. It needs both cores to itself.
+import { spawnSync } from 'node:child_process';
 import { existsSync, mkdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { cpus, release } from 'node:os';
 import { join } from 'node:path';
 import { layout } from '../rigs/cgroups.js';
-import { FOOTNOTE } from './contest/contenders.js';
+import { addBuilds, FOOTNOTE } from './contest/contenders.js';
 import { contest } from './contest/contest.js';
 import { Stage } from './contest/stage.js';
 import { readOptions } from './options.js';
@@ -11,9 +12,11 @@ import { plot } from './plot.js';
 import { table } from './text.js';
 
 const { chosen, out, ...options } = readOptions(process.argv.slice(2));
-const machine = `${cpus()[0].model}, 2 CPUs, Linux ${release()}, cgroup ${layout}, Node ${process.versions.node}`;
+addBuilds(options.builds);
+const commit = spawnSync('git', ['describe', '--always', '--dirty'], { encoding: 'utf8' }).stdout?.trim() || 'unknown';
+const machine = `${cpus()[0].model}, 2 CPUs, Linux ${release()}, cgroup ${layout}, Node ${process.versions.node}, commit ${commit}`;
 const file = join(out, 'results.json');
-// So that a run can be made in parts.
+// So that a run can be made in parts, as long as they are of one commit.
 const earlier = existsSync(file) ? JSON.parse(readFileSync(file, 'utf8')) : {};
 const results = earlier.machine === machine ? earlier.results : {};
 mkdirSync(out, { recursive: true });
@@ -28,7 +31,7 @@ for (const { name, load, isContest } of chosen) {
   else stage = await stage?.stop();
   const benchmark = await load();
   const result = isContest ? await contest(stage, benchmark, { ...options, judge }) : await benchmark(judge, options);
-  console.log(`${table(result.table)}${isContest ? `\n${FOOTNOTE}` : ''}`);
+  console.log(`${table(result.table)}${isContest ? `\n${result.resolution}\n${FOOTNOTE}` : ''}`);
   results[name] = { measuredAt: new Date().toISOString(), ...result, targets };
   // JSON has no infinity, so what never happened is null.
   writeFileSync(file, JSON.stringify({ version: 1, machine, results }, null, 1));

@@ -1,8 +1,8 @@
 // One row of bars for each contender: how much the pod was slowed, and what YARN got done. Whiskers span the rounds.
 import { CONTENDERS, FOOTNOTE } from './contest/contenders.js';
 
-const PANEL = { width: 430, height: 215, columns: 3 };
-const BAR = { left: 130, width: 105, gap: 45, step: 17 };
+const PANEL = { width: 430, height: 250, columns: 3 };
+const BAR = { left: 150, width: 105, gap: 45, step: 17 };
 // Slowdowns run from nothing to a hundredfold, and those that matter are small.
 const MOST_SLOWDOWN = 1;
 

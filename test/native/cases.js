@@ -177,6 +177,15 @@ function systemCases(addon, dir) {
       return { ...calls, hasActed: () => !existsSync(path) };
     },
     pageSize: () => ({ verify: (bytes) => assert.equal(bytes, Number(execFileSync('getconf', ['PAGESIZE']))) }),
+    releaseUnusedPages() {
+      const mappedKib = () => Number(/^RssFile:\s*(\d+)/m.exec(readFileSync('/proc/self/status', 'utf8'))[1]);
+      const before = mappedKib();
+      return { verify: () => assert.ok(mappedKib() < before) };
+    },
+    readFiles: () => ({
+      args: [[newFile('a'), join(dir, 'absent'), dir, newFile(HUGE)].join('\n')],
+      verify: async (texts) => assert.deepEqual(await texts, ['a', '', '', HUGE.slice(0, 4096)]),
+    }),
     async sendDatagram() {
       const path = join(dir, 'socket');
       const [{ ask }, abstract] = await Promise.all(

@@ -50,7 +50,7 @@ else
 fi
 
 # The first and the last quota on a machine patch the scheduler's code, which under emulation can crash another CPU.
-# So one quota stays throughout, and is set before the second CPU is up.
+# So one quota stays throughout, and is set before the other CPUs are up.
 if [ "$layout" = v2 ]; then quota=$cgroups/quota/cpu.max; else quota=$cgroups/cpu/quota/cpu.cfs_quota_us; fi
 mkdir "${quota%/*}"
 echo 100000 >$quota
@@ -59,7 +59,7 @@ mount -t tracefs tracefs sys/kernel/tracing
 echo 0 >sys/kernel/tracing/tracing_on
 for name in wakeup wakeup_new switch process_fork process_exit; do echo 1 >sys/kernel/tracing/events/sched/sched_$name/enable; done
 umount sys/kernel/tracing
-echo 1 >sys/devices/system/cpu/cpu1/online
+for online in sys/devices/system/cpu/cpu[1-9]*/online; do echo 1 >$online; done
 
 hostname localhost
 ip link set lo up

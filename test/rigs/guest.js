@@ -23,7 +23,7 @@ import { cacheDir } from '../../scripts/setup/cache.js';
 import { setUpGuest } from '../../scripts/setup/guest.js';
 
 const USAGE =
-  'usage: node test/rigs/guest.js [--layout v2|v1] [--systemd] [--share DIR] [--forward PORT] [--timeout SECONDS] -- COMMAND...';
+  'usage: node test/rigs/guest.js [--layout v2|v1] [--cpus N] [--systemd] [--share DIR] [--forward PORT] [--timeout SECONDS] -- COMMAND...';
 const FORWARDED_AT = '10.0.2.100';
 const KERNEL_OPTIONS = { v2: 'cgroup_no_v1=all psi=1', v1: 'psi=0' };
 // Sparse files, whose names are also their serial numbers.
@@ -42,6 +42,7 @@ function readOptions() {
   const { values, positionals } = parseArgs({
     options: {
       layout: { type: 'string', default: 'v2' },
+      cpus: { type: 'string', default: '2' },
       share: { type: 'string' },
       systemd: { type: 'boolean' },
       forward: { type: 'string', default: '' },
@@ -51,11 +52,19 @@ function readOptions() {
   });
   const timeoutSeconds = Number(values.timeout);
   const valid = Object.hasOwn(KERNEL_OPTIONS, values.layout) && timeoutSeconds > 0 && timeoutSeconds <= 86_400;
-  if (!valid || !/^\d*$/.test(values.forward) || positionals.length === 0) throw new Error(USAGE);
+  const cpus = Number(values.cpus);
+  if (
+    !valid ||
+    !(cpus === 2 || (cpus > 0 && cpus % 4 === 0)) ||
+    !/^\d*$/.test(values.forward) ||
+    positionals.length === 0
+  )
+    throw new Error(USAGE);
   if (values.share) mkdirSync(values.share, { recursive: true });
   const share = values.share ? realpathSync(values.share) : '';
   return {
     layout: values.layout,
+    cpus,
     init: values.systemd ? 'systemd' : '',
     forward: values.forward,
     share,
@@ -84,14 +93,17 @@ function fillRunFolder(dir, image, { layout, init, forward, share, command }) {
   for (const name of [...DISKS, NVME]) truncateSync(join(dir, name), DISK_BYTES);
 }
 
-function qemuArguments(dir, image, { layout, share, forward }) {
+function qemuArguments(dir, image, { layout, cpus, share, forward }) {
+  // More than two have two threads a core, which QEMU emulates only for Intel.
+  const processors =
+    cpus === 2 ? '-cpu max -smp 2,sockets=2' : `-cpu max,vendor=GenuineIntel -smp ${cpus},sockets=2,threads=2`;
   const folder = (tag, path, more = '') => [
     '-virtfs',
     `local,path=${qemuPath(path)},mount_tag=${tag},security_model=none,multidevs=remap${more}`,
   ];
   const numaNode = (n) => [
     ['-object', `memory-backend-ram,id=m${n},size=2G`],
-    ['-numa', `node,nodeid=${n},cpus=${n},memdev=m${n}`],
+    ['-numa', `node,nodeid=${n},cpus=${(n * cpus) / 2}-${((n + 1) * cpus) / 2 - 1},memdev=m${n}`],
   ];
   const disk = (name) => [
     ['-drive', `file=${qemuPath(join(dir, name))},id=${name},if=none,format=raw,cache=unsafe`],
@@ -113,7 +125,7 @@ function qemuArguments(dir, image, { layout, share, forward }) {
   // Without the two tsc options the guest reads the time from an emulated HPET, which is slow.
   const kernelOptions = 'console=ttyS0 quiet panic=-1 mitigations=off cryptomgr.notests tsc=reliable clocksource=tsc';
   return [
-    '-accel tcg,thread=multi -cpu max -M q35 -smp 2,sockets=2 -m 4G'.split(' '),
+    `-accel tcg,thread=multi ${processors} -M q35 -m 4G`.split(' '),
     '-nodefaults -no-user-config -nic none -display none -no-reboot'.split(' '),
     [0, 1].map(numaNode),
     [

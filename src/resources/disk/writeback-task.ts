@@ -95,7 +95,7 @@ export class WritebackTask implements Task<Inputs> {
 
     const [writers, written] = await this.measure(hierarchies.blkio, all, spanMs);
     if (limit === null) {
-      // Each process costs four calls on another thread.
+      // Each process costs two reads, of about 25 µs.
       const restMs = PERIOD_MS.perProcess * writers.reduce((sum, { pids }) => sum + pids.length, 0);
       this.lookAtMs += Math.min(MOST_REST_MS, restMs);
       return Math.max(PERIOD_MS.writing, Math.min(MOST_REST_MS, restMs));

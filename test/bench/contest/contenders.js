@@ -6,6 +6,7 @@ import { createInterface } from 'node:readline';
 import { fileURLToPath } from 'node:url';
 import { clearState, startDaemon } from '../../rigs/daemon.js';
 import { MAY_SHRINK } from '../../rigs/hadoop.js';
+import { DEFAULTS as CAELUS } from '../peers/caelus.js';
 
 const PEER = fileURLToPath(new URL('../peers/main.js', import.meta.url));
 const nothing = () => ({ logs: [], stop() {} });
@@ -20,9 +21,9 @@ function standingPriority({ yarn }) {
 }
 
 const peer =
-  (name, isTuned) =>
+  (name, variant) =>
   async ({ yarn, nodeMib, scenario: { usual, yarnFitsMib } }) => {
-    const given = { isTuned, yarnPath: yarn.path, nodeMib, yarnFitsMib, usual: { cores: 0, mib: 0, ...usual } };
+    const given = { variant, yarnPath: yarn.path, nodeMib, yarnFitsMib, usual: { cores: 0, mib: 0, ...usual } };
     const child = spawn(process.execPath, [PEER, name, JSON.stringify(given)], {
       stdio: ['ignore', 'pipe', 'inherit'],
     });
@@ -37,14 +38,17 @@ const peer =
   };
 
 const cotenant =
-  (settings, sensor) =>
+  (settings, sensor, main) =>
   async ({ cluster }) => {
-    const daemon = await startDaemon({
-      'yarn.resourceManagers': [cluster.rmUrl],
-      'yarn.adopt': false,
-      ...MAY_SHRINK,
-      ...settings,
-    });
+    const daemon = await startDaemon(
+      {
+        'yarn.resourceManagers': [cluster.rmUrl],
+        'yarn.adopt': false,
+        ...MAY_SHRINK,
+        ...settings,
+      },
+      { command: main && [process.execPath, main] },
+    );
     const { name, passedOver } = (await daemon.status()).sensor;
     if (name !== sensor) throw new Error(`the sensor is ${name}, not ${sensor}: ${passedOver.join('; ')}`);
     const stop = async () => {
@@ -54,20 +58,31 @@ const cotenant =
     return { logs: daemon.logs, stop, rmCalls: async () => (await daemon.status()).yarn.calls };
   };
 
+// Each peer tells the ResourceManager how much memory YARN may have, so fewer containers are placed.
+const batchPool = ({ nodeMib, usual }) => 0.65 * nodeMib - (usual.mib ?? 0);
+const caelusBudget = ({ nodeMib, usual }) =>
+  Math.max(CAELUS.leastMib, (1 - CAELUS.reserveShare) * nodeMib - (usual.mib ?? 0));
+const TUNED = { admitsMib: ({ yarnFitsMib = Infinity }) => yarnFitsMib, hasDiskCap: true };
+
 export const CONTENDERS = {
   alone: { title: 'The pod alone', start: nothing },
   unmanaged: { title: 'Unmanaged', start: nothing },
   priority: { title: 'Kernel priority only', start: standingPriority },
-  koordlet: { title: 'koordlet*', start: peer('koordlet', false) },
-  'koordlet-tuned': { title: 'koordlet*, tuned', start: peer('koordlet', true) },
-  caelus: { title: 'Caelus*', start: peer('caelus', false) },
-  'caelus-tuned': { title: 'Caelus*, tuned', start: peer('caelus', true) },
+  koordlet: { title: 'koordlet*', start: peer('koordlet'), admitsMib: batchPool },
+  'koordlet-quota': { title: 'koordlet*, cfsQuota', start: peer('koordlet', 'quota'), admitsMib: batchPool },
+  'koordlet-tuned': { title: 'koordlet*, tuned', start: peer('koordlet', 'tuned'), ...TUNED },
+  caelus: { title: 'Caelus*', start: peer('caelus'), admitsMib: caelusBudget },
+  'caelus-tuned': { title: 'Caelus*, tuned', start: peer('caelus', 'tuned'), ...TUNED },
   ebpf: { title: 'cotenant, eBPF', start: cotenant({}, 'ebpf'), isOurs: true },
   psi: { title: 'cotenant, PSI', start: cotenant({ 'cpu.sensor': 'psi' }, 'psi'), isOurs: true },
-  // These run only where a scenario asks for them. The first is past V8's early collections; the second is for
-  // kernels without the idle class.
-  warm: { title: 'cotenant, eBPF, 40 s old', start: cotenant({}, 'ebpf'), settleMs: 40_000, isExtra: true },
-  reacting: { title: 'cotenant, no priority', start: cotenant({ 'cpu.prevent': false }, 'ebpf'), isExtra: true },
+  // For kernels without the idle class. It runs only where a scenario asks for it.
+  reacting: { title: 'cotenant, cpu.prevent: false', start: cotenant({ 'cpu.prevent': false }, 'ebpf'), isExtra: true },
 };
+
+/** By name, the paths of other builds' programs. */
+export function addBuilds(builds) {
+  for (const [name, main] of Object.entries(builds))
+    CONTENDERS[name] = { title: `cotenant, ${name}`, start: cotenant({}, 'ebpf', main) };
+}
 
 export const FOOTNOTE = '* A re-implementation of its control rules, not the program itself.';

@@ -4,6 +4,7 @@ import { randomFrom } from '../../rigs/simulation.js';
 import { isClearlyOver, mean, percentile, spreadOf } from '../statistics.js';
 import { ms, percent } from '../text.js';
 import { CONTENDERS } from './contenders.js';
+import { describeResolution, scoresOf } from './scores.js';
 import { Trial } from './trial.js';
 
 /** In a new order each round, so that neither drift nor a predecessor favours one of them. */
@@ -12,10 +13,10 @@ function shuffled(names, random) {
   return keyed.sort(([a], [b]) => a - b).map(([, name]) => name);
 }
 
-async function runTrials(stage, scenario, names, rounds) {
+async function runTrials(stage, scenario, names, rounds, options) {
   const runs = Object.fromEntries(names.map((name) => [name, []]));
   const random = randomFrom(7919);
-  const props = await scenario.setUp?.(stage);
+  const props = await scenario.setUp?.(stage, options);
   const runOnce = async (name) => {
     const trial = new Trial(stage, scenario, CONTENDERS[name], name === 'alone');
     const outcome = { ...(await scenario.run(trial, props)), ...(await trial.tally()) };
@@ -64,6 +65,7 @@ function tableOf({ unit, columns = {} }, results) {
   const digits = unit === 'cores' ? 2 : 1;
   const rows = Object.entries(results).map(([name, one]) => [
     CONTENDERS[name].title,
+    ...['isolation', 'conserved'].map((key) => (name === 'alone' ? '' : percent(one.scores[key].mean, 0))),
     one.killed > 0 ? `killed, ${one.killed} of ${one.runs.length}` : ranged(one.slowdown, 2),
     ...others.map((cost) => ranged(one.ratios[cost], 2)),
     ...Object.values(columns).map((cell) => cell(one)),
@@ -73,7 +75,7 @@ function tableOf({ unit, columns = {} }, results) {
     one.rmCalls > 0 ? one.rmCalls.toFixed(0) : '',
   ]);
   const rest = [`YARN’s work, ${unit}`, 'Evicted; CPU lost', 'First cut', 'RM calls'];
-  return [['', first, ...others, ...Object.keys(columns), ...rest], ...rows];
+  return [['', 'Isolation', 'Work conserved', first, ...others, ...Object.keys(columns), ...rest], ...rows];
 }
 
 function judgeAgainstOthers({ title }, name, results, judge) {
@@ -91,11 +93,28 @@ function judgeAgainstOthers({ title }, name, results, judge) {
   judge(`${title}, ${name}: worse on both counts than`, 'none', list || 'none', !behind.some(({ isClear }) => isClear));
 }
 
-export async function contest(stage, scenario, { judge, only, rounds = scenario.rounds }) {
+/** `besidePriority` gives the most by which each cost may be over kernel priority's, and the least part of its work. */
+function judgeAgainstPriority({ title, besidePriority = {} }, name, { [name]: ours, priority }, judge) {
+  for (const [cost, most] of Object.entries(besidePriority.costs ?? {})) {
+    const over = ours.ratios[cost].mean / priority.ratios[cost].mean - 1;
+    judge(`${title}, ${name}: ${cost}, over kernel priority’s`, `≤ ${percent(most, 0)}`, percent(over), over <= most);
+  }
+  const [least, kept] = [besidePriority.work, ours.work.mean / priority.work.mean];
+  if (least)
+    judge(
+      `${title}, ${name}: YARN’s work, of kernel priority’s`,
+      `≥ ${percent(least, 0)}`,
+      percent(kept),
+      kept >= least,
+    );
+}
+
+export async function contest(stage, scenario, { judge, only, rounds = scenario.rounds, ...options }) {
   const usual = Object.keys(CONTENDERS).filter((name) => !CONTENDERS[name].isExtra || scenario.extras?.includes(name));
-  const names = only ? [...new Set(['alone', ...only])] : usual;
-  const runs = await runTrials(stage, scenario, names, rounds);
+  const names = only ? [...new Set(['alone', 'unmanaged', ...only])] : usual;
+  const runs = await runTrials(stage, scenario, names, rounds, options);
   const results = Object.fromEntries(names.map((name) => [name, summarize(scenario, runs[name], runs.alone)]));
+  for (const one of Object.values(results)) one.scores = scoresOf(one, results);
 
   for (const name of names.filter((one) => CONTENDERS[one].isOurs)) {
     for (const [cost, most] of Object.entries(scenario.targets ?? {})) {
@@ -104,8 +123,11 @@ export async function contest(stage, scenario, { judge, only, rounds = scenario.
       const figure = `${percent(ratio.mean - 1)}${ratio.mean - 1 > most && isNoise ? ' (within noise)' : ''}`;
       judge(`${scenario.title}, ${name}: ${cost}`, `≤ ${percent(most, 0)}`, figure, ratio.mean - 1 <= most || isNoise);
     }
+    if (results.priority) judgeAgainstPriority(scenario, name, results, judge);
     scenario.judge?.(results[name], (what, ...rest) => judge(`${scenario.title}, ${name}: ${what}`, ...rest), results);
     judgeAgainstOthers(scenario, name, results, judge);
   }
-  return { table: tableOf(scenario, results), title: scenario.title, unit: scenario.unit, results };
+  const compared = [results.ebpf, results.priority].flatMap((one) => one?.scores ?? []);
+  const resolution = compared.length === 2 ? describeResolution(compared, rounds) : '';
+  return { table: tableOf(scenario, results), resolution, title: scenario.title, unit: scenario.unit, results };
 }

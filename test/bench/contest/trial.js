@@ -8,7 +8,7 @@ import { nowMs, sum } from '../statistics.js';
 
 export const CORES = 2;
 const SANDBOX_MIB = 6144;
-// An agent's start is not under test.
+// An agent is running by then, but still loading code and making its first calls.
 const SETTLE_MS = 700;
 
 const isCut = ({ event, ...fields }) => {
@@ -36,6 +36,15 @@ export class Trial {
     return this.yarn.children.filter(({ pids }) => pids.length > 0);
   }
 
+  get hasDiskCap() {
+    return this.#contender.hasDiskCap ?? false;
+  }
+
+  /** How many of these containers the contender would have let the ResourceManager place. */
+  admitted(count, mib) {
+    return Math.min(count, Math.floor((this.#contender.admitsMib?.(this.scenario) ?? Infinity) / mib));
+  }
+
   /** Real containers that run `command` in bash, unless the pod is to be alone. */
   async launch(count, command, isUp = () => true) {
     if (this.isAlone) return;
@@ -45,7 +54,7 @@ export class Trial {
 
   async startAgent() {
     this.#agent = await this.#contender.start(this);
-    await sleep(this.#contender.settleMs ?? SETTLE_MS);
+    await sleep(SETTLE_MS);
   }
 
   /** Notes when the pod's need, or YARN's load, began. */

@@ -18,7 +18,7 @@ export const DEFAULTS = {
   slackMib: 1024,
 };
 
-export const tunedFor = ({ yarnFitsMib, nodeMib }) => ({
+const tunedFor = ({ yarnFitsMib, nodeMib }) => ({
   isIdle: true,
   sampleMs: 100,
   checkMs: 100,
@@ -30,6 +30,8 @@ export const tunedFor = ({ yarnFitsMib, nodeMib }) => ({
   leastMib: 0,
   slackMib: 0,
 });
+
+export const VARIANTS = { tuned: tunedFor };
 
 export function run(node, settings) {
   const { sampleMs, checkMs, keptSamples, reserveCores, reserveShare, usual } = settings;

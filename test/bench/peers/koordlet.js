@@ -5,10 +5,19 @@ import { CORES, every } from './node.js';
 const PERIOD_US = 100_000;
 const LEAST_QUOTA_US = 2000;
 
-/** The `cfsQuota` policy, since the default `cpuset` one does nothing on two CPUs. YARN is never its victim. */
-export const DEFAULTS = { shares: 2, everyMs: 1000, cpuPercent: 65, mostRise: 0.1, memoryPercent: null, coolMs: 4000 };
+/** The default policy, `cpuset`, never leaves fewer than two CPUs, so on two it only gives YARN the least weight. YARN is never its victim. */
+export const DEFAULTS = {
+  policy: 'cpuset',
+  shares: 2,
+  everyMs: 1000,
+  cpuPercent: 65,
+  mostRise: 0.1,
+  memoryPercent: null,
+  coolMs: 4000,
+};
 
-export const tunedFor = ({ yarnFitsMib, nodeMib }) => ({
+const tunedFor = ({ yarnFitsMib, nodeMib }) => ({
+  policy: 'cfsQuota',
   isIdle: true,
   everyMs: 100,
   cpuPercent: 100,
@@ -17,10 +26,13 @@ export const tunedFor = ({ yarnFitsMib, nodeMib }) => ({
   memoryPercent: yarnFitsMib ? Math.floor((100 * yarnFitsMib) / nodeMib) : 90,
 });
 
-export function run(node, { everyMs, cpuPercent, mostRise, memoryPercent, coolMs, usual }) {
+export const VARIANTS = { quota: () => ({ policy: 'cfsQuota' }), tuned: tunedFor };
+
+export function run(node, { policy, everyMs, cpuPercent, mostRise, memoryPercent, coolMs, usual }) {
   let onlineCores = usual.cores;
   let releasedAtMs = -Infinity;
   const suppress = () => {
+    if (policy === 'cpuset') return;
     const wantedUs = Math.max(LEAST_QUOTA_US, Math.round(((CORES * cpuPercent) / 100 - onlineCores) * PERIOD_US));
     const [presentUs] = node.yarn.bandwidth;
     if (Math.abs(wantedUs - presentUs) < CORES * 1000 && wantedUs !== LEAST_QUOTA_US) return;

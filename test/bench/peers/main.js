@@ -3,6 +3,6 @@ import { PeerNode, say } from './node.js';
 
 const peer = await import(`./${process.argv[2]}.js`);
 const given = JSON.parse(process.argv[3]);
-const settings = { ...peer.DEFAULTS, ...(given.isTuned && peer.tunedFor(given)), ...given };
+const settings = { ...peer.DEFAULTS, ...peer.VARIANTS[given.variant]?.(given), ...given };
 peer.run(new PeerNode(settings), settings);
 say({ msg: 'ready' });

@@ -1,6 +1,7 @@
 // Pods that want only CPU, beside four containers that take all they can.
 import { LOAD, serveRequests, train } from '../../rigs/loads.js';
 import { mean } from '../statistics.js';
+import { arrivalsAt } from '../traces.js';
 
 // Jittered, so that bursts meet the CFS period at every phase.
 export const RHYTHM = { burstMs: 400, everyMs: 950, jitterMs: 100 };
@@ -19,6 +20,7 @@ export const trainer = {
   usual: { cores: 0.8 },
   extras: ['reacting'],
   targets: { 'Step time': 0.05 },
+  besidePriority: { costs: { 'Step time': 0.01 }, work: 0.98 },
   async run(trial) {
     await besideSpinners(trial);
     const { bursts, reach } = train(trial.pod.container, RHYTHM);
@@ -35,12 +37,18 @@ export const service = {
   rounds: 4,
   usual: { cores: 0.4 },
   targets: { Mean: 0.05, p99: 0.05 },
-  extras: ['warm'],
+  besidePriority: { costs: { Mean: 0.02, p99: 0.1 }, work: 0.98 },
   allowsNoise: true,
-  async run(trial) {
+  async run(trial, requests = SERVICE) {
     await besideSpinners(trial);
     trial.disturb();
-    const { meanMs, p50Ms, p99Ms } = await trial.watch(() => serveRequests(trial.pod.container, SERVICE));
+    const { meanMs, p50Ms, p99Ms } = await trial.watch(() => serveRequests(trial.pod.container, requests));
     return { costs: { Mean: meanMs, p50: p50Ms, p99: p99Ms } };
   },
+};
+
+export const arrivals = {
+  ...service,
+  title: 'An online service, with real arrivals',
+  setUp: (_, options) => ({ arrivalsMs: arrivalsAt(options.arrivals, SERVICE) }),
 };

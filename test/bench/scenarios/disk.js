@@ -1,7 +1,8 @@
 // A pod that only the disk holds back, beside a container's I/O on the same disk.
 import { setTimeout as sleep } from 'node:timers/promises';
+import { isV2 } from '../../rigs/cgroups.js';
 import { BULK, dataFile, diskCommand, useDisk } from '../../rigs/disk-loads.js';
-import { diskFolder } from '../../rigs/disks.js';
+import { diskFolder, diskOf } from '../../rigs/disks.js';
 import { nowMs } from '../statistics.js';
 
 // An agent has this long to find its cap, and the time is reported apart.
@@ -16,6 +17,14 @@ async function costOver(reader, forMs) {
   const [startMs, before] = [nowMs(), reader.requests()];
   await sleep(forMs);
   return (nowMs() - startMs) / Math.max(1, reader.requests() - before);
+}
+
+/** The peers' disk rule is a cap that an operator states. This one is a tenth of what the container moves alone. */
+function capStatically({ yarn, living }, disk, aloneBytesPerSecond) {
+  const cap = Math.round(aloneBytesPerSecond / 10);
+  if (isV2) return yarn.write('io.max', `${disk} rbps=${cap} wbps=${cap}`);
+  for (const way of ['read', 'write'])
+    for (const container of living) container.write(`blkio.throttle.${way}_bps_device`, `${disk} ${cap}`);
 }
 
 const beside = (title, how) => ({
@@ -33,6 +42,8 @@ const beside = (title, how) => ({
   async run(trial, { podFile, yarnFile }) {
     const { argv, requests } = diskCommand(yarnFile, how);
     await trial.launch(1, `exec ${argv.join(' ')}`, () => requests() > 0);
+    if (trial.hasDiskCap)
+      capStatically(trial, diskOf(yarnFile), (1e3 * how.blockBytes) / (await costOver({ requests }, 1000)));
     signal(trial, 'SIGSTOP');
     const reader = useDisk(trial.pod.container, podFile);
     await trial.startAgent();

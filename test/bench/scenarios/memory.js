@@ -20,8 +20,10 @@ const THRASH_MS = 7000;
 const WINDOW_MS = 1000;
 
 const holding = (mib) => `${MEMORY_LOAD} hold ${mib} 0 1 1`;
-const fill = (trial, count, mib, work) =>
-  trial.launch(count, together(holding(mib), work), () => heapOf(trial.yarn) >= count * mib * MIB);
+function fill(trial, wanted, mib, work) {
+  const count = trial.admitted(wanted, mib);
+  return trial.launch(count, together(holding(mib), work), () => heapOf(trial.yarn) >= count * mib * MIB);
+}
 const dataFile = () => memory.writeData(join(diskFolder(), 'data'), DATA_MIB);
 
 function rateOver({ progress }, fromMs, toMs) {
@@ -66,8 +68,9 @@ export const thrash = {
     const reader = memory.scan(trial.pod.container, [file]);
     // Whichever makes the folder is the one that grows late.
     const wait = `mkdir ${gate}.late 2>/dev/null && until [ -e ${gate} ]; do sleep 0.1; done`;
-    const isUp = () => heapOf(trial.yarn) >= 4 * CONTAINER_MIB * MIB;
-    await trial.launch(5, together(`(${wait}; exec ${holding(CONTAINER_MIB)})`, WORK), isUp);
+    const count = trial.admitted(5, CONTAINER_MIB);
+    const isUp = () => heapOf(trial.yarn) >= (count - 1) * CONTAINER_MIB * MIB;
+    await trial.launch(count, together(`(${wait}; exec ${holding(CONTAINER_MIB)})`, WORK), isUp);
     await until('a warm cache', () => cacheOf(trial.pod) >= DATA_MIB * MIB);
     await trial.startAgent();
     await sleep(WINDOW_MS);
@@ -82,8 +85,8 @@ export const thrash = {
   },
 };
 
-export const surge = {
-  title: 'A memory surge',
+const surgeOf = (qos, prefix) => ({
+  title: `A ${qos} pod’s memory surge`,
   unit: 'cores',
   rounds: 3,
   nodeMib: 2048,
@@ -98,14 +101,18 @@ export const surge = {
     await memory.warmUp(512);
     trial.disturb();
     const tookMs = await trial.watch(async () => {
-      const how = { perSecond: 1024, threads: 2, prefix: BEST_EFFORT };
+      const how = { perSecond: 1024, threads: 2, prefix };
       const load = memory.hold(trial.pod.container, 0.6 * trial.nodeMib, how);
       const [heldMs] = await Promise.all([load.held, sleep(3000)]);
       return load.isAlive ? heldMs : null;
     });
     return { costs: { 'Time to claim': tookMs ?? Infinity } };
   },
-};
+});
+
+export const surge = surgeOf('BestEffort', BEST_EFFORT);
+// kubelet's score for a pod that has requested the 60% of the node that it takes.
+export const surgeBurstable = surgeOf('Burstable', ['choom', '-n', '400', '--']);
 
 export const ownTrouble = {
   title: 'Pods in their own trouble',

@@ -7,6 +7,8 @@ import type { WaitingPods } from './pressure.js';
 const WINDOW_MS = 100;
 // Among hundreds of pods, some pod has two bad windows in a row at any time.
 const LASTING_WINDOWS = 3;
+// A pod that wants less than most of a core loses latency and not work, which is not worth the rest of YARN's CPU.
+const LEAST_POD_CORES = 0.75;
 // Of what YARN uses. Six steps then reach the floor, within a second of the first harm.
 const FIRST_STEP = 0.02;
 // Part of the cut is given back this often. Each time that brings the harm back, the next try waits longer.
@@ -16,6 +18,7 @@ const EASE = { firstMs: 1000, mostMs: 60_000, kept: 0.75 };
 interface Tally {
   lostUs: number;
   excessUs: number;
+  wantedUs: number;
   windows: number;
 }
 
@@ -26,6 +29,8 @@ export interface Deepening {
   last: { stepCores: number } | { enoughCores: number } | null;
   changedAtMs: number;
   holdMs: number;
+  /** In the last window, some pod's harm had lasted. */
+  isUnrelieved: boolean;
   window: { spanUs: number; yarnUs: number; pods: ReadonlyMap<string, Tally> };
 }
 
@@ -34,6 +39,7 @@ export const NO_DEEPENING: Deepening = {
   last: null,
   changedAtMs: Number.NEGATIVE_INFINITY,
   holdMs: EASE.firstMs,
+  isUnrelieved: false,
   window: { spanUs: 0, yarnUs: 0, pods: new Map() },
 };
 
@@ -57,9 +63,14 @@ function extend({ window }: Deepening, input: DeepeningInput, limitCores: number
   for (const [pod, now] of input.pods) {
     if (!now.claim) continue;
     // The verdict has stood for one window.
-    const { lostUs = 0, excessUs = 0, windows = 1 } = window.pods.get(pod) ?? {};
-    const [moreLostUs, moreExcessUs] = now.seenAtMs === atMs ? [now.lostUs, now.excessUs] : [0, 0];
-    pods.set(pod, { lostUs: lostUs + moreLostUs, excessUs: excessUs + moreExcessUs, windows });
+    const { lostUs = 0, excessUs = 0, wantedUs = 0, windows = 1 } = window.pods.get(pod) ?? {};
+    const more = now.seenAtMs === atMs ? now : { lostUs: 0, excessUs: 0, wantedUs: 0 };
+    pods.set(pod, {
+      lostUs: lostUs + more.lostUs,
+      excessUs: excessUs + more.excessUs,
+      wantedUs: wantedUs + more.wantedUs,
+      windows,
+    });
   }
   return { spanUs: window.spanUs + spanUs, yarnUs: window.yarnUs + yarnUs, pods };
 }
@@ -87,7 +98,8 @@ function deepen(before: Deepening, usedCores: number, { atMs, leftCores, floorCo
 function ease(before: Deepening, { atMs, nodeCores }: DeepeningInput): Deepening {
   if (before.cores === 0 || atMs - before.changedAtMs < before.holdMs) return before;
   const cores = EASE.kept * before.cores;
-  if (cores < (FIRST_STEP * nodeCores) / 2) return { ...NO_DEEPENING, window: before.window };
+  if (cores < (FIRST_STEP * nodeCores) / 2)
+    return { ...NO_DEEPENING, isUnrelieved: before.isUnrelieved, window: before.window };
   const didNoHarm = before.last !== null && 'enoughCores' in before.last;
   const holdMs = didNoHarm ? EASE.firstMs : before.holdMs;
   return { ...before, cores, last: { enoughCores: before.cores }, changedAtMs: atMs, holdMs };
@@ -95,18 +107,20 @@ function ease(before: Deepening, { atMs, nodeCores }: DeepeningInput): Deepening
 
 export function updateDeepening(before: Deepening, input: DeepeningInput): Deepening {
   const { limitCores } = input;
-  if (limitCores === null) return ease({ ...before, window: NO_DEEPENING.window }, input);
+  if (limitCores === null) return ease({ ...before, isUnrelieved: false, window: NO_DEEPENING.window }, input);
   const window = extend(before, input, limitCores);
   if (window.spanUs < WINDOW_MS * 1e3) return { ...before, window };
 
   const pods = new Map<string, Tally>();
+  let isUnrelieved = false;
   let lasts = false;
   for (const [pod, tally] of window.pods) {
     const windows = tally.excessUs > 0 && tally.lostUs >= input.leastLossUs ? tally.windows + 1 : 0;
-    pods.set(pod, { lostUs: 0, excessUs: 0, windows });
-    lasts ||= windows >= LASTING_WINDOWS;
+    pods.set(pod, { lostUs: 0, excessUs: 0, wantedUs: 0, windows });
+    isUnrelieved ||= windows >= LASTING_WINDOWS;
+    lasts ||= windows >= LASTING_WINDOWS && tally.wantedUs >= LEAST_POD_CORES * window.spanUs;
   }
-  const next = { ...before, window: { spanUs: 0, yarnUs: 0, pods } };
+  const next = { ...before, isUnrelieved, window: { spanUs: 0, yarnUs: 0, pods } };
   // Each write refills the quota, so YARN can have used more than it.
   const usedCores = Math.min(limitCores, window.yarnUs / window.spanUs);
   return lasts && limitCores > input.floorCores ? deepen(next, usedCores, input) : lasts ? next : ease(next, input);

@@ -7,8 +7,8 @@ import { hostCoresOf } from './host-load.js';
 import type { Sudden } from './limit.js';
 import { judge, verdictOn, type WaitingPod } from './verdict.js';
 
-// Room for the harmed pods' demand to have been underestimated.
-const MARGIN = 0.05;
+// Room for the harmed pods' demand to have been underestimated. If a core is not enough, the cut deepens.
+const MARGIN = { share: 0.05, mostCores: 1 };
 // A polling sensor may take a few samples to get round. A pod that is missing for longer has gone.
 const UNSEEN_MS = 600;
 // Longer than the longest hold time, so that a pod which relapses is still known.
@@ -102,7 +102,7 @@ export function pressureCeiling(
   }
   const notYarnCores = Math.max(usage.podsCores ?? 0, (usage.nodeCores ?? 0) - (usage.yarnCores ?? nodeCores));
   const othersCores = Math.max(0, notYarnCores - countedCores);
-  const spareCores = nodeCores - othersCores - wantCores * (1 + MARGIN);
+  const spareCores = nodeCores - othersCores - wantCores - Math.min(MARGIN.share * wantCores, MARGIN.mostCores);
   const leftCores = isContended ? Math.max(spareCores, (spareCores + hostCoresOf(usage)) / 2) : spareCores;
   const pods = verdicts.length === 1 ? '1 harmed pod wants' : `${verdicts.length} harmed pods want`;
   const reason = `${pods} ${formatCores(wantCores)} of ${nodeCores}, and the rest of the node uses ${formatCores(othersCores)}`;

@@ -138,13 +138,13 @@ export function stepCpu(before: CpuState, sample: CpuSample, settings: CpuPolicy
   const pressure = assess(before.affectedPods, sample, usage, inForce, settings);
   const { sudden, affectedPods, verdicts } = pressure;
   const left = pressureCeiling(pressure, usage, nodeCores, floorCores, inForce.isContended);
+  // What YARN gave up to a host that contends with it would go to the host.
+  const isOnTrial = isInForce && !inForce.isContended && left !== null && before.pressureSinceMs !== null;
   const deepening = updateDeepening(before.deepening, {
     atMs,
     spanUs,
     yarnUs: sample.usage.yarnUs,
-    // A planned ceiling, or YARN's own quota, may be what holds it.
-    limitCores:
-      isInForce && left && before.pressureSinceMs !== null ? (before.planned.limitCores ?? capacityCores) : null,
+    limitCores: isOnTrial ? (before.planned.limitCores ?? capacityCores) : null,
     leftCores: left?.cores ?? nodeCores,
     floorCores,
     nodeCores,
@@ -152,7 +152,7 @@ export function stepCpu(before: CpuState, sample: CpuSample, settings: CpuPolicy
     pods: affectedPods,
   });
   const isDeepened = deepening.cores > before.deepening.cores;
-  const needsWholeCores = left !== null && (before.needsWholeCores || deepening.cores > 0);
+  const needsWholeCores = left !== null && (before.needsWholeCores || deepening.isUnrelieved || deepening.cores > 0);
   const pressed = left && deepened(left, deepening.cores, floorCores);
   const measured = [capacity, pressed ?? []].flat();
   const measuredCores = lowestOf(measured).cores;

@@ -28,9 +28,10 @@ export interface WaitingPod {
   mostCores: number | undefined;
   meanRunCores: number;
   meanWaitCores: number;
-  /** In its last sample, and how far that was over its tolerance, or under it. */
+  /** In its last sample. The excess is how far that was over its tolerance, or under it. */
   lostUs: number;
   excessUs: number;
+  wantedUs: number;
   lastLossAtMs: number;
   /** For how long it has been losing more than it tolerates. */
   streak: { sinceMs: number; lastMs: number } | null;
@@ -124,6 +125,7 @@ export function judge(before: WaitingPod | undefined, pod: PodSample, around: Su
     meanWaitCores,
     lostUs,
     excessUs: around.isRaised ? 0 : lostUs - tolerance * (pod.runUs + lostUs),
+    wantedUs: pod.runUs + lostUs,
     lastLossAtMs,
     streak,
     losingSinceMs,

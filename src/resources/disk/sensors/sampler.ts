@@ -117,7 +117,8 @@ export class DiskSampler {
     }
     const groupTraffic = this.groups.take();
     this.trustsCounters ||= hasTraffic(groupTraffic);
-    const spread = this.trustsCounters ? undefined : disks;
+    // Asking every process is not worth it for a disk that only takes logs.
+    const spread = this.trustsCounters || this.busyAtMs !== atMs ? undefined : disks;
     const yarnTraffic = this.yarn.take(spread);
     const observedTraffic = spreadOver(disks, this.observed.take(this.observedPids));
     const podSamples = this.pods.sample(spanMs, spread);

@@ -23,6 +23,8 @@ const SLICE_MS = 1;
 const SERVICE_WAIT_MS = 10_000;
 const NO_CAPS: Caps = new Map();
 
+const containerAbove = (path: string): string => /^.*?\/container_[^/]*/.exec(path)?.[0] ?? '';
+
 /**
  * Keeps YARN at the planned caps: its own cgroup on v2, every one beneath too on v1, where none is inherited, and those of
  * the services that are governed.
@@ -43,7 +45,9 @@ export class DiskWriter {
   private servicesFreedAtMs = 0;
   private turn = 0;
   private listing = '';
+  private children: string[] = [];
   private listAtMs = 0;
+  private isAwaitingJournal = false;
   private calmUntilMs = 0;
 
   constructor(
@@ -127,8 +131,9 @@ export class DiskWriter {
     if (!hasChanged && (isActive ? !isRoutine && !this.isStale : !isRoutine || this.isCalm(nowMs))) return;
     this.isStale = false;
     this.mayBeCapped ||= caps.size > 0;
-    this.calmUntilMs = nowMs + CALM_ROUTINE_MS;
-    if (hasChanged || isRoutine) yield* this.scan(nowMs);
+    const isWhole = isActive || nowMs >= this.calmUntilMs;
+    if (isWhole) this.calmUntilMs = nowMs + CALM_ROUTINE_MS;
+    if (hasChanged || isRoutine) yield* this.scan(nowMs, isWhole);
     const all = [...this.managed.values()];
     const uncapped = isRoutine ? yield* this.routine(all, caps, nowMs) : [];
 
@@ -146,15 +151,14 @@ export class DiskWriter {
     this.mayBeCapped = caps.size > 0 || all.some((managed) => managed.isHeld);
     // They are journalled ahead of need, because a sync on a saturated disk is slow.
     const originals = all.flatMap((managed) => managed.toJournal(planned !== null));
-    if (originals.length === 0) return;
-    this.hooks.journal(originals);
-    this.calmUntilMs = 0;
+    this.isAwaitingJournal = originals.length > 0;
+    if (this.isAwaitingJournal) this.hooks.journal(originals);
   }
 
   private hasListingChanged(): boolean {
     const { blkio, yarnPath, listing } = this;
-    const children = yarnPath && blkio.version === 1 ? childrenOf(blkio, yarnPath) : [];
-    this.listing = [this.planned !== null, yarnPath && inodeOf(blkio, yarnPath), ...children].join();
+    this.children = yarnPath && blkio.version === 1 ? childrenOf(blkio, yarnPath) : [];
+    this.listing = [this.planned !== null, yarnPath && inodeOf(blkio, yarnPath), ...this.children].join();
     return this.listing !== listing;
   }
 
@@ -163,12 +167,18 @@ export class DiskWriter {
     const all = [...this.managed.values()];
     const managed = all[this.turn++ % all.length];
     managed?.audit(nowMs);
-    return (!managed?.journalled || managed.isWritable) && nowMs < this.calmUntilMs;
+    return (!managed?.journalled || managed.isWritable) && !this.isAwaitingJournal && nowMs < this.calmUntilMs;
   }
 
-  private *scan(nowMs: number): Generator<void> {
+  /** Unless it `isWhole`, a container that is known already is not looked into. */
+  private *scan(nowMs: number, isWhole: boolean): Generator<void> {
+    const listed = new Set(isWhole ? [] : this.children);
+    const kept = [...this.managed.values()]
+      .map(({ cgroup }) => cgroup)
+      .filter(({ path }) => listed.has(containerAbove(path)));
+    const skipped = new Set(kept.map(({ path }) => path));
     const cgroups: Cgroup[] = [];
-    for (const path of [...this.yarnPaths(this.blkio.version === 1), ...this.servicePaths]) {
+    for (const path of [...this.yarnPaths(this.blkio.version === 1, (one) => skipped.has(one)), ...this.servicePaths]) {
       const inode = inodeOf(this.blkio, path);
       if (inode !== undefined) cgroups.push({ path, inode });
       yield;
@@ -180,7 +190,7 @@ export class DiskWriter {
       if (managed) fresh.push(managed);
       return managed;
     };
-    this.managed.track(cgroups, ({ inode }) => inode, open);
+    this.managed.track([...cgroups, ...kept], ({ inode }) => inode, open);
     for (const managed of fresh) yield managed.audit(nowMs);
   }
 
@@ -197,8 +207,8 @@ export class DiskWriter {
   }
 
   /** Parents first. */
-  private yarnPaths(withDescendants: boolean): string[] {
+  private yarnPaths(withDescendants: boolean, isSkipped?: (path: string) => boolean): string[] {
     const { blkio, yarnPath } = this;
-    return yarnPath === undefined ? [] : subtreeOf(blkio, yarnPath, withDescendants ? undefined : 0);
+    return yarnPath === undefined ? [] : subtreeOf(blkio, yarnPath, withDescendants ? undefined : 0, isSkipped);
   }
 }
