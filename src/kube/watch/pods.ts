@@ -1,47 +1,31 @@
 import * as v from 'valibot';
 import { FIRST_FAULT } from '../../http/client.js';
-import type { Amounts } from '../../model/ceilings.js';
 import { GROUP, type KubePod } from '../../model/kube.js';
 import type { KubeApi } from '../client/api.js';
 import type { Collection } from '../client/informer.js';
-import { batchAmountsOf, plainAmountsOf, ResourceList, Texts } from '../client/resources.js';
+import { batchAmountsOf, plainAmountsOf, Texts } from '../client/resources.js';
+import { RequestsInSpec, RequestsInStatus, requestsOf } from './pod-requests.js';
 
 export const NODE_ID = 'yarn.hadoop.apache.org/node-id';
 
-const Resources = v.optional(v.object({ requests: ResourceList }), {});
-const Containers = v.optional(v.array(v.object({ resources: Resources, restartPolicy: v.optional(v.string()) })), []);
 const Pod = v.object({
   metadata: v.object({ namespace: v.string(), name: v.string(), uid: v.string(), labels: Texts, annotations: Texts }),
   spec: v.object({
-    containers: Containers,
-    initContainers: Containers,
-    overhead: ResourceList,
-    resources: Resources,
+    ...RequestsInSpec.entries,
     priorityClassName: v.optional(v.string()),
     priority: v.optional(v.pipe(v.number(), v.safeInteger()), 0),
   }),
   status: v.optional(
-    v.object({ phase: v.optional(v.string()), qosClass: v.optional(v.string()), podIP: v.optional(v.string()) }),
+    v.object({
+      ...RequestsInStatus.entries,
+      phase: v.optional(v.string()),
+      qosClass: v.optional(v.string()),
+      podIP: v.optional(v.string()),
+    }),
     {},
   ),
 });
 type Pod = v.InferOutput<typeof Pod>;
-
-/** As the scheduler counts: an init container runs beside only the sidecars that come before it. */
-function requestsOf({ spec }: Pod, read: (list: ResourceList) => Amounts): Amounts {
-  const totalOf = (resource: keyof Amounts): number => {
-    let sidecars = 0;
-    let peak = 0;
-    for (const { resources, restartPolicy } of spec.initContainers) {
-      const own = read(resources.requests)[resource];
-      peak = Math.max(peak, sidecars + own);
-      if (restartPolicy === 'Always') sidecars += own;
-    }
-    const running = spec.containers.reduce((sum, { resources }) => sum + read(resources.requests)[resource], sidecars);
-    return (read(spec.resources.requests)[resource] || Math.max(running, peak)) + read(spec.overhead)[resource];
-  };
-  return { cpu: totalOf('cpu'), memory: totalOf('memory') };
-}
 
 function nodeManagerIn({ metadata, status }: Pod): KubePod['nodeManager'] {
   if (metadata.labels['app.kubernetes.io/component'] !== 'node-manager') return null;
@@ -65,8 +49,8 @@ export function keepPod(object: unknown): KubePod {
     isBestEffort: qosClass === 'BestEffort',
     isOptedOut: [labels, annotations].some((marks) => marks[`${GROUP}/protect`]?.toLowerCase() === 'false'),
     isWaiting: phase === 'Pending',
-    requests: requestsOf(pod, plainAmountsOf),
-    batchRequests: requestsOf(pod, batchAmountsOf),
+    requests: requestsOf(pod.spec, pod.status, plainAmountsOf),
+    batchRequests: requestsOf(pod.spec, pod.status, batchAmountsOf),
     nodeManager: nodeManagerIn(pod),
   };
 }

@@ -69,6 +69,45 @@ test('a pod’s request is counted as the scheduler counts it', () => {
   assert.equal(cpuOf({ containers, resources: { requests: { cpu: '8' } } }), 8);
 });
 
+test('a pod that is being resized counts for the largest of what it asks for, is allocated and has', () => {
+  const asks = (name, cpu, restartPolicy) => ({ name, resources: { requests: { cpu } }, restartPolicy });
+  const has = (name, allocated, actual) => ({
+    name,
+    allocatedResources: { cpu: allocated },
+    resources: actual && { requests: { cpu: actual } },
+  });
+  const pending = (reason) => ({ conditions: [{ type: 'Ready' }, { type: 'PodResizePending', reason }] });
+  const one = (cpu) => ({ containers: [asks('a', cpu)] });
+  const at = (allocated, actual) => ({ containerStatuses: [has('a', allocated, actual)] });
+  const whole = (cpu) => ({ ...one('1'), resources: { requests: { cpu } }, overhead: { cpu: '1' } });
+  const cases = {
+    'growing, and deferred': [4, one('4'), { ...at('2', '2'), ...pending('Deferred') }],
+    'shrinking, and not yet allocated': [3, one('1'), at('3', '2')],
+    'shrinking, and not yet in force': [3, one('1'), at('1', '3')],
+    'allocated, and not running': [3, one('1'), at('3')],
+    'with a status that says nothing': [1, one('1'), { containerStatuses: [{ name: 'a', resources: {} }] }],
+    infeasible: [2, one('500'), { ...at('2', '1'), ...pending('Infeasible') }],
+    'infeasible, before 1.33': [2, one('500'), { ...at('2', '2'), resize: 'Infeasible' }],
+    'moved between containers': [
+      4,
+      { containers: [asks('a', '1'), asks('b', '3')] },
+      { containerStatuses: [has('b', '1', '1'), has('a', '3', '3')] },
+    ],
+    'a sidecar that shrinks, before an init container': [
+      8,
+      { ...one('1'), initContainers: [asks('side', '1', 'Always'), asks('init', '5')] },
+      { initContainerStatuses: [has('side', '1', '3')] },
+    ],
+    'a whole pod that grows': [9, whole('8'), has('', '5', '5')],
+    'a whole pod that shrinks': [5, whole('2'), has('', '3', '5')],
+    'a whole pod, infeasible': [5, whole('500'), { ...has('', '5', '5'), ...pending('Infeasible') }],
+    'a whole pod with no status of its own': [9, whole('8'), { ...at('1', '1'), ...pending('Infeasible') }],
+  };
+  const metadata = { namespace: 'a', name: 'b', uid: 'c' };
+  for (const [name, [cpu, spec, status]] of Object.entries(cases))
+    assert.equal(keepPod({ metadata, spec, status }).requests.cpu, cpu, name);
+});
+
 test('the daemon’s own pool ignores small changes, and comes back whole', () => {
   const node = { origin: null, allocatable: { cpu: 100, memory: GIB } };
   let pool = null;
