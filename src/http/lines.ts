@@ -1,4 +1,4 @@
-import { request as httpRequest, type IncomingMessage } from 'node:http';
+import { request as httpRequest, type IncomingHttpHeaders, type IncomingMessage } from 'node:http';
 import { codeOf, fault } from '../model/errors.js';
 import { MIB } from '../model/units.js';
 import { BoundedBuffer } from './bounded-buffer.js';
@@ -11,6 +11,7 @@ const SILENT = 'ETIMEDOUT';
 
 export interface Stream {
   status: number;
+  headers: IncomingHttpHeaders;
   lines: AsyncIterable<string>;
 }
 
@@ -47,7 +48,7 @@ export async function openStream(
       // A refusal has no reason to go on.
       const patienceMs = status === 200 ? silenceMs : ANSWER_MS;
       deadline = setTimeout(() => incoming.destroy(fault(SILENT, `no whole line in ${patienceMs} ms`)), patienceMs);
-      resolve({ status, lines: linesOf(incoming, url, () => deadline.refresh()) });
+      resolve({ status, headers: incoming.headers, lines: linesOf(incoming, url, () => deadline.refresh()) });
     });
     // For the whole of the headers, since a server that drips them is never silent.
     let deadline = setTimeout(() => outgoing.destroy(fault('ETIMEDOUT', `no answer in ${ANSWER_MS} ms`)), ANSWER_MS);

@@ -5,7 +5,7 @@ import { codeOf, messageOf } from '../model/errors.js';
 import { type Finding, fail, type Outcome, ok, warn } from '../model/interfaces/finding.js';
 import type { KubeAccess, KubePod } from '../model/kube.js';
 import { KubeApi } from './client/api.js';
-import { type Collection, listAll } from './client/informer.js';
+import { ANY_VERSION, type Collection, listAll } from './client/informer.js';
 import { missingRights } from './client/rights.js';
 import { koordinatorConfig } from './koordinator/config.js';
 import { emptyView, viewFrom } from './watch/cluster-watch.js';
@@ -35,7 +35,7 @@ export async function checkKubernetes(
   const api = new KubeApi(kubeconfig, AbortSignal.timeout(10_000));
   const findings: Finding[] = [];
   const list = async <Item>(collection: Collection<Item>): Promise<Item[]> => [
-    ...(await listAll(api, collection, true)).items.values(),
+    ...(await listAll(api, collection, ANY_VERSION)).items.values(),
   ];
   try {
     const nodes = await list(nodeNamed(nodeName));

@@ -12,7 +12,8 @@ export function watchRollout(config: Config): () => Promise<boolean> {
   const access = kubeAccess(config);
   const name = config.kubernetes?.daemonSet;
   if (!access || !name) return async () => false;
-  const read = (): Promise<DaemonSet | undefined> => readDaemonSet(new KubeApi(access.kubeconfig), name);
+  const api = new KubeApi(access.kubeconfig);
+  const read = (): Promise<DaemonSet | undefined> => readDaemonSet(api, name);
   let first = read();
   // After a node's boot the server is often out of reach for a while, and the upgrade may be months away.
   const retryIn = (waitMs: number): void =>

@@ -10,6 +10,7 @@ import type { KubeAccess, KubeStatus } from '../model/kube.js';
 import { monotonicMs, parseDuration, parsePercent } from '../model/units.js';
 import type { DesiredCapacity } from '../yarn/capacity/desired.js';
 import { syncSettings } from '../yarn/capacity/settings.js';
+import { StoredClusterSize } from '../yarn/capacity/stored-cluster-size.js';
 import { type NodeManagerAddress, NodeManagerLocator } from '../yarn/node-manager/pod.js';
 import { koordletWarningIn } from './koordinator/koordlet.js';
 import { YarnOperatorWatch } from './koordinator/yarn-operator.js';
@@ -74,6 +75,8 @@ export class KubeTask implements Task<Inputs> {
     const areTrusted = kubernetes?.nodeManagerNamespace !== undefined;
     this.locator = new NodeManagerLocator(syncSettings(parts.config).access, areTrusted, this.stopping.signal);
     this.link = new KubeLink(access, parts.store);
+    this.link.watch.fleetSize =
+      parts.config.yarn.nodes ?? parts.store.open('cluster', StoredClusterSize).found?.nodes ?? 1;
     this.yarnOperator = new YarnOperatorWatch(this.link.watch);
     this.reporter = new KubeReporter(this.link, this.yarnOperator, parts.journal, {
       pressureAfterMs: parseDuration(kubernetes?.pressureLabelAfter ?? '1m'),
@@ -120,6 +123,7 @@ export class KubeTask implements Task<Inputs> {
     if (nodeManager) this.node.publish({ nodeManager });
     warn('nodemanager-pod', refusals.join('; ') || null);
     const summary = summarize();
+    if (summary?.yarn.nodes) this.link.watch.fleetSize = summary.yarn.nodes;
     if (summary) await this.reporter.round(summary, this.node.state);
     const isNew = !isDeepStrictEqual(summary, this.summary);
     this.summary = summary;

@@ -4,6 +4,9 @@ import { once } from 'node:events';
 import { copyFileSync, mkdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { connect, createServer } from 'node:net';
 import { test } from 'node:test';
+import { KubeApi } from '../../dist/kube/client/api.js';
+import { listAll } from '../../dist/kube/client/informer.js';
+import { podsOn } from '../../dist/kube/watch/pods.js';
 import { cotenant, setArgs } from '../rigs/cli.js';
 import { STATE_DIR, startDaemon } from '../rigs/daemon.js';
 import { PORT } from '../rigs/kube.js';
@@ -175,6 +178,70 @@ test('through a restart of the server, and one of its own meanwhile, it goes by 
   yarn.bandwidth = [Infinity, 100_000];
   await untilState(await startDaemon({ ...scene.settings, ...settings }), 'away');
   await untilQuota(yarn, 1.5);
+});
+
+/** How often the server has listed pods from its cache, and from etcd, since it started. */
+async function podLists() {
+  const lines = (await kube.get('/metrics')).split('\n').filter((line) => /resource(_prefix)?="\/?pods"/.test(line));
+  const sumOf = (name) =>
+    lines.filter((line) => line.startsWith(`${name}{`)).reduce((sum, line) => sum + Number(line.split(' ').at(-1)), 0);
+  return { cache: sumOf('apiserver_cache_list_total'), etcd: sumOf('apiserver_storage_list_total') };
+}
+
+test('a relist comes from the server’s cache, and asks in the way that keeps older servers there too', async (t) => {
+  const line = await wire(t);
+  await scene.bind('before');
+  const daemon = await scene.start({
+    'kubernetes.kubeconfig': kube.kubeconfig('wired', { token: scene.token }, line.url),
+  });
+  line.isCut = true;
+  line.drop();
+  await kube.remove(`${PODS}/before`);
+  await scene.bind('after');
+  await kube.kill('kube-apiserver');
+  await kube.startApiServer();
+  await until('its cache', () => kube.get(`${PODS}?resourceVersion=0&fieldSelector=spec.nodeName=none`));
+  const before = await podLists();
+  line.isCut = false;
+  await untilPods(daemon, 'after');
+  assert.deepEqual(await podLists(), { cache: before.cache + 1, etcd: before.etcd });
+  const { uri } = kube.requests().findLast(({ verb, resource }) => verb === 'list' && resource === 'pods');
+  assert.match(uri, /resourceVersion=[1-9]\d*&resourceVersionMatch=NotOlderThan$/);
+  assert.doesNotMatch(uri, /limit/);
+});
+
+test('a version that the server has not reached is told from an overload, and its Retry-After is obeyed', async () => {
+  const api = new KubeApi(kube.adminConfig);
+  await assert.rejects(listAll(api, podsOn(NODE_NAME), '999999999'), { code: 'VERSION_AHEAD', message: /HTTP 504/ });
+  assert.ok(api.refusals.waitMs('/api/v1/pods') > 0);
+});
+
+test('the pool follows a pod’s resize as kubelet carries it out, and not one that is infeasible', async () => {
+  const { yarn } = busyNode();
+  await scene.setPool('2k', '8Gi');
+  await scene.bind('trainer', { requests: { cpu: '1' }, labels: { 'koordinator.sh/priority-class': 'koord-batch' } });
+  const path = `${PODS}/trainer`;
+  const resize = (cpu) => {
+    const patch = { spec: { containers: [{ name: 'main', resources: { requests: { cpu } } }] } };
+    return kube.kubectl('patch', 'pod', 'trainer', '--subresource=resize', '--patch', JSON.stringify(patch));
+  };
+  const report = (allocated, actual, conditions = []) => {
+    const granted = { allocatedResources: { cpu: allocated }, resources: { requests: { cpu: actual } } };
+    const containerStatuses = [{ name: 'main', image: 'none', imageID: '', ready: true, restartCount: 0, ...granted }];
+    return kube.patch(`${path}/status`, { status: { phase: 'Running', containerStatuses, conditions } });
+  };
+  await report('1', '1');
+  await scene.start({ 'cpu.prevent': false });
+  await untilQuota(yarn, 1);
+  await resize('1500m');
+  await untilQuota(yarn, 0.5);
+  await report('1', '1', [{ type: 'PodResizePending', status: 'True', reason: 'Infeasible' }]);
+  await untilQuota(yarn, 1);
+  await resize('250m');
+  await report('250m', '750m');
+  await untilQuota(yarn, 1.25);
+  await report('250m', '250m');
+  await untilQuota(yarn, 1.75);
 });
 
 test('large pods are listed in pages, and next to nothing is kept of them, or of finished ones', async () => {

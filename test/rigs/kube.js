@@ -138,13 +138,14 @@ export class Kube {
     });
   }
 
-  /** What the daemon has asked of the server, as `{verb, resource, code}`. */
+  /** What the daemon has asked of the server, as `{verb, resource, code, uri}`. */
   requests() {
     const lines = readFileSync(join(this.dir, 'audit.log'), 'utf8').split('\n').slice(0, -1);
-    return lines.map(JSON.parse).map(({ verb, objectRef, responseStatus }) => ({
+    return lines.map(JSON.parse).map(({ verb, objectRef, responseStatus, requestURI }) => ({
       verb,
       resource: objectRef?.resource,
       code: responseStatus?.code,
+      uri: requestURI,
     }));
   }
 

@@ -1,8 +1,7 @@
-import * as v from 'valibot';
 import { parseJson, type Request, send } from '../../http/client.js';
 import { openStream } from '../../http/lines.js';
-import { fault } from '../../model/errors.js';
 import { readCredentials } from './credentials.js';
+import { Refusals } from './refusals.js';
 
 const LIST_MS = 30_000;
 // A server sends no bookmarks for a kind in which nothing changes, so silence is no fault. A new watch shows if it lives.
@@ -15,15 +14,10 @@ const BODY_TYPES = {
 
 export type Query = Record<string, string>;
 
-const Status = v.object({ message: v.string() });
-
-export function failureOf(path: string, status: number, body: unknown): Error {
-  const detail = v.is(Status, body) ? `: ${body.message.slice(0, 300)}` : '';
-  return fault(`HTTP_${status}`, `${path}: HTTP ${status}${detail}`);
-}
-
-/** The API server. Errors have the code `HTTP_<status>` where it answered. */
+/** The API server. Errors have the code `HTTP_<status>` where it answered. It obeys `Retry-After`. */
 export class KubeApi {
+  readonly refusals = new Refusals();
+
   /** `signal` ends reads. */
   constructor(
     private readonly kubeconfig: string | undefined,
@@ -51,20 +45,25 @@ export class KubeApi {
   /** Resolves once the server has accepted it. */
   async watch(path: string, query: Query): Promise<AsyncIterable<string>> {
     const { url, ...request } = await this.prepare(path, { ...query, watch: 'true' });
-    const { status, lines } = await openStream(url, { ...request, signal: this.signal }, SILENCE_MS);
+    const { status, headers, lines } = await openStream(url, { ...request, signal: this.signal }, SILENCE_MS);
     if (status === 200) return lines;
-    for await (const line of lines) throw failureOf(path, status, parseJson(line));
-    throw failureOf(path, status, undefined);
+    const refuse = (body?: unknown): Error => this.refusals.note(path, status, body, headers['retry-after']);
+    // Noted first, since the body may never come.
+    const refusal = refuse();
+    for await (const line of lines) throw refuse(parseJson(line));
+    throw refusal;
   }
 
   private async call(path: string, query: Query, request: Request): Promise<unknown> {
     const { url, headers, tls } = await this.prepare(path, query);
-    const { status, body } = await send(url, { ...request, tls, headers: { ...headers, ...request.headers } });
+    const reply = await send(url, { ...request, tls, headers: { ...headers, ...request.headers } });
+    const { status, body } = reply;
     if (status >= 200 && status < 300) return parseJson(body);
-    throw failureOf(path, status, parseJson(body));
+    throw this.refusals.note(path, status, parseJson(body), reply.headers['retry-after']);
   }
 
   private async prepare(path: string, query: Query): Promise<{ url: URL } & Pick<Request, 'headers' | 'tls'>> {
+    this.refusals.check(path);
     const { server, token, tls } = await readCredentials(this.kubeconfig);
     const url = new URL(`${server.replace(/\/+$/, '')}${path}?${new URLSearchParams(query)}`);
     // As in kubectl, a token is never sent in the clear.

@@ -5,10 +5,13 @@ import { codeOf, messageOf } from '../../model/errors.js';
 import { backoffMs } from '../../model/timing/backoff.js';
 import { type Rate, takeTurn } from '../../model/timing/pacing.js';
 import { MIB, monotonicMs } from '../../model/units.js';
-import { failureOf, type KubeApi, type Query } from './api.js';
+import type { KubeApi, Query } from './api.js';
 import { ItemStore } from './item-store.js';
+import { VERSION_AHEAD } from './refusals.js';
 
-const PAGE_ITEMS = '20';
+/** Whatever the server's cache holds, however old. */
+export const ANY_VERSION = '0';
+const PAGE = { limit: '20' };
 // An object can be 1.5 MiB.
 const MAX_BYTES = { whole: 8 * MIB, page: 32 * MIB };
 const LONGEST_LIST = { pages: 500, ms: 300_000 };
@@ -19,6 +22,10 @@ const CHANGE_BYTES = 16_384;
 const RETRY = { firstMs: 250, mostMs: 15_000 };
 // A watch that lasted this long was no failure, however it ended.
 const HEALTHY_MS = 10_000;
+// Of one kind, by all nodes together. With the watch that follows each, 5,000 nodes then need 25 s.
+const LISTS_A_SECOND = 200;
+// A node goes by old news meanwhile, so a wrong count of nodes must not make it wait long.
+const LONGEST_SPREAD_MS = 30_000;
 const WATCH_S = 300;
 // The server has lost nothing by these, so the watch goes on from where it was.
 const IN_TRANSIT = /^(E[A-Z_]+|CREDENTIALS|HTTP_(401|429|50[23]))$/;
@@ -74,26 +81,33 @@ async function listFrom<Item>(
   const items = new ItemStore<Item>(path);
   const endMs = monotonicMs() + LONGEST_LIST.ms;
   for (let from = first, pages = 0; pages < LONGEST_LIST.pages && monotonicMs() < endMs; pages++) {
-    const page = understood(path, Page, await api.list(path, { ...query, ...from, limit: PAGE_ITEMS }, maxBytes));
+    const page = understood(path, Page, await api.list(path, { ...query, ...from }, maxBytes));
     for (const object of page.items) items.put(object.metadata.uid, keptOf(collection, object));
     if (!page.metadata.continue) return { items, version: page.metadata.resourceVersion };
-    from = { continue: page.metadata.continue };
+    from = { ...PAGE, continue: page.metadata.continue };
   }
   throw new Error(`${path}: the list takes over ${LONGEST_LIST.pages} pages or ${LONGEST_LIST.ms / 1e3} s`);
 }
 
-/** `isFirst` tries the server's cache, which spares etcd, but gives no pages and later on could go back in time. */
+/**
+ * With `notOlderThan`, the server's cache answers. Without it, or for a list that is too large to take whole, the
+ * server may have to search etcd, which has no index by node.
+ */
 export async function listAll<Item>(
   api: KubeApi,
   collection: Collection<Item>,
-  isFirst = false,
+  notOlderThan?: string,
 ): Promise<Listing<Item>> {
   try {
-    if (isFirst) return await listFrom(api, collection, { resourceVersion: '0' }, MAX_BYTES.whole);
+    if (notOlderThan !== undefined) {
+      // With a limit, older servers would pass it on to etcd.
+      const cached = { resourceVersion: notOlderThan, resourceVersionMatch: 'NotOlderThan' };
+      return await listFrom(api, collection, cached, MAX_BYTES.whole);
+    }
   } catch (error) {
     if (codeOf(error) !== 'TOO_LARGE') throw error;
   }
-  return listFrom(api, collection, {}, MAX_BYTES.page);
+  return listFrom(api, collection, PAGE, MAX_BYTES.page);
 }
 
 /** A copy of one collection, kept up by list and watch. Through a failure it stays as it last was. */
@@ -101,12 +115,15 @@ export class Informer<Item> {
   error: string | null = null;
   relists = 0;
   private kept: ItemStore<Item> | undefined;
-  private version: string | undefined;
+  /** The last that was seen. Undefined once the server's cache has proved unable to reach it. */
+  private version: string | undefined = ANY_VERSION;
+  private needsList = true;
 
   constructor(
     private readonly api: KubeApi,
     private readonly collection: Collection<Item>,
     private readonly onChange: () => void,
+    private readonly countNodes: () => number = () => 1,
   ) {}
 
   /** Undefined until the first list. */
@@ -114,21 +131,31 @@ export class Informer<Item> {
     return this.kept?.values();
   }
 
-  async run(signal: AbortSignal): Promise<void> {
+  /** `canWait` is for a start that has an earlier run's state to go by. */
+  async run(signal: AbortSignal, canWait = false): Promise<void> {
+    const rest = (delayMs: number): Promise<void> => sleep(delayMs, undefined, { signal }).catch(() => {});
+    if (canWait) await rest(this.spreadMs * Math.random());
     for (let failures = 0; !signal.aborted; failures++) {
       const startMs = monotonicMs();
       await this.follow().catch((error: unknown) => this.fail(error));
       if (monotonicMs() - startMs >= HEALTHY_MS) failures = 0;
-      // Jittered, since a whole fleet loses its server at once.
-      const delayMs = backoffMs(failures, RETRY) * (0.5 + Math.random());
-      await sleep(delayMs, undefined, { signal }).catch(() => {});
+      // Jittered, since a whole fleet loses its server at once, and is told to come back at the same time.
+      const [ownMs, askedMs] = [backoffMs(failures, RETRY), this.api.refusals.waitMs(this.collection.path)];
+      const spreadMs = Math.max(ownMs, askedMs, this.needsList ? this.spreadMs : 0);
+      await rest(Math.max(ownMs / 2, askedMs) + spreadMs * Math.random());
     }
+  }
+
+  /** The time over which the fleet's lists are spread. */
+  private get spreadMs(): number {
+    return Math.min(LONGEST_SPREAD_MS, (1e3 * this.countNodes()) / LISTS_A_SECOND);
   }
 
   private async follow(): Promise<void> {
     const { path, query } = this.collection;
-    if (this.version === undefined) {
-      const { items, version } = await listAll(this.api, this.collection, this.kept === undefined);
+    if (this.needsList || this.version === undefined) {
+      const { items, version } = await listAll(this.api, this.collection, this.version);
+      this.needsList = false;
       this.relists += Number(Boolean(this.kept?.size));
       this.kept = items;
       this.version = version;
@@ -149,7 +176,7 @@ export class Informer<Item> {
   }
 
   private apply({ type, object }: v.InferOutput<typeof Change>): void {
-    if (type === 'ERROR') throw failureOf(this.collection.path, object.code, object);
+    if (type === 'ERROR') throw this.api.refusals.note(this.collection.path, object.code, object);
     this.version = object.metadata.resourceVersion;
     if (type === 'BOOKMARK') return;
     const item = type === 'DELETED' ? undefined : keptOf(this.collection, object);
@@ -158,7 +185,9 @@ export class Informer<Item> {
 
   private fail(error: unknown): void {
     const code = codeOf(error) ?? '';
-    if (!IN_TRANSIT.test(code)) this.version = undefined;
+    // As after etcd was restored from a backup. Only then is etcd asked, since any version could be one from the past.
+    if (code === VERSION_AHEAD || (code === 'HTTP_410' && this.needsList)) this.version = undefined;
+    if (!IN_TRANSIT.test(code)) this.needsList = true;
     if (code === 'HTTP_404' && this.collection.isOptional) {
       const isNews = this.kept?.size !== 0;
       this.kept = new ItemStore(this.collection.path);

@@ -55,6 +55,8 @@ export function viewFrom(before: ClusterView, collected: Collected): { view: Clu
 export class ClusterWatch {
   readonly api: KubeApi;
   problems: string[] = [];
+  /** How many daemons share the server, as far as is known. */
+  fleetSize = 1;
   private readonly stopping = new AbortController();
   private readonly informers;
   private isUpdateDue = false;
@@ -68,12 +70,13 @@ export class ClusterWatch {
   ) {
     const api = new KubeApi(kubeconfig, this.stopping.signal);
     const changed = (): void => this.scheduleUpdate();
+    const countNodes = (): number => this.fleetSize;
     this.api = api;
     this.informers = {
-      pods: new Informer(api, podsOn(nodeName), changed),
-      nodes: new Informer(api, nodeNamed(nodeName), changed),
-      configMaps: new Informer(api, koordinatorConfig, changed),
-      policies: new Informer(api, colocationPolicies, changed),
+      pods: new Informer(api, podsOn(nodeName), changed, countNodes),
+      nodes: new Informer(api, nodeNamed(nodeName), changed, countNodes),
+      configMaps: new Informer(api, koordinatorConfig, changed, countNodes),
+      policies: new Informer(api, colocationPolicies, changed, countNodes),
     };
   }
 
@@ -93,8 +96,9 @@ export class ClusterWatch {
     };
   }
 
-  start(): void {
-    for (const informer of Object.values(this.informers)) void informer.run(this.stopping.signal);
+  /** `canWait` lets a fleet that starts together spread out its first lists. */
+  start(canWait: boolean): void {
+    for (const informer of Object.values(this.informers)) void informer.run(this.stopping.signal, canWait);
   }
 
   stop(): void {

@@ -30,8 +30,9 @@ export class KubeLink {
 
   /** Resolves once there is something to go by, or no hope of it soon. */
   async start(onNews: () => void): Promise<void> {
-    this.watch.start();
-    if (this.saved !== this.store.found) {
+    const remembers = this.saved === this.store.found;
+    this.watch.start(remembers);
+    if (!remembers) {
       await new Promise<void>((resolve) => {
         setTimeout(resolve, FIRST_WORD_MS).unref();
         this.onNews = () => this.watch.health.state !== 'connecting' && resolve();

@@ -1,6 +1,7 @@
 // Models of the two servers, which only count what they are asked and answer at once.
 import { setTimeout as sleep } from 'node:timers/promises';
 import * as v from 'valibot';
+import { Refusals } from '../../../dist/kube/client/refusals.js';
 import { fault } from '../../../dist/model/errors.js';
 import { HadoopRest } from '../../../dist/yarn/client/rest.js';
 import { nowMs } from './clock.js';
@@ -66,6 +67,7 @@ export class Servers {
       this.#count(kind);
     };
     return {
+      refusals: new Refusals(),
       list: async () => enter('apiReads') ?? { metadata: { resourceVersion: '1' } },
       watch: async (_, { timeoutSeconds }) => enter('apiReads') ?? this.#watch(timeoutSeconds),
       write: async (how, _, body) => enter('apiWrites') ?? (how === 'merge' && onWrite(body)),

@@ -6,6 +6,7 @@ import { test } from 'node:test';
 import { openStream } from '../../../dist/http/lines.js';
 import { Informer } from '../../../dist/kube/client/informer.js';
 import { ItemStore } from '../../../dist/kube/client/item-store.js';
+import { Refusals } from '../../../dist/kube/client/refusals.js';
 import { until } from '../../rigs/wait.js';
 
 const MIB = 2 ** 20;
@@ -24,6 +25,7 @@ test('what is replaced or removed makes room again', () => {
 test('a watch that floods is dropped, and a new list catches up', async (t) => {
   let lists = 0;
   const api = {
+    refusals: new Refusals(),
     list: async () => ({ metadata: { resourceVersion: '1' }, items: [objectOf(`list-${++lists}`)] }),
     watch: async () =>
       (async function* () {
