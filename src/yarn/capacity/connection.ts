@@ -2,7 +2,8 @@ import { monotonicMs } from '../../model/units.js';
 import type { Cluster } from '../client/cluster.js';
 import type { ResourceManager } from '../client/resource-manager.js';
 import type { CapacitySample, Peer, SyncSettings } from './model.js';
-import { followNodeCount, listEveryMsOf, turnMsOf } from './policy/call-pace.js';
+import { Pause } from './pause.js';
+import { followNodeCount, listEveryMsOf, readGapMs, turnMsOf } from './policy/call-pace.js';
 import { SMALL_CLUSTER } from './policy/largest-request.js';
 import type { RequestBounds } from './policy/minimum-offer.js';
 
@@ -23,7 +24,9 @@ export class Connection {
   private allocation: { bounds: RequestBounds; atMs: number } | undefined;
   /** So that a fleet which started together does not read again together. */
   private readonly spread = 1 + Math.random();
-  private isDoubted = false;
+  /** When the settings are to be read again because of a failure. */
+  private doubtAtMs: number | undefined;
+  readonly pause = new Pause();
   private countAtMs = Number.NEGATIVE_INFINITY;
 
   constructor(
@@ -54,7 +57,10 @@ export class Connection {
   /** It may have failed over, or restarted with other settings. */
   drop(): void {
     this.manager = undefined;
-    this.isDoubted = true;
+    // A whole fleet sees the same failure, and these reads cost each node two turns' calls.
+    const spreadMs = REREAD_TURNS.afterFailure * this.turnMs;
+    const earliestMs = (this.allocation?.atMs ?? 0) + spreadMs;
+    this.doubtAtMs ??= Math.max(earliestMs, monotonicMs() + spreadMs * Math.random());
   }
 
   async open(): Promise<ResourceManager> {
@@ -79,11 +85,11 @@ export class Connection {
   }
 
   async readAllocation(manager: ResourceManager): Promise<RequestBounds> {
-    const mostAgeMs = this.isDoubted ? REREAD_TURNS.afterFailure * this.turnMs : this.rereadMs;
-    if (!this.allocation || monotonicMs() - this.allocation.atMs >= mostAgeMs) {
-      this.allocation = { bounds: await manager.readAllocation(), atMs: monotonicMs() };
-      this.isDoubted = false;
-    }
-    return this.allocation.bounds;
+    const { allocation, doubtAtMs = Number.POSITIVE_INFINITY } = this;
+    if (allocation && monotonicMs() < Math.min(doubtAtMs, allocation.atMs + this.rereadMs)) return allocation.bounds;
+    const bounds = await manager.readAllocation(() => this.pause.take(readGapMs(this.turnMs)));
+    this.allocation = { bounds, atMs: monotonicMs() };
+    this.doubtAtMs = undefined;
+    return bounds;
   }
 }

@@ -131,6 +131,7 @@ export class NodeSync {
 
   abort(): void {
     this.stopping.abort();
+    this.connection.pause.skip();
   }
 
   private async round(getDesired: () => DesiredCapacity, mayAct: boolean): Promise<number> {

@@ -80,7 +80,10 @@ export class CapacityTask implements Task<Inputs> {
     const settings = { ...syncSettings(config, stated), nodes: config.yarn.nodes ?? nodes, meanNodeMb };
     const decommission = (id: string): void => node.state.containers.decommission(id);
     this.sync = new NodeSync(settings, journal, { ...hooks, decommission });
-    this.pacer = new SyncPacer(this.sync, (delayMs) => node.wake(delayMs));
+    this.pacer = new SyncPacer(this.sync, (delayMs) => {
+      if (delayMs === 0) this.sync.connection.pause.skip();
+      node.wake(delayMs);
+    });
   }
 
   /** Of all the nodes that may be starting, only one can be on the RM's own machine, so that one need not wait. */
@@ -112,6 +115,8 @@ export class CapacityTask implements Task<Inputs> {
     const before = { nodes: sync.status.nodes, meanNodeMb: sync.connection.meanMb };
     const wantedMs = await sync.reconcile(() => this.desired(), node.state.action);
     const { nodes, state, reported, canPreempt } = sync.status;
+    // What was urgent still is if the round failed, or only found out how large the cluster is.
+    if (state !== 'failing' && reported !== null) sync.connection.pause.resume();
     // The RM is given the benefit of the doubt until it has been asked about the node.
     node.publish({ canPreempt: canPreempt || (state === 'waiting' && reported === null) });
     const { meanMb: meanNodeMb } = sync.connection;

@@ -113,8 +113,9 @@ export class ResourceManager {
     return (await this.rest.get('/ws/v1/cluster/nodes?states=RUNNING,UNHEALTHY', Nodes, limits)).nodes?.node ?? [];
   }
 
-  async readAllocation(): Promise<RequestBounds> {
-    return { minimum: await this.readBound('minimum'), maximum: await this.readBound('maximum') };
+  /** It takes up to eight calls, and awaits `pause` before each. */
+  async readAllocation(pause = async (): Promise<void> => {}): Promise<RequestBounds> {
+    return { minimum: await this.readBound('minimum', pause), maximum: await this.readBound('maximum', pause) };
   }
 
   /** An old RM's total is the sum of two figures that it reads at different moments, so a new one is read twice. */
@@ -151,8 +152,9 @@ export class ResourceManager {
   }
 
   /** Undefined where the RM will not show its configuration. */
-  private async readBound(bound: keyof RequestBounds): Promise<Resources | undefined> {
+  private async readBound(bound: keyof RequestBounds, pause: () => Promise<void>): Promise<Resources | undefined> {
     const read = async (key: string): Promise<number | undefined> => {
+      await pause();
       try {
         return (await this.get(`/conf?name=${key}`, Property)).property.value;
       } catch (error) {

@@ -7,6 +7,8 @@ import type { Rate } from '../../../model/timing/pacing.js';
 const CALLS_A_TURN = 4;
 // A start reads the RM's settings too, and a failure looks for the active one again.
 const TURNS = { start: 7, failure: 2 };
+// Eight gaps of a second are then under a tenth of a turn.
+const SLOW_TURN_MS = 100_000;
 // After a failover the RM counts its nodes from zero.
 const MOST_SHRINKING = 0.9;
 // A node that has never reached the RM takes the cluster to be as large as they come.
@@ -38,6 +40,12 @@ export const followNodeCount = (before: number, counted: number): number =>
 
 /** `random` is from 0 to 1, here and below. */
 export const startDelayMs = (turnMs: number, random: number): number => TURNS.start * turnMs * random;
+
+/**
+ * Between the reads of the RM's settings. Sent together, the chance meeting of a few nodes would fill a second's
+ * budget. A second apart they fall into different seconds, and a node whose turn is short cannot wait so long.
+ */
+export const readGapMs = (turnMs: number): number => (turnMs < SLOW_TURN_MS ? 0 : 1000);
 
 export function restMs(wantedMs: number, turnMs: number, hasFailed: boolean, random: number): number {
   return Math.max(wantedMs * (0.8 + 0.4 * random), turnMs * (hasFailed ? TURNS.failure : 1) * (0.5 + random));
