@@ -202,6 +202,7 @@ test('a relist comes from the server’s cache, and asks in the way that keeps o
   await kube.startApiServer();
   await until('its cache', () => kube.get(`${PODS}?resourceVersion=0&fieldSelector=spec.nodeName=none`));
   const before = await podLists();
+  assert.ok(before.etcd > 0, 'the list that filled the cache is counted');
   line.isCut = false;
   await untilPods(daemon, 'after');
   assert.deepEqual(await podLists(), { cache: before.cache + 1, etcd: before.etcd });

@@ -29,6 +29,8 @@ const LONGEST_SPREAD_MS = 30_000;
 const WATCH_S = 300;
 // The server has lost nothing by these, so the watch goes on from where it was.
 const IN_TRANSIT = /^(E[A-Z_]+|CREDENTIALS|HTTP_(401|429|50[23]))$/;
+// A list that is refused like this would be refused for ever with the same version.
+const BAD_VERSION = /^HTTP_4(00|10|22)$/;
 
 const Listed = v.looseObject({
   metadata: v.looseObject({ resourceVersion: v.string(), uid: v.optional(v.string(), '') }),
@@ -185,8 +187,8 @@ export class Informer<Item> {
 
   private fail(error: unknown): void {
     const code = codeOf(error) ?? '';
-    // As after etcd was restored from a backup. Only then is etcd asked, since any version could be one from the past.
-    if (code === VERSION_AHEAD || (code === 'HTTP_410' && this.needsList)) this.version = undefined;
+    // As after etcd was restored from a backup. The next list is consistent, since the cache could go back in time.
+    if (code === VERSION_AHEAD || (this.needsList && BAD_VERSION.test(code))) this.version = undefined;
     if (!IN_TRANSIT.test(code)) this.needsList = true;
     if (code === 'HTTP_404' && this.collection.isOptional) {
       const isNews = this.kept?.size !== 0;

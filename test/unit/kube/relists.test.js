@@ -54,6 +54,7 @@ for (const [name, refusals, last] of [
   ['stays in the cache of a server that is overloaded', [[429], [500], [504]], cachedFrom('7')],
   ['goes to etcd, in pages, if the cache is behind', [[504, AHEAD]], { limit: '20' }],
   ['goes to etcd, in pages, if its version has expired', [[410]], { limit: '20' }],
+  ['goes to etcd, in pages, if its version cannot be read', [[400]], { limit: '20' }],
 ]) {
   test(`a relist ${name}`, async () => {
     const lists = follow({ refusals });
