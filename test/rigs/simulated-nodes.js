@@ -1,4 +1,5 @@
 // Hundreds of nodes in one JVM, which register with a real ResourceManager and send it real heartbeats.
+import { once } from 'node:events';
 import { mkdirSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
@@ -16,22 +17,27 @@ let made = 0;
 const hostOf = (index) => `127.1.${Math.floor(index / 250)}.${1 + (index % 250)}`;
 
 /** Resolves once the scheduler has them all. The RM may allocate containers on them, but none can be started. */
-export async function addSimulatedNodes(yarn, { count, memoryMb, vcores = 8, sendsHeartbeats = true }) {
+export async function addSimulatedNodes(yarn, { count, memoryMb, vcores = 8 }) {
   const hosts = Array.from({ length: count }, () => hostOf(made++));
   const ids = hosts.map((host) => `${host}:${PORTS.nodeManagerRpc}`);
   const dir = yarn.newJobDir();
   mkdirSync(dir, { recursive: true });
   writeFileSync(join(dir, 'hosts'), hosts.join('\n'));
-  const args = ['hosts', memoryMb, vcores, sendsHeartbeats].map(String);
+  const args = ['hosts', memoryMb, vcores].map(String);
   const jvm = new Jvm({ mainClass: SOURCE, dir, confDir: yarn.confDir, piped: true, args });
   const isScheduled = ({ usedMemoryMB, availMemoryMB }) => usedMemoryMB + availMemoryMB > 0;
   await jvm.until('the simulated nodes', async () => isScheduled(await yarn.node(ids.at(-1))));
   const startedAt = (await yarn.node(ids.at(-1))).lastHealthUpdate;
   const hasBeaten = async () => (await yarn.node(ids.at(-1))).lastHealthUpdate > startedAt;
-  if (sendsHeartbeats) await jvm.until('their heartbeats', hasBeaten);
+  await jvm.until('their heartbeats', hasBeaten);
   return {
     ids,
     jvm,
+    /** How many the RM has answered so far. */
+    async heartbeats() {
+      jvm.child.stdin.write('\n');
+      return Number(String(await once(jvm.child.stdout, 'data')));
+    },
     /** They unregister, as NodeManagers that are shut down. */
     async stop() {
       jvm.child.stdin.end();

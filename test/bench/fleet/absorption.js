@@ -1,4 +1,6 @@
-// How many of the daemon's calls a real ResourceManager takes in a second, each on a connection of its own.
+// How many of the daemon's calls a real ResourceManager takes in a second, each on a connection of its own, while its
+// nodes send heartbeats.
+import { setTimeout as sleep } from 'node:timers/promises';
 import { send } from '../../../dist/http/client.js';
 import { startYarn } from '../../rigs/hadoop.js';
 import { addSimulatedNodes } from '../../rigs/simulated-nodes.js';
@@ -6,6 +8,8 @@ import { nowMs } from '../statistics.js';
 
 // Each list of thousands takes much of the rig's small heap.
 const CLIENTS = { usual: 16, listing: 2 };
+// Hadoop's default. The rig's is shorter.
+const HEARTBEAT = { 'yarn.resourcemanager.nodemanagers.heartbeat-interval-ms': 1000 };
 const [WARM_MS, WATCH_MS] = [8000, 6000];
 
 /** `confirm` waits until the last call has taken effect, since the RM answers a resize once it is queued. */
@@ -21,8 +25,8 @@ async function rateOf(call, forMs, { confirm, clients = CLIENTS.usual } = {}) {
 }
 
 export async function absorption(nodes) {
-  const cluster = await startYarn();
-  const { ids } = await addSimulatedNodes(cluster, { count: nodes, memoryMb: 131_072, sendsHeartbeats: false });
+  const cluster = await startYarn({ properties: HEARTBEAT });
+  const { ids, heartbeats } = await addSimulatedNodes(cluster, { count: nodes, memoryMb: 131_072 });
 
   const ask = async (tail, body) => {
     const url = new URL(`${cluster.rmUrl}/ws/v1/cluster/nodes${tail}`);
@@ -43,11 +47,18 @@ export async function absorption(nodes) {
   const confirm = () => cluster.resize({ memoryMb: ++memory });
 
   await rateOf((index) => (index % 2 ? read : resize)(index), WARM_MS, { confirm });
-  const rates = {
-    reads: await rateOf(read, WATCH_MS),
-    resizes: await rateOf(resize, WATCH_MS, { confirm }),
-    lists: await rateOf(list, WATCH_MS, { clients: CLIENTS.listing }),
+  const [absorbs, beats] = [{}, {}];
+  // A node waits for one heartbeat's answer before it times the next, so a busy RM gets fewer.
+  const watch = async (kind, measure) => {
+    const [before, startMs] = [await heartbeats(), nowMs()];
+    const rate = await measure();
+    beats[kind] = (((await heartbeats()) - before) * 1e3) / (nowMs() - startMs);
+    if (rate) absorbs[kind] = rate;
   };
+  await watch('rest', () => sleep(WATCH_MS));
+  await watch('reads', () => rateOf(read, WATCH_MS));
+  await watch('resizes', () => rateOf(resize, WATCH_MS, { confirm }));
+  await watch('lists', () => rateOf(list, WATCH_MS, { clients: CLIENTS.listing }));
   await cluster.stop();
-  return rates;
+  return { absorbs, beats };
 }

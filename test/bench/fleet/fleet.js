@@ -8,6 +8,7 @@ import { absorption } from './absorption.js';
 const NODES = 5000;
 const RUNS = [
   {},
+  { isRested: true },
   { firstStart: 'The very first start, without yarn.nodes' },
   // Half of these nodes have to read the list of all.
   {
@@ -24,7 +25,7 @@ async function simulate(run) {
 }
 
 export async function fleet(judge) {
-  const absorbs = await absorption(NODES);
+  const { absorbs, beats } = await absorption(NODES);
   const phases = (await Promise.all(RUNS.map(simulate))).flat();
   const both = (values) => `${mean(values).toFixed(0)}; ${Math.max(...values)}`;
   const rows = phases.map(({ name, calls, oversized }) => {
@@ -47,5 +48,10 @@ export async function fleet(judge) {
   const head = ['RM reads', 'RM resizes', 'RM lists', 'Of the RM', 'Too large at the end', 'API reads', 'API writes'];
   const rates = [absorbs.reads.toFixed(0), absorbs.resizes.toFixed(0), absorbs.lists.toFixed(1)];
   const real = ['A real RM absorbs', ...rates, '', '', '', ''];
-  return { table: [['Calls a second: mean; most', ...head], real, ...rows], results: { absorbs, phases } };
+  const taken = [beats.reads, beats.resizes, beats.lists].map((rate) => rate.toFixed(0));
+  const heartbeats = ['Heartbeats that it takes meanwhile', ...taken, '', '', '', ''];
+  return {
+    table: [['Calls a second: mean; most', ...head], real, heartbeats, ...rows],
+    results: { absorbs, beats, phases },
+  };
 }

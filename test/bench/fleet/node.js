@@ -26,6 +26,7 @@ const QUIET = {
   coverage: { containers: null, error: null },
   kubernetes: NO_KUBERNETES,
   disk: { devices: [] },
+  diskSpace: { isClosed: false, volumes: [] },
 };
 // A training job of 4 to 16 cores lasts five minutes on average, and comes to a node three times an hour.
 const JOBS = { lastMs: 300_000, gapMs: 900_000 };
@@ -37,12 +38,13 @@ export class FleetNode {
   #version = 1;
   plan;
 
-  constructor(index, servers, nodes) {
+  /** `keys` go over the defaults of the section `yarn`. */
+  constructor(index, servers, keys) {
     this.random = randomFrom(Math.imul(index + 1, 2_654_435_761) ^ (index << 7));
     this.onlineCores = 1 + 4.4 * this.random();
     this.id = servers.ids[index];
     this.servers = servers;
-    this.link = linkOf(this.id, { nodes });
+    this.link = linkOf(this.id, keys);
     const node = { uid: 'uid', labels: {} };
     const watch = { view: { node }, nodeRecord: { node, resourceVersion: this.#version } };
     watch.api = servers.api(({ metadata: { labels } }) => {
@@ -55,8 +57,11 @@ export class FleetNode {
       cpuFloor: DEFAULTS.floor,
     });
     this.link.scheduler.start();
+    const countNodes = () => this.link.sync.status.nodes ?? 1;
     for (let count = 0; count < WATCHES; count++) {
-      void new Informer(watch.api, { path: '', query: {} }, () => {}).run({ aborted: false });
+      const informer = new Informer(watch.api, { path: '', query: {} }, () => {}, countNodes);
+      // A node that knows the cluster's size has run before, and so remembers its pods too.
+      void informer.run({ aborted: false }, keys.nodes !== undefined);
     }
   }
 

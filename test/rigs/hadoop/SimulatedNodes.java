@@ -1,3 +1,5 @@
+import java.io.BufferedReader;
+import java.io.InputStreamReader;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.ArrayList;
@@ -5,6 +7,7 @@ import java.util.List;
 import java.util.concurrent.Executors;
 import java.util.concurrent.ScheduledExecutorService;
 import java.util.concurrent.TimeUnit;
+import java.util.concurrent.atomic.AtomicLong;
 import org.apache.hadoop.yarn.api.records.NodeId;
 import org.apache.hadoop.yarn.api.records.Resource;
 import org.apache.hadoop.yarn.api.records.ResourceUtilization;
@@ -23,11 +26,14 @@ import org.apache.hadoop.yarn.server.api.records.NodeStatus;
 
 /**
  * Nodes that register and send heartbeats as a NodeManager does, but run nothing. They leave when stdin ends.
- * Arguments: a file of host names, megabytes, vcores, and whether to send heartbeats.
+ * Each line on stdin is answered with the number of heartbeats that the RM has taken.
+ * Arguments: a file of host names, megabytes and vcores.
  */
 public class SimulatedNodes {
   static final int PORT = 8041;
-  static final ScheduledExecutorService TIMER = Executors.newScheduledThreadPool(2);
+  // As many as the RM has handlers, since real nodes do not wait for each other.
+  static final ScheduledExecutorService TIMER = Executors.newScheduledThreadPool(50);
+  static final AtomicLong BEATS = new AtomicLong();
   static ResourceTracker tracker;
 
   final NodeId id;
@@ -58,6 +64,7 @@ public class SimulatedNodes {
           tracker.nodeHeartbeat(NodeHeartbeatRequest.newInstance(status, containerKey, nodeKey, null));
       expectNormal(reply.getNodeAction(), reply.getDiagnosticsMessage());
       responseId = reply.getResponseId();
+      BEATS.incrementAndGet();
       if (!TIMER.isShutdown()) TIMER.schedule(this::beat, reply.getNextHeartBeatInterval(), TimeUnit.MILLISECONDS);
     } catch (Exception error) {
       if (TIMER.isShutdown()) return;
@@ -74,10 +81,11 @@ public class SimulatedNodes {
     for (String host : Files.readAllLines(Path.of(args[0]))) {
       nodes.add(new SimulatedNodes(host, size));
     }
-    for (int index = 0; Boolean.parseBoolean(args[3]) && index < nodes.size(); index++) {
+    for (int index = 0; index < nodes.size(); index++) {
       TIMER.schedule(nodes.get(index)::beat, 1000L * index / nodes.size(), TimeUnit.MILLISECONDS);
     }
-    System.in.readAllBytes();
+    BufferedReader questions = new BufferedReader(new InputStreamReader(System.in));
+    while (questions.readLine() != null) System.out.println(BEATS.get());
     TIMER.shutdownNow();
     TIMER.awaitTermination(1, TimeUnit.MINUTES);
     for (SimulatedNodes node : nodes) tracker.unRegisterNodeManager(UnRegisterNodeManagerRequest.newInstance(node.id));
