@@ -31,6 +31,8 @@ struct cpu {
   __u32 idle_state;
   // Some of the pods that are queued here. One that never gets to run would otherwise go unseen.
   __u16 waiters[WAITERS];
+  // A pod that has a thread waiting elsewhere set against this CPU.
+  __u32 taken_for;
 } __attribute__((aligned(128)));
 
 // Only user space writes it.

@@ -17,6 +17,7 @@
 #define RECALLED 8192
 #define WAITS 32768
 #define TASK_DEAD 0x80
+#define MOST_TRIES 4
 
 // A CPU keeps a pod's loss to itself until it is this much. Each wake-up beside the idle class loses a few microseconds.
 #define NOTABLE_NS 250000
@@ -131,15 +132,24 @@ static __always_inline int is_muted(struct pod *pod, struct task_struct *task, _
 
 // The balancer will stack a pod's threads on one CPU while YARN keeps others to itself. Each such thread is set against
 // another of those, so that blame adds up to the lesser of the two counts. While a CPU lies idle, YARN is not the cause.
-static __always_inline int cpu_to_blame(struct pod *pod, struct task_struct *task, __u64 now) {
+static __always_inline int cpu_to_blame(struct pod *pod, __u32 slot, struct task_struct *task, int freed, __u64 now) {
   __u64 allowed = allowed_of(task);
   if (find_cpu(IS_IDLE, allowed, 0, now) != NO_CPU) return NO_CPU;
-  int index = find_cpu(RUNS_YARN, allowed, pod->next_cpu, now);
-  if (index != NO_CPU) pod->next_cpu = index + 1;
+  int index = NO_CPU;
+  for (int tries = 0; tries < MOST_TRIES; tries++) {
+    index = find_cpu(RUNS_YARN, allowed, tries ? index + 1 : freed != NO_CPU ? freed : (int)pod->next_cpu, now);
+    struct cpu *cpu = index == NO_CPU ? 0 : cpu_at(index);
+    if (!cpu) return NO_CPU;
+    if (cpu->taken_for == slot) continue;
+    cpu->taken_for = slot;
+    break;
+  }
+  if (index != freed) pod->next_cpu = index + 1;
   return index;
 }
 
-static __always_inline void begin_wait(struct task_struct *task, __u32 slot, __u32 index, __u64 now) {
+// `freed` is the CPU that a thread which has just stopped waiting was set against.
+static __always_inline void begin_wait(struct task_struct *task, __u32 slot, __u32 index, int freed, __u64 now) {
   struct pod *pod = bpf_map_lookup_elem(&pods, &slot);
   struct pod_on_cpu *here = bpf_map_lookup_elem(&pods_on_cpus, &slot);
   struct cpu *cpu = cpu_at(index);
@@ -148,7 +158,7 @@ static __always_inline void begin_wait(struct task_struct *task, __u32 slot, __u
   if (!pod || !here || !cpu || cpu->pid == pid) return;
 
   struct wait wait = {.cpu = index, .queue_cpu = index, .slot = slot, .throttled = task->se.cfs_rq->throttle_count > 0};
-  int other_index = cpu->pid && cpu->slot != SLOT_YARN && !wait.throttled ? cpu_to_blame(pod, task, now) : NO_CPU;
+  int other_index = cpu->pid && cpu->slot != SLOT_YARN && !wait.throttled ? cpu_to_blame(pod, slot, task, freed, now) : NO_CPU;
   struct cpu *other = other_index == NO_CPU ? 0 : cpu_at(other_index);
   if (other) wait.cpu = other_index;
   wait.yarn_ns = yarn_clock(other ? other : cpu, now);
@@ -210,11 +220,11 @@ static __always_inline void forget(__u32 pid) {
   if (!bpf_map_delete_elem(&waits, &pid)) __sync_fetch_and_add(&wait_entries, -1);
 }
 
-// A wait whose end was missed is of unknown length, and is blamed on nobody.
-static __always_inline void end_wait(struct task_struct *task, __u64 now, int is_timely) {
+// A wait whose end was missed is of unknown length, and is blamed on nobody. Returns the CPU that it frees, if any.
+static __always_inline int end_wait(struct task_struct *task, __u64 now, int is_timely) {
   __u32 pid = task->pid;
   struct wait *found = bpf_map_lookup_elem(&waits, &pid);
-  if (!found || found->slot == SLOT_NONE) return;
+  if (!found || found->slot == SLOT_NONE) return NO_CPU;
   struct wait wait = *found;
   found->slot = SLOT_NONE;
   if (wait_entries > WAITS / 2) forget(pid);
@@ -222,15 +232,19 @@ static __always_inline void end_wait(struct task_struct *task, __u64 now, int is
   struct pod *pod = bpf_map_lookup_elem(&pods, &slot);
   struct pod_on_cpu *here = bpf_map_lookup_elem(&pods_on_cpus, &slot);
   struct cpu *queue = cpu_at(wait.queue_cpu);
-  if (!pod || !here || !queue) return;
+  struct cpu *cpu = cpu_at(wait.cpu);
+  if (!pod || !here || !queue || !cpu) return NO_CPU;
   if (wait.throttled) {
     __sync_fetch_and_add(&pod->throttled, -1);
     mute(pod, task, now);
-    return;
+    return NO_CPU;
   }
   here->queued--;
   if (queue->waiters[slot % WAITERS] == slot) queue->waiters[slot % WAITERS] = SLOT_NONE;
   if (is_timely && !is_muted(pod, task, now)) blame(pod, here, task, &wait, now);
+  if (wait.cpu == wait.queue_cpu) return NO_CPU;
+  if (cpu->taken_for == slot) cpu->taken_for = SLOT_NONE;
+  return wait.cpu;
 }
 
 // User space has counted the part of the turn that came before this sample.
@@ -273,19 +287,18 @@ static __always_inline void switched(__u64 *args, struct cpu *cpu, __u32 index) 
   cpu->state = next_slot == SLOT_YARN ? RUNS_YARN : next->pid ? 0 : cpu->idle_state;
   asm volatile("" ::: "memory");
 
-  if (prev_slot == SLOT_YARN) {
-    cpu->yarn_ns += now - since;
-  } else if (prev_slot != SLOT_NONE) {
+  if (prev_slot == SLOT_YARN) cpu->yarn_ns += now - since;
+  int freed = next->pid ? end_wait(next, now, 1) : NO_CPU;
+  if (prev_slot > SLOT_YARN) {
     count_run(prev_slot, since, now);
-    if (!came_unseen && (preempted || state_of(prev) == 0)) begin_wait(prev, prev_slot, index, now);
+    if (!came_unseen && (preempted || state_of(prev) == 0)) begin_wait(prev, prev_slot, index, freed, now);
   }
   if (is_dead) forget(prev->pid);
-  if (next->pid) end_wait(next, now, 1);
 }
 
 static __always_inline void woken(struct task_struct *task) {
   __u32 slot = slot_of(task);
-  if (slot > SLOT_YARN) begin_wait(task, slot, task->se.cfs_rq->rq->cpu, bpf_ktime_get_ns());
+  if (slot > SLOT_YARN) begin_wait(task, slot, task->se.cfs_rq->rq->cpu, NO_CPU, bpf_ktime_get_ns());
 }
 
 static __always_inline int hook(__u64 *args, int is_switch) {

@@ -58,7 +58,10 @@ const SUITES = [
   { name: 'unit-slow', ...UNIT, only: new RegExp(`^${SLOW_UNITS}`) },
 
   // The main job.
-  ...split({ name: 'node', dir: 'test/node', sandbox: {} }, 'cpu-settings|memory-cache|memory-loads|network|steering'),
+  ...split(
+    { name: 'node', dir: 'test/node', sandbox: {} },
+    'cpu-sensor|cpu-settings|memory-cache|memory-loads|network|steering',
+  ),
   { name: 'yarn', dir: 'test/yarn', sandbox: {}, hadoop: true },
   ...split({ name: 'cluster', dir: 'test/cluster', sandbox: {}, hadoop: true, minutes: 10 }, '(?!neighbours)'),
   { name: 'guest-main', dir: 'test/guest', guest: 'v2' },

@@ -85,27 +85,34 @@ for (const sensor of SENSORS) {
       assert.equal(yarn.isIdle, false);
     });
 
-    test('a pod that wants one core leaves YARN about the other', async (t) => {
+    test('a pod that wants one core is first left that, and more if YARN goes on taking its CPU', async (t) => {
       const { pod, yarn, container } = busyNode();
       // Or the balancer may give the pod that core to itself.
       spin(container, 4, FIRST_CPU);
       const daemon = await startWithSensor(t, sensor);
       if (!daemon) return;
-      spin(pod.container, 1, FIRST_CPU);
-      await until('a limit', () => yarn.quotaCores < 1.1);
-      const quotas = [];
+      await whileItRuns(yarn, 3000, undefined, SLOW_POLL_MS);
       const [startMs, systemMs] = [performance.now(), SYSTEM.usageMs];
-      const sample = () => quotas.push(yarn.quotaCores) && quotas.filter(Number.isFinite).length >= 30;
-      await until('the limit to have stood a while', sample, undefined, SLOW_POLL_MS);
-      const limits = quotas.filter(Number.isFinite);
-      // YARN may spend its whole quota on the pod's CPU. The limit then does not help, and a cooldown lifts it.
-      if (limits.length < quotas.length) await daemon.untilEvents('pod_excused');
+      spin(pod.container, 1, FIRST_CPU);
+      const isDeepened = ({ ceiling }) => /since the harm went on/.test(ceiling.reason);
+      await until('a deeper cut', () => daemon.events('limit_changed').some(isDeepened), undefined, SLOW_POLL_MS);
+      const changes = daemon.events('limit_changed');
+      const first = changes.slice(0, changes.findIndex(isDeepened)).flatMap(({ toCores }) => toCores ?? []);
       // The daemon and this test share that other core with YARN, and under emulation they need much of it.
       const leftCores = 1 - (SYSTEM.usageMs - systemMs) / (performance.now() - startMs);
       // The policy keeps up to 1.2 cores for a pod that runs on one, and the limit follows in steps of 0.1.
       const leastCores = Math.max(FLOOR_CORES, leftCores - 0.4);
-      const fitting = limits.filter((cores) => cores > leastCores && cores < 1.1);
-      assert.ok(fitting.length > limits.length / 2, `${leftCores} cores are left, and the limits were ${limits}`);
+      assert.ok(
+        first.at(-1) > leastCores && first.at(-1) < 1.1,
+        `${leftCores} cores are left, and the limits were ${first}`,
+      );
+
+      const getsItsCore = async () => {
+        const [fromMs, podMs, otherMs] = [performance.now(), pod.usageMs, SYSTEM.usageMs];
+        await whileItRuns(pod, 1000, undefined, SLOW_POLL_MS);
+        return pod.usageMs - podMs + (SYSTEM.usageMs - otherMs) > 0.9 * (performance.now() - fromMs);
+      };
+      await until('the pod to get its core', getsItsCore);
     });
 
     test('a pod with each thread pinned to a CPU, and a throttled sidecar, is protected', async (t) => {
@@ -185,6 +192,18 @@ test('by default YARN is in the idle class, and the offer falls although no pod 
   await until('the idle class', () => yarn.isIdle);
   await until('a full offer', async () => (await daemon.status()).offerShare === 1);
   await takeNodeUntilOfferFalls(pod, daemon);
+});
+
+test('the offer comes back in one step when a job’s pod has gone', async () => {
+  const { pod } = busyNode();
+  const daemon = await startDaemon();
+  await takeNodeUntilOfferFalls(pod, daemon);
+  const { length } = daemon.events('offer_changed');
+  await pod.remove();
+  const isRise = ({ fromShare, toShare }) => toShare > fromShare;
+  const { fromShare, toShare } = await until('a rise', () => daemon.events('offer_changed').slice(length).find(isRise));
+  // Without the end of a pod, a step is half of the capacity at most.
+  assert.ok(toShare > (isEmulated ? fromShare : fromShare + 0.5), `${fromShare} to ${toShare}`);
 });
 
 test('a quota that the pods share with YARN is the node’s size, and YARN may not use it up', async () => {

@@ -40,7 +40,9 @@ export class CoreClearing {
   update(isNeeded: boolean, topology: Topology, atMs: number): { isOn: boolean; refusal: string | null } {
     const wasOn = atMs - this.neededAtMs < KEPT_MS;
     if (isNeeded && !wasOn && atMs >= this.refused.untilMs) {
-      const isSmall = readCores().length < LEAST_CORES;
+      const cores = readCores();
+      const threads = Math.max(1, ...cores.map(({ cpus }) => cpus.length));
+      const isSmall = topology.node.cores < LEAST_CORES * threads;
       const reason = isSmall ? null : findDanger(this.hierarchies, topology);
       this.refused = { reason, untilMs: isSmall || reason ? atMs + REFUSED_MS : 0 };
     }

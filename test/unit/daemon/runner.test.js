@@ -85,3 +85,13 @@ test('a topology that could not be opened is tried again, and then no more', () 
   tick({ a: 1 });
   assert.deepEqual([runner.failure, tries], [null, ['new', 'new']]);
 });
+
+test('it rests while the driver sees no change, but not after news, a fault, or when told not to', () => {
+  const driver = { isUnchanged: () => true, setTopology() {} };
+  const { runner, tick } = runnerOf({ driver });
+  const steps = (mayRest) => runner.tick(1000, { mode: 'enforce' }, {}, mayRest);
+  tick({});
+  assert.deepEqual([steps(true), steps(false), steps(true)], [false, true, false]);
+  runner.setTopology({}, 1000);
+  assert.deepEqual([steps(true), steps(true)], [true, false]);
+});

@@ -7,7 +7,7 @@ import { hostCoresOf } from './host-load.js';
 import type { Sudden } from './limit.js';
 import { judge, verdictOn, type WaitingPod } from './verdict.js';
 
-// Room for the harmed pods' demand to have been underestimated. If a core is not enough, the cut deepens.
+// Room for the harmed pods' demand to have been underestimated. If a core is not enough the cut deepens, except beside a host that contends.
 const MARGIN = { share: 0.05, mostCores: 1 };
 // A polling sensor may take a few samples to get round. A pod that is missing for longer has gone.
 const UNSEEN_MS = 600;
@@ -44,6 +44,7 @@ export function assess(
     settings,
     isRaised,
     isContended,
+    podsRiseCores: Math.max(0, (sample.usage.podsUs ?? 0) / sample.spanUs - (usage.podsCores ?? 0)),
     // Unknown use must not acquit YARN.
     yarnCores: sample.usage.yarnUs === undefined ? nodeCores : sample.usage.yarnUs / sample.spanUs,
     systemCores: Math.max(0, nodeUs - podsUs - yarnUs) / sample.spanUs,
@@ -102,7 +103,8 @@ export function pressureCeiling(
   }
   const notYarnCores = Math.max(usage.podsCores ?? 0, (usage.nodeCores ?? 0) - (usage.yarnCores ?? nodeCores));
   const othersCores = Math.max(0, notYarnCores - countedCores);
-  const spareCores = nodeCores - othersCores - wantCores - Math.min(MARGIN.share * wantCores, MARGIN.mostCores);
+  const marginCores = Math.min(MARGIN.share * wantCores, isContended ? nodeCores : MARGIN.mostCores);
+  const spareCores = nodeCores - othersCores - wantCores - marginCores;
   const leftCores = isContended ? Math.max(spareCores, (spareCores + hostCoresOf(usage)) / 2) : spareCores;
   const pods = verdicts.length === 1 ? '1 harmed pod wants' : `${verdicts.length} harmed pods want`;
   const reason = `${pods} ${formatCores(wantCores)} of ${nodeCores}, and the rest of the node uses ${formatCores(othersCores)}`;

@@ -46,6 +46,8 @@ export interface WaitingPod {
 export interface Surroundings extends Neighbours {
   atMs: number;
   settings: CpuPolicySettings;
+  /** How far the pods' use in this sample is above their mean. */
+  podsRiseCores: number;
   /** YARN is being given its floor and no more, so what a pod loses is no harm that a limit could mend. */
   isRaised: boolean;
   /** Host services take what the pods leave, and YARN has its own weight against them. */
@@ -63,7 +65,9 @@ export function judge(before: WaitingPod | undefined, pod: PodSample, around: Su
   const runCores = pod.runUs / pod.spanUs;
   // A wait is counted when it ends, so a short sample can hold more of it than there was room for.
   const lostCores = Math.min(lostUs / pod.spanUs, Math.max(0, around.nodeCores - runCores));
-  const meanRunCores = smooth(before?.meanRunCores, runCores, spanMs, MEAN_MS);
+  // It is taken off the pods' mean, so for a pod that has only just begun it must lag as that does.
+  const laggedCores = Math.max(smooth(0, runCores, spanMs, MEAN_MS), runCores - around.podsRiseCores);
+  const meanRunCores = before ? smooth(before.meanRunCores, runCores, spanMs, MEAN_MS) : laggedCores;
   const meanWaitCores = smooth(before?.meanWaitCores ?? 0, pod.waitUs / pod.spanUs, spanMs, MEAN_MS);
 
   let excuse = before?.excuse ?? null;

@@ -114,3 +114,9 @@ test('the benchmark refuses a name that it does not know, and lists those that i
   assert.throws(() => readOptions(['--only', 'yarn']), /no contender "yarn".*koordlet/);
   assert.throws(() => readOptions(['--rounds', '0']), /whole number/);
 });
+
+test('the benchmark refuses a build or a trace that is not there', () => {
+  assert.throws(() => readOptions(['--build', 'release']), /new name and a built checkout/);
+  assert.throws(() => readOptions(['--build', 'release=/nowhere']), /no \/nowhere\/dist\/main.js/);
+  assert.throws(() => readOptions(['arrivals']), /needs --arrivals/);
+});

@@ -72,10 +72,30 @@ test('a capacity step that is mangled loses only itself', () => {
   );
 });
 
-test('a trace of format 1 is reproduced but for a disk’s cap, although its checkpoints are of no use', () => {
+test('a trace of format 1 is reproduced but for a disk’s cap and two first cuts of the CPU, although its checkpoints are of no use', () => {
   assert.deepEqual([OLD.header.version, OLD.header.stateVersion < STATE_VERSION], [1, true]);
-  // The search for a disk's cap is not that release's, so one stretch of caps differs, and nothing else may.
+  // The search for a disk's cap is not that release's, and that took too little off for the other pods at a pod's start.
+  // So these stretches differ, and nothing else may.
   const cap = { stream: 'disk vda', decision: 'capBytesPerSecond', recorded: 82_656_995, replayed: 87_586_043 };
-  const differences = [{ ...cap, fromMs: 1088314.754698, toMs: 1090283.416461, steps: 12 }];
-  assert.deepEqual(replay(OLD), { steps: 207, differingSteps: 12, differences, skippedSteps: 0 });
+  const cut = { stream: 'cpu', decision: 'limitCores' };
+  const differences = [
+    {
+      ...cut,
+      recorded: 1.2656910861372108,
+      replayed: 1.1446119731690318,
+      fromMs: 1086500.507235,
+      toMs: 1086786.040612,
+      steps: 8,
+    },
+    {
+      ...cut,
+      recorded: 1.2874177516062248,
+      replayed: 1.2673933146978233,
+      fromMs: 1087220.303549,
+      toMs: 1087836.684272,
+      steps: 17,
+    },
+    { ...cap, fromMs: 1088314.754698, toMs: 1090283.416461, steps: 12 },
+  ];
+  assert.deepEqual(replay(OLD), { steps: 207, differingSteps: 37, differences, skippedSteps: 0 });
 });
