@@ -12,7 +12,7 @@ const GAUGES: Gauges<CeilingsStatus> = [
   ['forecast_pods_cores', 'What the pods are expected to use.', [], (s) => one(s.forecast.podsCores?.value)],
   [
     'forecast_error_cores',
-    'Mean error over the last ten minutes.',
+    'Mean error over about the last ten minutes.',
     ['method'],
     ({ forecast: { podsCores } }) => [
       [{ method: 'chosen' }, podsCores?.error],
