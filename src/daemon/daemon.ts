@@ -35,7 +35,8 @@ import { liftThrottle, undoAll, type WholeJournal, type WholeRestore } from './r
 import { Scheduler } from './scheduler.js';
 import { addTasks, type Tasks } from './tasks.js';
 
-const STALLED_MS = 5000;
+// Two reports of a control thread at rest.
+const STALLED_MS = 7000;
 // In a larger cluster, traces would add more calls than the budget has room for.
 const NAMING_TURN_MS = 10_000;
 // A disk that hangs must not hold up a stop.

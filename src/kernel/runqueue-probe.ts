@@ -164,6 +164,22 @@ export class RunQueueProbe {
     return slots;
   }
 
+  /** The most that any slot under `end` has lost since the last `advance`. */
+  readMostLostUs(end: number): number {
+    const { pods, before } = this;
+    let mostNs = 0;
+    for (let at = FIRST_POD_SLOT * WORDS.pod + POD.behindYarnNs; at < end * WORDS.pod; at += WORDS.pod) {
+      if (pods[at + LOW_WORD] !== before[at + LOW_WORD]) mostNs = Math.max(mostNs, u64(pods, at) - u64(before, at));
+    }
+    return mostNs / 1e3;
+  }
+
+  /** By CPU, the time in the hooks since the start. */
+  get hookSeconds(): number[] {
+    const secondsOf = (cpu: number): number => (u64(this.cpus, cpu * WORDS.cpu + CPU.timedNs) * TIMED_EVERY) / 1e9;
+    return Array.from({ length: this.cpus.length / WORDS.cpu }, (_, cpu) => secondsOf(cpu));
+  }
+
   /** Ends a sample. Of the slots under `end`, it gives the `wanted` ones and those that have waited. */
   advance(end: number, wanted: ReadonlySet<number>): Map<number, PodCounters> {
     const { before, queuedBefore } = this;

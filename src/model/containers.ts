@@ -67,6 +67,8 @@ export function applicationOf(containerId: string): string | undefined {
 export interface ContainerFacts {
   atMs: number;
   unreclaimableBytes: number;
+  /** The part that YARN's cgroup does not count. */
+  unchargedBytes: number;
   traits: Map<string, ContainerTraits>;
   isElastic: boolean;
 }

@@ -38,6 +38,9 @@ test('by default, a pod that the quota does not relieve gets whole cores, until 
   assert.equal((await daemon.status()).sensor.name, 'ebpf');
   await load.stop();
   await soon('YARN to have every CPU', () => cpusOf(yarn).length === 16);
+  assert.equal(await daemon.stop(), 0);
+  // The kernel refuses to empty the list, and one of every CPU follows the parent's just as well.
+  assert.ok(['', '0-31'].includes(yarn.read('cpuset.cpus')), yarn.read('cpuset.cpus'));
 });
 
 test('a job that has chosen its own CPUs keeps them, and the daemon says why', async () => {

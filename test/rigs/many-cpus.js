@@ -26,11 +26,11 @@ export function generateNode(nodeCores, podCores, seed) {
   return { nodeCores, podCores, othersCores, scaleCores, firstLoss: 0.1 + 0.4 * random(), random };
 }
 
-/** `backMs` is from the pod's start to its first step under its tolerance. */
+/** `backMs` is from the pod's start to its first step under its tolerance, and `meanLoss` from a second after that start. */
 export function runNode(node, lossOf, { clearsCores = false, forMs = 60_000, isInForce = true } = {}) {
   const { nodeCores, podCores, othersCores, firstLoss, random } = node;
   const cores = Array.from({ length: nodeCores / 2 }, (_, at) => ({ cpus: [2 * at, 2 * at + 1], node: 0 }));
-  const [spanUs, sums, cpusets] = [STEP_MS * 1e3, { idle: 0, yarn: 0, over: 0, steps: 0 }, []];
+  const [spanUs, sums, cpusets] = [STEP_MS * 1e3, { idle: 0, yarn: 0, over: 0, loss: 0, steps: 0 }, []];
   let [state, width, backMs, leastLimit] = [INITIAL_CPU_STATE, undefined, Infinity, Infinity];
   for (let atMs = STEP_MS; atMs <= START_MS + forMs; atMs += STEP_MS) {
     const wantCores = atMs > START_MS ? podCores : 0;
@@ -58,7 +58,14 @@ export function runNode(node, lossOf, { clearsCores = false, forMs = 60_000, isI
     sums.idle += idleCores;
     sums.yarn += around.yarnCores;
     sums.over += Number(loss > SETTINGS.tolerance);
+    if (atMs - START_MS > 1000) sums.loss += loss;
     sums.steps++;
   }
-  return { backMs, yarnKeeps: sums.yarn / sums.idle, overShare: sums.over / sums.steps, leastLimit };
+  return {
+    backMs,
+    yarnKeeps: sums.yarn / sums.idle,
+    overShare: sums.over / sums.steps,
+    meanLoss: sums.loss / (sums.steps - 1000 / STEP_MS),
+    leastLimit,
+  };
 }

@@ -26,6 +26,7 @@ const RATES = {
 } satisfies Record<string, Rate>;
 // For all nodes together.
 const STATUS_WRITES_PER_SECOND = 50;
+const FIRST_SPAN_MS = 1000;
 const REPEAT_EVENT_MS = 600_000;
 // Nothing else expires an entry, so that of a dead NodeManager would keep pods out for good.
 const REPORT_LAPSES_MS = 300_000;
@@ -95,7 +96,9 @@ export class KubeReporter {
     for (const [key, { atMs }] of this.events) if (this.roundAtMs - atMs >= REPEAT_EVENT_MS) this.events.delete(key);
 
     const before = this.sustained ?? { levelMs: 0, isOn: false };
-    this.sustained = updateSustained(before, summary.isPressed, spanMs, this.settings.pressureAfterMs);
+    // The rest before pressure began may have been long.
+    const countedMs = before.levelMs === 0 ? Math.min(spanMs, FIRST_SPAN_MS) : spanMs;
+    this.sustained = updateSustained(before, summary.isPressed, countedMs, this.settings.pressureAfterMs);
     if (!record) {
       // The resource may have been deleted meanwhile.
       this.applied = undefined;

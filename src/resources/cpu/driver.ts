@@ -118,7 +118,9 @@ class CpuDriver implements Driver<CpuTypes> {
     sample.isLimitSplit = this.writer.isSplit;
     sample.isDutyCycled = this.dutyCycleCores !== undefined;
     sample.yarnDemand = this.demand;
-    return onlyStream({ sample, isInForce: mode !== 'observe' && this.quotaCores !== null });
+    // A cut that is too small to write is carried out by writing nothing.
+    const isCarriedOut = this.quotaCores !== null || this.latest?.plan.settings.limitCores === null;
+    return onlyStream({ sample, isInForce: mode !== 'observe' && isCarriedOut });
   }
 
   apply(streams: LastSteps<CpuTypes>, mode: Mode, atMs: number): void {

@@ -11,6 +11,8 @@ import { readEffective } from './writer/files.js';
 const LEAST_CORES = 8;
 // Giving the cpuset back and taking it again each write the journal, so it is kept between a pod's bursts.
 const KEPT_MS = 10_000;
+// Containers come and go during an episode.
+const CHECK_MS = 10_000;
 const REFUSED_MS = 600_000;
 const FIX = 'set cpuset.throttle to clear whole cores all the same';
 
@@ -32,6 +34,7 @@ function findDanger({ cpu, cpuset }: Hierarchies, { yarnPath }: Topology): strin
 /** Says when the cpuset is to follow the CPU's limit although `cpuset.throttle` is off. */
 export class CoreClearing {
   private neededAtMs = Number.NEGATIVE_INFINITY;
+  private checkAtMs = 0;
   private refused: { reason: string | null; untilMs: number } = { reason: null, untilMs: 0 };
 
   constructor(private readonly hierarchies: Hierarchies) {}
@@ -39,7 +42,8 @@ export class CoreClearing {
   /** `refusal` is why it is off although it has lately been needed. */
   update(isNeeded: boolean, topology: Topology, atMs: number): { isOn: boolean; refusal: string | null } {
     const wasOn = atMs - this.neededAtMs < KEPT_MS;
-    if (isNeeded && !wasOn && atMs >= this.refused.untilMs) {
+    if (isNeeded && atMs >= Math.max(this.refused.untilMs, wasOn ? this.checkAtMs : 0)) {
+      this.checkAtMs = atMs + CHECK_MS;
       const cores = readCores();
       const threads = Math.max(1, ...cores.map(({ cpus }) => cpus.length));
       const isSmall = topology.node.cores < LEAST_CORES * threads;

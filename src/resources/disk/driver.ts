@@ -134,6 +134,9 @@ class DiskDriver implements Driver<DiskTypes> {
     for (const [name, { step }] of disks) {
       if (step.capBytesPerSecond !== null) for (const id of this.entriesOf(name)) caps.set(id, step.capBytesPerSecond);
     }
+    if (this.writer)
+      this.writer.isAlert =
+        [...disks.values()].some(({ sample }) => sample.pods.length > 0) || this.samplingMs !== PACE_MS.rest;
     this.writer?.apply(mode === 'observe' ? null : caps, atMs);
     const busy = [...disks].filter(([, { sample }]) => sample.all.ios > 0).flatMap(([name]) => this.entriesOf(name));
     if (mode !== 'observe') this.writer?.prime(busy, atMs);

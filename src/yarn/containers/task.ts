@@ -18,7 +18,7 @@ const CONTAINERS_MS = { stirred: 2000, calm: 10_000 };
 // A container's processes come a moment after its cgroup, and later still on a busy node.
 const STIRRED_FOR_MS = 10_000;
 // Each container costs a look in two hierarchies.
-const NESTING_MS = { least: 5000, each: 300 };
+const NESTING_MS = { least: 5000, each: 300, most: 30_000 };
 
 export interface RunningContainers {
   /** As of the last run. */
@@ -118,7 +118,7 @@ export function nestingTask(
       } catch (error) {
         throw new Error(`cgroups that a job has nested cannot be removed: ${messageOf(error)}`);
       }
-      return Math.max(NESTING_MS.least, NESTING_MS.each * node.state.containers.ids.length);
+      return Math.min(NESTING_MS.most, Math.max(NESTING_MS.least, NESTING_MS.each * node.state.containers.ids.length));
     },
   };
 }

@@ -123,8 +123,9 @@ export class ContainerWatch {
     const hasNew = [...this.known.values()].some(({ looks }) => looks < LOOKS);
     const { memory } = this.hierarchies;
     const chargedBytes = (memory && yarnPath && readMemory(memory, yarnPath)?.unreclaimableBytes) || 0;
-    const unreclaimableBytes = [...this.known.values()].reduce((sum, one) => sum + one.unchargedBytes, chargedBytes);
-    const tell = (): void => publish({ atMs, unreclaimableBytes, traits: this.unusual(), isElastic: this.isElastic });
+    const unchargedBytes = [...this.known.values()].reduce((sum, one) => sum + one.unchargedBytes, 0);
+    const sizes = { unreclaimableBytes: chargedBytes + unchargedBytes, unchargedBytes };
+    const tell = (): void => publish({ atMs, ...sizes, traits: this.unusual(), isElastic: this.isElastic });
 
     for (const container of containers) await this.look(container);
     tell();

@@ -26,7 +26,7 @@ export function manyCpus(judge) {
         judge('… YARN keeps', '≥ 85%', percent(keeps, 0), keeps >= 0.85);
       }
       const kept = `${percent(mean(all('yarnKeeps')), 0)}; ${percent(keeps, 0)}`;
-      return [...title, ms(backMs), percent(mean(all('overShare'))), kept];
+      return [...title, ms(backMs), percent(mean(all('overShare'))), percent(Math.max(...all('meanLoss'))), kept];
     }),
   );
   const heads = [
@@ -36,6 +36,7 @@ export function manyCpus(judge) {
     'Pod’s cores',
     'Back, worst',
     'Time over tolerance',
+    'Mean loss, worst',
     'YARN keeps: mean; least',
   ];
   return { table: [heads, ...rows] };

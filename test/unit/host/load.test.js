@@ -10,8 +10,8 @@ test('idle and iowait are not busy, and a guest’s time counts once', () => {
   assert.equal(parseCpuTicks('cpu0 1 1 1 1 1 1 1 1'), undefined);
 });
 
-test('this machine’s load is a share of it', () => {
+test('this machine’s load is a share of it', async () => {
   const published = [];
-  hostLoadTask({ publish: ({ host }) => published.push(host) }).run();
+  await hostLoadTask({ publish: ({ host }) => published.push(host) }).run();
   assert.ok(published[0].cpuBusy > 0 && published[0].cpuBusy <= 1);
 });

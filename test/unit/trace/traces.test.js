@@ -61,10 +61,10 @@ test('replay and report name a damaged line, and refuse what is no trace of thei
 });
 
 test('replay shows where another configuration decides otherwise, and names in it stay text', async (t) => {
-  const cwd = scratch(t, { trace: hostileTrace(), 'other.yaml': 'cpu: { prevent: false, floor: 50% }\n' });
+  const cwd = scratch(t, { trace: hostileTrace(), 'other.yaml': 'cpu: { prevent: false, floor: 75% }\n' });
   const { stdout } = await cotenant(['replay', 'trace', '--config', 'other.yaml', '--set', 'disk.floor=9Mi'], { cwd });
   assert.match(stdout, /this configuration decides otherwise in \d+ of/);
-  assert.match(stdout, /cpu limit +0.1 cores +1 core/);
+  assert.match(stdout, /cpu limit +1.27 cores +1.5 cores/);
   assert.match(stdout, /<img.* cap +4 MiB\/s +9 MiB\/s/);
   assert.doesNotMatch(stdout.replaceAll('\n', ''), /[\p{Cc}\u202e]/u);
 });

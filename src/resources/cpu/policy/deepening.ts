@@ -25,6 +25,8 @@ interface Tally {
 export interface Deepening {
   /** Taken off what the harmed pods leave. */
   cores: number;
+  /** The pods for whose sake. It outlasts their pauses, but is not applied in them. */
+  forPods: readonly string[];
   /** The last step down, or else the cut that stood before the last easing. */
   last: { stepCores: number } | { enoughCores: number } | null;
   changedAtMs: number;
@@ -36,6 +38,7 @@ export interface Deepening {
 
 export const NO_DEEPENING: Deepening = {
   cores: 0,
+  forPods: [],
   last: null,
   changedAtMs: Number.NEGATIVE_INFINITY,
   holdMs: EASE.firstMs,
@@ -95,17 +98,32 @@ function deepen(before: Deepening, usedCores: number, { atMs, leftCores, floorCo
   return { ...before, cores, last: { stepCores: Math.min(stepCores, leftCores) }, changedAtMs: atMs };
 }
 
+const isEased = ({ last }: Deepening): boolean => last !== null && 'enoughCores' in last;
+
 function ease(before: Deepening, { atMs, nodeCores }: DeepeningInput): Deepening {
-  if (before.cores === 0 || atMs - before.changedAtMs < before.holdMs) return before;
-  const cores = EASE.kept * before.cores;
-  if (cores < (FIRST_STEP * nodeCores) / 2)
-    return { ...NO_DEEPENING, isUnrelieved: before.isUnrelieved, window: before.window };
-  const didNoHarm = before.last !== null && 'enoughCores' in before.last;
-  const holdMs = didNoHarm ? EASE.firstMs : before.holdMs;
+  if (before.forPods.length === 0 || atMs - before.changedAtMs < before.holdMs) return before;
+  if (before.cores === 0) return withoutCut(before);
+  const cores = EASE.kept * before.cores < (FIRST_STEP * nodeCores) / 2 ? 0 : EASE.kept * before.cores;
+  const holdMs = isEased(before) ? EASE.firstMs : before.holdMs;
   return { ...before, cores, last: { enoughCores: before.cores }, changedAtMs: atMs, holdMs };
 }
 
-export function updateDeepening(before: Deepening, input: DeepeningInput): Deepening {
+const isClaimed = ({ forPods }: Deepening, pods: WaitingPods): boolean => forPods.some((pod) => pods.get(pod)?.claim);
+
+/** What is to be taken off now. */
+export const cutOf = (deepening: Deepening, pods: WaitingPods): number => (isClaimed(deepening, pods) ? deepening.cores : 0);
+
+const withoutCut = ({ isUnrelieved, window }: Deepening): Deepening => ({ ...NO_DEEPENING, isUnrelieved, window });
+
+/** A cut ends with the last of its pods that is still there, and that a limit has not been found useless for. */
+function withoutLeavers(before: Deepening, { atMs, pods }: DeepeningInput): Deepening {
+  const forPods = before.forPods.filter((pod) => pods.has(pod) && atMs >= (pods.get(pod)?.excuse?.untilMs ?? atMs));
+  if (forPods.length === before.forPods.length) return before;
+  return forPods.length > 0 ? { ...before, forPods } : withoutCut(before);
+}
+
+export function updateDeepening(last: Deepening, input: DeepeningInput): Deepening {
+  const before = withoutLeavers(last, input);
   const { limitCores } = input;
   if (limitCores === null) return ease({ ...before, isUnrelieved: false, window: NO_DEEPENING.window }, input);
   const window = extend(before, input, limitCores);
@@ -113,15 +131,20 @@ export function updateDeepening(before: Deepening, input: DeepeningInput): Deepe
 
   const pods = new Map<string, Tally>();
   let isUnrelieved = false;
-  let lasts = false;
+  const lasting: string[] = [];
   for (const [pod, tally] of window.pods) {
     const windows = tally.excessUs > 0 && tally.lostUs >= input.leastLossUs ? tally.windows + 1 : 0;
     pods.set(pod, { lostUs: 0, excessUs: 0, wantedUs: 0, windows });
     isUnrelieved ||= windows >= LASTING_WINDOWS;
-    lasts ||= windows >= LASTING_WINDOWS && tally.wantedUs >= LEAST_POD_CORES * window.spanUs;
+    // Harm that an easing brings back needs no further proof.
+    const isProved = windows >= (isEased(before) && before.forPods.includes(pod) ? 1 : LASTING_WINDOWS);
+    if (isProved && tally.wantedUs >= LEAST_POD_CORES * window.spanUs) lasting.push(pod);
   }
   const next = { ...before, isUnrelieved, window: { spanUs: 0, yarnUs: 0, pods } };
+  if (lasting.length === 0) return ease(next, input);
+  if (limitCores <= input.floorCores) return next;
   // Each write refills the quota, so YARN can have used more than it.
   const usedCores = Math.min(limitCores, window.yarnUs / window.spanUs);
-  return lasts && limitCores > input.floorCores ? deepen(next, usedCores, input) : lasts ? next : ease(next, input);
+  const from = isClaimed(next, input.pods) ? next : withoutCut(next);
+  return { ...deepen(from, usedCores, input), forPods: [...new Set([...from.forPods, ...lasting])] };
 }

@@ -9,8 +9,8 @@ const WINDOW_MS = 10_000;
 const RETRY = { firstMs: 600_000, mostMs: 14_400_000, forgetMs: 14_400_000 };
 
 export interface HookCost {
-  /** The hooks' total at the start of the window. */
-  from: { atMs: number; seconds: number } | null;
+  /** Each CPU's total at the start of the window. */
+  from: { atMs: number; seconds: number[] } | null;
   /** When they last cost too much, and what share of the node that was. */
   dropped: (Backoff & { share: number }) | null;
 }
@@ -21,13 +21,17 @@ export const isDropped = ({ dropped }: HookCost, atMs: number): boolean => dropp
 
 export const isCostDue = ({ from }: HookCost, atMs: number): boolean => !from || atMs - from.atMs >= WINDOW_MS;
 
+/** The node may be only a part of the machine, so the dearest CPUs stand for it. */
 export function updateHookCost(
   { from, dropped }: HookCost,
   atMs: number,
-  seconds: number,
+  seconds: number[],
   nodeCores: number,
 ): HookCost {
-  const share = from ? ((seconds - from.seconds) * 1e3) / (atMs - from.atMs) / nodeCores : 0;
+  if (!from) return { from: { atMs, seconds }, dropped };
+  const steps = seconds.map((total, cpu) => total - (from.seconds[cpu] ?? total)).sort((a, b) => b - a);
+  const dearest = steps.slice(0, Math.ceil(nodeCores)).reduce((sum, step) => sum + step, 0);
+  const share = (dearest * 1e3) / (atMs - from.atMs) / nodeCores;
   if (share <= MOST_HOOK_SHARE) return { from: { atMs, seconds }, dropped };
   return { from: null, dropped: { ...nextBackoff(dropped, atMs, RETRY), share } };
 }

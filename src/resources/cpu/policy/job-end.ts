@@ -6,18 +6,18 @@ import type { CpuSample } from '../model.js';
 
 // Several periods of any quota.
 const LOOK_MS = 400;
-// An offer that falls again this soon rose in another pod's pause. Ends then count for nothing for a while.
+// An offer that is too high again this soon was set in another pod's pause. Ends then count for nothing for a while.
 const MISTAKE_MS = 10_000;
 const AFTER_MISTAKE = { firstMs: 30_000, mostMs: 600_000, forgetMs: 600_000 };
 
 export interface JobEnd {
   /** The room since a pod went, as sums weighted by time. */
   look: (Room & { spanMs: number }) | null;
-  roseAtMs: number;
+  restartedAtMs: number;
   ignored: Backoff | null;
 }
 
-export const NO_JOB_END: JobEnd = { look: null, roseAtMs: Number.NEGATIVE_INFINITY, ignored: null };
+export const NO_JOB_END: JobEnd = { look: null, restartedAtMs: Number.NEGATIVE_INFINITY, ignored: null };
 
 /** `offers` are the one before this sample, and the one that the usual rule gives. */
 export function followJobEnd(
@@ -28,7 +28,8 @@ export function followJobEnd(
   terms: OfferTerms,
 ): { jobEnd: JobEnd; offer: Offer } {
   const offer = offers.now;
-  if ((offer.share ?? 1) < (offers.before.share ?? 0) && atMs - before.roseAtMs < MISTAKE_MS)
+  const isShortAgain = offer.shortSinceMs !== null && offers.before.shortSinceMs === null;
+  if (isShortAgain && atMs - before.restartedAtMs < MISTAKE_MS)
     return { jobEnd: { ...NO_JOB_END, ignored: nextBackoff(before.ignored, atMs, AFTER_MISTAKE) }, offer };
   if (!before.look) {
     const isLow = offer.share !== null && (offer.share < 1 || offer.shortSinceMs !== null);
@@ -40,6 +41,6 @@ export function followJobEnd(
   const podsLeave = before.look.podsLeave + (room.podsLeave * spanUs) / 1e3;
   if (spanMs < LOOK_MS) return { jobEnd: { ...before, look: { spanMs, target, podsLeave } }, offer };
   const fresh = restartOffer(offer, { target: target / spanMs, podsLeave: podsLeave / spanMs }, atMs, terms);
-  const roseAtMs = fresh.share === offer.share ? before.roseAtMs : atMs;
-  return { jobEnd: { ...before, look: null, roseAtMs }, offer: fresh };
+  const restartedAtMs = fresh === offer ? before.restartedAtMs : atMs;
+  return { jobEnd: { ...before, look: null, restartedAtMs }, offer: fresh };
 }

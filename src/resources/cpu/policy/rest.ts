@@ -11,9 +11,9 @@ const SMALL_CHANGE = 0.05;
 const MOST_TAKEN = 0.75;
 
 /** No limit stands, and nothing is being timed. */
-export function isSettled({ planned, floor, host, starvation, offer, deepening, jobEnd }: CpuState): boolean {
+export function isSettled({ planned, floor, host, starvation, offer, jobEnd, pressureSinceMs }: CpuState): boolean {
   const isFloorKept = floor.debtMs <= 0 && floor.raisedAtMs === null && starvation.levelMs === 0;
-  const isUnlimited = planned.limitCores === null && deepening.cores === 0;
+  const isUnlimited = planned.limitCores === null && pressureSinceMs === null;
   return isFloorKept && isUnlimited && host.levelMs === 0 && !jobEnd.look && isSteady(offer);
 }
 

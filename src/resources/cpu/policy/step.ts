@@ -4,7 +4,7 @@ import { NO_OFFER, type Offer, RISE_AFTER_MS, updateOffer } from '../../../model
 import { MEAN_MS, smooth } from '../../../model/timing/smoothing.js';
 import { formatCores } from '../../../model/units.js';
 import type { CpuCeiling, CpuDecision, CpuEvent, CpuPolicySettings, CpuSample, Plan, Usage } from '../model.js';
-import { type Deepening, NO_DEEPENING, updateDeepening } from './deepening.js';
+import { cutOf, type Deepening, NO_DEEPENING, updateDeepening } from './deepening.js';
 import { asDutyCycle } from './duty-cycle.js';
 import { type FloorState, floorPeriodUs, isWaiting, keepAliveCores, NO_FLOOR_STATE, updateFloor } from './floor.js';
 import { type HostContention, leftCoresOf, NO_HOST_CONTENTION, updateHostContention } from './host-load.js';
@@ -151,9 +151,10 @@ export function stepCpu(before: CpuState, sample: CpuSample, settings: CpuPolicy
     leastLossUs: leastLossUsOf(settings),
     pods: affectedPods,
   });
-  const isDeepened = deepening.cores > before.deepening.cores;
-  const needsWholeCores = left !== null && (before.needsWholeCores || deepening.isUnrelieved || deepening.cores > 0);
-  const pressed = left && deepened(left, deepening.cores, floorCores);
+  const cutCores = inForce.isContended ? 0 : cutOf(deepening, affectedPods);
+  const isDeepened = cutCores > cutOf(before.deepening, before.affectedPods);
+  const needsWholeCores = left !== null && (before.needsWholeCores || deepening.isUnrelieved || cutCores > 0);
+  const pressed = left && deepened(left, cutCores, floorCores);
   const measured = [capacity, pressed ?? []].flat();
   const measuredCores = lowestOf(measured).cores;
   const cores = measuredCores < capacityCores ? measuredCores : null;

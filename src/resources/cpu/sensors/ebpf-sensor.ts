@@ -10,6 +10,8 @@ import type { PodSensor } from './pod-sensor.js';
 const SELF_THROTTLED_MS = 200;
 // Each is about the least that the policy takes for harm. In the idle class YARN still gets the odd time slice.
 const WAKE = { prevented: { lossUs: 8000, windowUs: 60_000 }, unprevented: { lossUs: 2000, windowUs: 20_000 } };
+// A loss that is too slow to wake the daemon is harm only if it is well over this between two looks.
+const SLOW_LOSS_US = 20_000;
 
 interface Slot {
   index: number;
@@ -51,6 +53,10 @@ export class EbpfSensor implements PodSensor {
     const passedOver = this.unseenPods > 0 ? [`ebpf: no room for ${this.unseenPods} more pods`] : [];
     if (this.observing?.unseen) passedOver.push('ebpf: no room for all of YARN’s processes');
     return { name: 'ebpf', passedOver, hooks: this.probe.hooks };
+  }
+
+  get hookSeconds(): number[] {
+    return this.probe.hookSeconds;
   }
 
   setTopology({ pods, yarn }: Topology): void {
@@ -100,7 +106,8 @@ export class EbpfSensor implements PodSensor {
   isAlert(): boolean {
     const before = this.queued;
     this.queued = this.probe.readQueued();
-    return this.isPrevented && ![...this.queued].some((slot) => before.has(slot));
+    if (!this.isPrevented || [...this.queued].some((slot) => before.has(slot))) return false;
+    return this.probe.readMostLostUs(this.end) < SLOW_LOSS_US;
   }
 
   sample({ atMs, spanUs, usage }: Omit<CpuSample, 'pods'>, watched: ReadonlySet<string>): PodSample[] {

@@ -47,7 +47,7 @@ export class SensorChoice {
       this.replace(this.openBest());
     }
     if (!(this.sensor instanceof EbpfSensor) || !isCostDue(this.cost, atMs)) return;
-    this.cost = updateHookCost(this.cost, atMs, this.sensor.status.hooks?.seconds ?? 0, this.topology.node.cores);
+    this.cost = updateHookCost(this.cost, atMs, this.sensor.hookSeconds, this.topology.node.cores);
     if (!isDropped(this.cost, atMs)) return;
     this.isAwaitingRetry = true;
     const share = formatPercent(this.cost.dropped?.share ?? 0);

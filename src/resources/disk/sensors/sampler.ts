@@ -22,6 +22,8 @@ import { Stacks } from './stacks.js';
 const LOOKS = { hurried: 32, leisurely: 8 };
 // Away from YARN there are only baselines to learn, of pods that do more than write a log.
 const LEAST_LONE_IOPS = 20;
+// Longer than the gaps between a job's bursts of I/O, across which the processes' counts are kept.
+const PAUSE_MS = 3000;
 const QUIET_MS = 10_000;
 
 type Step = Omit<DiskTotals, 'name'>;
@@ -118,7 +120,7 @@ export class DiskSampler {
     const groupTraffic = this.groups.take();
     this.trustsCounters ||= hasTraffic(groupTraffic);
     // Asking every process is not worth it for a disk that only takes logs.
-    const spread = this.trustsCounters || this.busyAtMs !== atMs ? undefined : disks;
+    const spread = this.trustsCounters || atMs - this.busyAtMs > PAUSE_MS ? undefined : disks;
     const yarnTraffic = this.yarn.take(spread);
     const observedTraffic = spreadOver(disks, this.observed.take(this.observedPids));
     const podSamples = this.pods.sample(spanMs, spread);

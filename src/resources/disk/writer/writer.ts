@@ -30,6 +30,8 @@ const containerAbove = (path: string): string => /^.*?\/container_[^/]*/.exec(pa
  * the services that are governed.
  */
 export class DiskWriter {
+  /** A cap may be needed at any moment, so a new container is journalled at the next routine. */
+  isAlert = false;
   private readonly managed = new HandleMap<number, ManagedCaps>();
   private readonly shares: DiskShares;
   private readonly exits: LingeringExits;
@@ -125,7 +127,8 @@ export class DiskWriter {
     const isRoutine = nowMs >= this.routineAtMs;
     if (isRoutine) this.routineAtMs = nowMs + ROUTINE_MS;
     const isActive = caps.size > 0 || this.mayBeCapped;
-    const isListDue = caps.size > 0 || (isRoutine && (isActive || nowMs >= this.listAtMs || nowMs >= this.calmUntilMs));
+    const isListDue =
+      caps.size > 0 || (isRoutine && (isActive || this.isAlert || nowMs >= this.listAtMs || nowMs >= this.calmUntilMs));
     if (isListDue) this.listAtMs = nowMs + CALM_LIST_MS;
     const hasChanged = isListDue && this.hasListingChanged();
     if (!hasChanged && (isActive ? !isRoutine && !this.isStale : !isRoutine || this.isCalm(nowMs))) return;

@@ -14,6 +14,8 @@ const PODS_MS = { full: 190, roomy: 900 };
 const LIST_KEPT = { costs: 50, longestMs: 1000 };
 // The same for their sizes. In a shortage, old ones would put a container's latest growth down to the pods.
 const SIZES_KEPT = { usual: 50, short: 5 };
+// The main thread counts less often while no container comes or goes, and what one has freed since must not stay in the sum.
+const COUNT_KEPT_MS = 2500;
 // A read that took longer has been waiting for a CPU.
 const MOST_COST_MS = 20;
 
@@ -32,6 +34,7 @@ export class MemorySampler {
   private readonly scans = new Map<string, Scan>();
   private yarnPath: string | undefined;
   private counted = { atMs: 0, unreclaimableBytes: 0 };
+  private unchargedBytes = 0;
   private observedBytes = 0;
   private slackBytes = 0;
   private dueAtMs = { pods: 0, containerList: 0 };
@@ -65,7 +68,8 @@ export class MemorySampler {
     if (!observed) this.dueAtMs.containerList = 0;
   }
 
-  learn({ atMs, unreclaimableBytes, traits }: ContainerFacts): void {
+  learn({ atMs, unreclaimableBytes, unchargedBytes, traits }: ContainerFacts): void {
+    this.unchargedBytes = unchargedBytes;
     this.containerList.traits = traits;
     if (atMs > this.counted.atMs) this.counted = { atMs, unreclaimableBytes };
   }
@@ -142,7 +146,10 @@ export class MemorySampler {
     const yarn = gauge?.read(atMs, this.slackBytes);
     const node = this.node.read(atMs, this.slackBytes);
     this.slackBytes = node ? slackOf(node) : 0;
-    const inCgroupBytes = Math.max(yarn?.unreclaimableBytes ?? 0, this.counted.unreclaimableBytes);
+    const isCountOld = yarn !== undefined && atMs - this.counted.atMs > COUNT_KEPT_MS;
+    const inCgroupBytes = isCountOld
+      ? yarn.unreclaimableBytes + this.unchargedBytes
+      : Math.max(yarn?.unreclaimableBytes ?? 0, this.counted.unreclaimableBytes);
     const yarnUnreclaimableBytes = inCgroupBytes + this.observedBytes;
     return node && { node, yarn, yarnUnreclaimableBytes, podsUnreclaimableBytes: this.pods?.unreclaimableBytes ?? 0 };
   }

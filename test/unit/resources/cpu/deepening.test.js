@@ -11,7 +11,10 @@ const SHORT = { forMs: 20_000 };
 test('where its loss answers to the limit, a pod of any size is relieved in a second, and YARN keeps what is idle', () => {
   for (const node of NODES) {
     const run = runNode(node(), LOSSES['by the idle CPUs'], SHORT);
-    assert.ok(run.backMs <= 1000 && run.yarnKeeps >= 0.85, JSON.stringify({ ...node(), ...run }));
+    assert.ok(
+      run.backMs <= 1000 && run.meanLoss <= 0.05 && run.yarnKeeps >= 0.85,
+      JSON.stringify({ ...node(), ...run }),
+    );
   }
 });
 
@@ -22,6 +25,7 @@ test('where YARN takes turns on every CPU, the quota goes as deep as it must, an
     );
     const seen = JSON.stringify({ ...node(), quota, cores });
     assert.ok(quota.backMs <= 1000 && cores.backMs <= 1000, seen);
+    assert.ok(quota.overShare < 0.1 && cores.meanLoss <= 0.05, seen);
     assert.ok(quota.yarnKeeps < 0.5 && cores.yarnKeeps > 0.8, seen);
   }
 });
@@ -45,4 +49,13 @@ test('a light pod’s lasting harm asks for whole cores, and for no deeper quota
   );
   assert.equal(last.plan.cpu.needsWholeCores, true);
   assert.ok((last.limit ?? 128) > 126, String(last.limit));
+});
+
+test('a deep cut is not applied for another pod once its own has stopped', () => {
+  const pods = [(atMs) => (atMs < 2000 ? 1.5 : 0), (atMs) => (atMs < 2500 ? 0 : 0.3)];
+  const steps = [...simulate({ pods, nodeCores: 128, collisions: () => 1, forMs: 4000 })];
+  const leastIn = (fromMs, toMs) =>
+    Math.min(...steps.filter(({ atMs }) => atMs > fromMs && atMs <= toMs).map(({ limit }) => limit ?? 128));
+  assert.ok(leastIn(0, 2000) < 64 && leastIn(2800, 4000) > 120, `${leastIn(0, 2000)}, ${leastIn(2800, 4000)}`);
+  assert.equal(steps.at(-1).plan.cpu.verdicts.length, 1);
 });

@@ -46,3 +46,9 @@ test('small pods that end in a trainer’s pauses do not make the offer flap', (
   const wholes = changes.filter(({ share }) => share === 100);
   assert.ok(wholes.length >= 1 && wholes.length <= 5, JSON.stringify(changes));
 });
+
+test('nor do they keep it from falling', () => {
+  const endsMs = Array.from({ length: 15 }, (_, at) => 2000 * at + 5100);
+  const changes = offersFor((atMs) => (atMs > 4000 && atMs % 2000 <= 1000 ? 90 : 0), endsMs, 30_000);
+  assert.ok(changes.at(-1).share < 80, JSON.stringify(changes));
+});
