@@ -79,14 +79,14 @@ async function measure(scene, pods, sensor, isHindered) {
   return { sensor, ...times, afterLoss, hindrances: hindrances?.counts };
 }
 
-export async function reaction(judge) {
+export async function reaction(judge, { only = ['ebpf', 'psi'] }) {
   const [scene, results] = [await new KubeScene().setUp(), {}];
   // So many that each has been forgotten by its next burst, and has to be searched for.
   const strangers = Array.from({ length: 30 }, () => makePod());
   const run = async (name, pods, isHindered) => {
     const load = spin(makeContainer(), 4);
-    results[`eBPF${name}`] = await measure(scene, pods, 'ebpf', isHindered);
-    results[`PSI${name}`] = await measure(scene, pods, 'psi', isHindered);
+    if (only.includes('ebpf')) results[`eBPF${name}`] = await measure(scene, pods, 'ebpf', isHindered);
+    if (only.includes('psi')) results[`PSI${name}`] = await measure(scene, pods, 'psi', isHindered);
     await load.stop();
   };
   await gather(USUAL, scene);
@@ -100,9 +100,9 @@ export async function reaction(judge) {
 
   const rows = Object.entries(results).map(([name, { sensor, cuts, liftings, afterLoss }]) => {
     const [p50, p99] = [0.5, 0.99].map((fraction) => percentile(cuts, fraction));
-    const most = sensor === 'ebpf' ? 10 : 60;
+    const most = sensor === 'ebpf' ? 6 : 60;
     judge(`Burst to quota, ${name}: p50`, `≤ ${most} ms`, ms(p50), p50 <= most);
-    if (sensor === 'ebpf') judge('… p99', '≤ 25 ms', ms(p99), p99 <= 25);
+    if (sensor === 'ebpf') judge('… p99', '≤ 12 ms', ms(p99), p99 <= 12);
     const times = [p50, percentile(cuts, 0.9), p99, percentile(afterLoss, 0.99), percentile(liftings, 0.5)];
     return [name, cuts.length, ...times.map(ms)];
   });

@@ -111,7 +111,8 @@ function ease(before: Deepening, { atMs, nodeCores }: DeepeningInput): Deepening
 const isClaimed = ({ forPods }: Deepening, pods: WaitingPods): boolean => forPods.some((pod) => pods.get(pod)?.claim);
 
 /** What is to be taken off now. */
-export const cutOf = (deepening: Deepening, pods: WaitingPods): number => (isClaimed(deepening, pods) ? deepening.cores : 0);
+export const cutOf = (deepening: Deepening, pods: WaitingPods): number =>
+  isClaimed(deepening, pods) ? deepening.cores : 0;
 
 const withoutCut = ({ isUnrelieved, window }: Deepening): Deepening => ({ ...NO_DEEPENING, isUnrelieved, window });
 
