@@ -4,7 +4,7 @@ import { resolve } from 'node:path';
 import { parseArgs } from 'node:util';
 
 const CONTENDERS = `alone unmanaged priority koordlet koordlet-quota koordlet-tuned caelus caelus-tuned
-ebpf psi reacting`.split(/\s/);
+ebpf psi settled reacting`.split(/\s/);
 const BENCHMARKS = {
   trainer: 'scenarios/cpu.js#trainer',
   service: 'scenarios/cpu.js#service',

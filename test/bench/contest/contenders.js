@@ -3,6 +3,7 @@ import { execFileSync, spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { writeFileSync } from 'node:fs';
 import { createInterface } from 'node:readline';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { fileURLToPath } from 'node:url';
 import { clearState, startDaemon } from '../../rigs/daemon.js';
 import { MAY_SHRINK } from '../../rigs/hadoop.js';
@@ -58,6 +59,15 @@ const cotenant =
     return { logs: daemon.logs, stop, rmCalls: async () => (await daemon.status()).yarn.calls };
   };
 
+// By then it has looked over the containers and made its first calls, and the disks have been quiet for long enough.
+const SETTLED_MS = 20_000;
+
+async function settled(trial) {
+  const agent = await cotenant({}, 'ebpf')(trial);
+  await sleep(SETTLED_MS);
+  return agent;
+}
+
 // Each peer tells the ResourceManager how much memory YARN may have, so fewer containers are placed.
 const batchPool = ({ nodeMib, usual }) => 0.65 * nodeMib - (usual.mib ?? 0);
 const caelusBudget = ({ nodeMib, usual }) =>
@@ -75,7 +85,8 @@ export const CONTENDERS = {
   'caelus-tuned': { title: 'Caelus*, tuned', start: peer('caelus', 'tuned'), ...TUNED },
   ebpf: { title: 'cotenant, eBPF', start: cotenant({}, 'ebpf'), isOurs: true },
   psi: { title: 'cotenant, PSI', start: cotenant({ 'cpu.sensor': 'psi' }, 'psi'), isOurs: true },
-  // For kernels without the idle class. It runs only where a scenario asks for it.
+  // These run only where a scenario asks for them.
+  settled: { title: 'cotenant, 20 s old', start: settled, isOurs: true, isExtra: true },
   reacting: { title: 'cotenant, cpu.prevent: false', start: cotenant({ 'cpu.prevent': false }, 'ebpf'), isExtra: true },
 };
 

@@ -18,7 +18,7 @@ export const trainer = {
   unit: 'cores',
   rounds: 3,
   usual: { cores: 0.8 },
-  extras: ['reacting'],
+  extras: ['settled', 'reacting'],
   targets: { 'Step time': 0.05 },
   besidePriority: { costs: { 'Step time': 0.01 }, work: 0.98 },
   async run(trial) {
@@ -36,6 +36,7 @@ export const service = {
   unit: 'cores',
   rounds: 4,
   usual: { cores: 0.4 },
+  extras: ['settled'],
   targets: { Mean: 0.05, p99: 0.05 },
   besidePriority: { costs: { Mean: 0.02, p99: 0.1 }, work: 0.98 },
   allowsNoise: true,
@@ -50,5 +51,6 @@ export const service = {
 export const arrivals = {
   ...service,
   title: 'An online service, with real arrivals',
+  extras: [],
   setUp: (_, options) => ({ arrivalsMs: arrivalsAt(options.arrivals, SERVICE) }),
 };
