@@ -47,7 +47,7 @@ spec:
                   description: A node follows the one policy with the highest priority, and then the first name.
                   type: integer
                   format: int32
-                mode: { type: string, enum: [observe, throttle, enforce] }
+                mode: { type: string, pattern: "(?i)^(observe|throttle|enforce)$" }
                 cgroupPath:
                   description: YARN's cgroup. A node ignores one that holds anything but YARN's containers.
                   type: string
@@ -57,7 +57,7 @@ spec:
                   description: The most of the node that YARN may have.
                   type: object
                   properties: &shares
-                    cpu: &share { type: string, pattern: '^(100|[0-9]{1,2}(\.[0-9]+)?)%$' }
+                    cpu: &share { type: string, pattern: '^(100|[0-9]{1,2}(\.[0-9]+)?) ?%$' }
                     memory: *share
                 batch:
                   type: object
@@ -67,7 +67,7 @@ spec:
                       description: The most of the batch pool that YARN may have.
                       type: object
                       properties: *shares
-                    report: { type: string, enum: [unreturnable, allocation, none] }
+                    report: { type: string, pattern: "(?i)^(unreturnable|allocation|none)$" }
                 classes:
                   type: object
                   properties:
@@ -76,9 +76,14 @@ spec:
                       properties:
                         selectors: &texts { type: array, maxItems: 64, items: { type: string, minLength: 1 } }
                         priorityClasses: *texts
-                        cpuTolerance: { type: string, pattern: '^(90|([1-9]|[1-8][0-9])(\.[0-9]+)?)%$' }
-                        diskTolerance: { type: string, pattern: '^(90|(1[5-9]|[2-8][0-9])(\.[0-9]+)?)%$' }
-                        toleranceTime: &time { type: string, pattern: '^[0-9]+(\.[0-9]+)?(ms|s|m|h|d)$' }
+                        cpuTolerance: { type: string, pattern: '^(90|([1-9]|[1-8][0-9])(\.[0-9]+)?) ?%$' }
+                        diskTolerance: { type: string, pattern: '^(90|(1[5-9]|[2-8][0-9])(\.[0-9]+)?) ?%$' }
+                        toleranceTime: &time
+                          description: Such as 90s or 1h30m. Only 0 needs no unit.
+                          x-kubernetes-int-or-string: true
+                          pattern: '(?i)^(0|([0-9]*\.?[0-9]+ ?(ns|us|µs|ms|millis|(msec|millisecond|sec|second|min|minute|hr|hour|day|week)s?|[smhdw]) ?)+)$'
+                          minimum: 0
+                          maximum: 0
                     training: *class
                 schedules:
                   type: array
@@ -87,7 +92,13 @@ spec:
                     type: object
                     properties:
                       name: { type: string, minLength: 1 }
-                      timeZone: { type: string, minLength: 1 }
+                      timeZone:
+                        type: string
+                        minLength: 1
+                        maxLength: 64
+                        x-kubernetes-validations:
+                          - rule: "!(self.upperAscii() in ['ACT', 'ART', 'AST', 'BST', 'CST', 'ECT', 'EST', 'IST', 'MST', 'NST', 'PST', 'SST'])"
+                            message: that abbreviation is ambiguous; name a place, such as Asia/Shanghai or America/Chicago
                       start: &cron { type: string, pattern: '^(@[a-z]+|\S+( +\S+){4})$' }
                       end: *cron
                       from: &instant { type: string, pattern: "^[0-9]{4}-[0-9]{2}-[0-9]{2}[T ][0-9]{2}:[0-9]{2}" }

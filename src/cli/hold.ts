@@ -1,5 +1,5 @@
 import * as v from 'valibot';
-import { longDuration, shares, sharesOf } from '../config/fields.js';
+import { describeRefusal, longDuration, shares, sharesOf } from '../config/fields.js';
 import { askDaemon } from '../daemon/admin-socket.js';
 import { type Hold, SHARED_RESOURCES } from '../model/ceilings.js';
 import { UsageError } from '../model/errors.js';
@@ -13,7 +13,7 @@ function wantedBy(flags: Invocation['flags']): Hold | null | undefined {
   const parsed = v.safeParse(Flags, flags);
   if (!parsed.success) {
     const [issue] = parsed.issues;
-    throw new UsageError(`--${v.getDotPath(issue)}: expected ${issue.message}, got "${issue.input}"`);
+    throw new UsageError(`--${v.getDotPath(issue)}: ${describeRefusal(issue)}`);
   }
   const { cpu, memory, for: length } = parsed.output;
   if (!(cpu || memory || length)) return flags.release ? null : undefined;

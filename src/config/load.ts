@@ -5,7 +5,7 @@ import * as v from 'valibot';
 import { parseDocument } from 'yaml';
 import { messageOf, UsageError } from '../model/errors.js';
 import { type ConfiguredSizes, NO_CONFIGURED_SIZES } from '../model/hadoop.js';
-import { describeValue, isSection, MAX_PROBLEMS, MAX_SHOWN } from './fields.js';
+import { describeRefusal, isSection, MAX_PROBLEMS, MAX_SHOWN } from './fields.js';
 import type { Environment } from './hadoop/properties.js';
 import type { Own } from './hadoop/suppliers.js';
 import {
@@ -16,11 +16,14 @@ import {
   type RunningNodeManager,
 } from './hadoop/supply.js';
 import { type Config, knownKeys, schema } from './schema.js';
+import { CGROUP_FROM_ROOT } from './values/cgroup-path.js';
 import { readYamlFile } from './yaml-file.js';
 
 export const DEFAULT_FILE = '/etc/cotenant/config.yaml';
 export const NO_FILE = '/dev/null';
 const MAX_DEPTH = 4;
+/** The first is in what `cotenant config` prints, which can be read back. The second is for editors. */
+export const SKIPPED_KEYS = ['sources', '$schema'];
 
 export interface LoadedConfig {
   config: Config;
@@ -68,9 +71,8 @@ function fromFile(file: string, isReload: boolean): Given[] {
     if (line) return `${file}:${line}`;
     return path.length > 1 ? originOf(path.slice(0, -1)) : file;
   };
-  // `sources` is skipped, so that what `cotenant config` prints can be read back.
   return leavesOf(data)
-    .filter(({ path }) => path.length > 0 && path[0] !== 'sources')
+    .filter(({ path }) => path.length > 0 && !SKIPPED_KEYS.includes(path[0] ?? ''))
     .map(({ path, value }) => {
       const itemOrigins = Array.isArray(value) ? value.map((_, index) => originOf([...path, String(index)])) : [];
       return { path, value, origin: originOf(path), itemOrigins };
@@ -188,10 +190,10 @@ function validate(all: Given[], earlier: string[] = []): Config {
     const isMissing = issue.type === 'check' && issue.path?.at(-1)?.value === undefined;
     const one = lastFor(given, isMissing ? key.replace(/\.\w+$/, '') : key);
     const origin = one?.itemOrigins?.[Number(index)] ?? one?.origin;
-    const ending = one?.isHadoops
-      ? `; correct it, or set ${key}`
-      : `, got ${isMissing ? 'nothing' : describeValue(issue.input)}`;
-    problems.push(`${origin}: ${key}${inner}: expected ${issue.message}${ending}`);
+    const refusal = one?.isHadoops
+      ? `expected ${issue.message.split('; ')[0]}; correct it, or set ${key}`
+      : describeRefusal(isMissing ? { ...issue, input: undefined } : issue);
+    problems.push(`${origin}: ${key}${inner}: ${refusal}`);
   }
   if (!result.success || problems.length > 0)
     throw new UsageError([...new Set(problems)].slice(0, MAX_PROBLEMS).join('\n'));
@@ -222,7 +224,13 @@ function complete(own: Given[], supply: Partial<DerivedConfig>, path: string | u
   // They come last only so that no `null` removes them: none is for a key that the operator set.
   const supplied = (supply.values ?? []).map(({ key, ...one }) => ({ ...one, path: key.split('.'), isHadoops: true }));
   const given = [...own, ...supplied];
-  const config = validate(given, supply.problems);
+  // Hadoop does not take a mounted path for the cgroup that is there, as the daemon's own key does.
+  const mounted = supplied
+    .filter(({ path, value }) => path.join('.') === 'cgroups.yarn' && !CGROUP_FROM_ROOT.read(String(value)))
+    .map(
+      ({ origin }) => `${origin}: cgroups.yarn: expected ${CGROUP_FROM_ROOT.expected}; correct it, or set cgroups.yarn`,
+    );
+  const config = validate(given, [...(supply.problems ?? []), ...mounted]);
 
   const keys = leavesOf(config).flatMap(({ path, value }) => (isSection(value) ? [] : path.join('.')));
   const sources = Object.fromEntries(keys.map((key) => [key, originIn(given, key) ?? 'default']));

@@ -1,41 +1,37 @@
 import * as v from 'valibot';
-import { parseBitRate } from '../model/units.js';
-import { cgroupPath, percent, section, text } from './fields.js';
+import { field, list, percent, section, text } from './fields.js';
+import { BIT_RATE } from './values/bit-rate.js';
+import { CGROUP } from './values/cgroup-path.js';
+import type { Kind } from './values/kind.js';
+import { DSCP } from './values/numbers.js';
 
 /** The classifier has sixteen slots, and YARN's own cgroup takes one. */
 export const MOST_LISTED_CGROUPS = 15;
-const DSCP = 'a whole number from 0 to 63, such as 8 for CS1';
 
 const interfaceName = text(
   'an interface’s name of up to 15 characters, such as eth0',
   (value) => /^[!-~]{1,15}$/.test(value) && !/[/:]|^\.\.?$/.test(value),
 );
-const bandwidth = text('bits a second from 1Mbit to 10Tbit, such as 200Mbit or 10Gbit', (value) => {
-  const rate = parseBitRate(value);
-  return rate >= 1e6 && rate <= 1e13;
-});
 // What only the node can tell, such as a parent of the pods, is refused there.
-const listedCgroup = v.pipe(
-  cgroupPath,
-  v.check(
-    (path) => path !== '/' && !/[/-]kubepods([/.-]|$)/.test(path),
-    'a cgroup that is neither the root nor the pods’',
-  ),
-);
+const LISTED_CGROUP: Kind<string> = {
+  ...CGROUP,
+  expected: 'a cgroup path that is neither the root nor the pods’, such as /system.slice/datanode.service',
+  read(written) {
+    const path = CGROUP.read(written);
+    return typeof path === 'string' && /^\/$|[/-]kubepods([/.-]|$)/.test(path) ? undefined : path;
+  },
+};
+/** Not every comma, since a mount point may be named `cpu,cpuacct`. */
+const BETWEEN_PATHS = /,(?=[\s/]|$)/;
 
 const Keys = section({
   interface: v.optional(interfaceName),
-  bandwidth: v.optional(bandwidth),
+  bandwidth: v.optional(field(BIT_RATE)),
   floor: v.optional(percent(1, 50)),
-  dscp: v.optional(
-    v.pipe(
-      v.number(DSCP),
-      v.check((value) => Number.isInteger(value) && value >= 0 && value <= 63, DSCP),
-    ),
-  ),
+  dscp: v.optional(field(DSCP)),
   cgroups: v.optional(
     v.pipe(
-      v.array(listedCgroup, 'a list of cgroups'),
+      list(LISTED_CGROUP, BETWEEN_PATHS),
       v.check((paths) => paths.length <= MOST_LISTED_CGROUPS, `at most ${MOST_LISTED_CGROUPS} cgroups`),
     ),
   ),

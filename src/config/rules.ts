@@ -9,7 +9,7 @@ import {
 } from '../model/ceilings.js';
 import { type LabelSelector, parseSelector } from '../model/selector.js';
 import { parseDuration, parsePercent } from '../model/units.js';
-import { duration, flag, name, oneOf, percent, section, shares, sharesOf, text } from './fields.js';
+import { duration, flag, list, NAME, oneOf, percent, section, shares, sharesOf, textKind } from './fields.js';
 import { type Schedule, schedule } from './schedules.js';
 
 // The keys that both the file and a ColocationPolicy can set. They have no defaults here, so that each source
@@ -18,10 +18,11 @@ import { type Schedule, schedule } from './schedules.js';
 const MOST_SCHEDULES = 64;
 const LEAST_DISK_LOSS = 15;
 
-const selector = text('a label selector, such as team=ml,tier!=web', (value) => parseSelector(value) !== undefined);
+const SELECTOR = textKind('a label selector, such as team=ml,tier!=web', (value) => parseSelector(value) !== undefined);
 const podClass = section({
-  selectors: v.optional(v.array(selector, 'a list of label selectors')),
-  priorityClasses: v.optional(v.array(name, 'a list of names')),
+  // A comma is part of a selector.
+  selectors: v.optional(list(SELECTOR)),
+  priorityClasses: v.optional(list(NAME, /,/)),
   cpuTolerance: v.optional(percent(1, 90)),
   diskTolerance: v.optional(percent(LEAST_DISK_LOSS, 90)),
   toleranceTime: v.optional(duration),
@@ -34,7 +35,10 @@ export const RULES = {
   ),
   classes: v.optional(section({ online: v.optional(podClass), training: v.optional(podClass) })),
   schedules: v.optional(
-    v.pipe(v.array(schedule, 'a list of schedules'), v.maxLength(MOST_SCHEDULES, `${MOST_SCHEDULES} or fewer`)),
+    v.pipe(
+      v.array(schedule, 'a list of schedules; start each with a dash'),
+      v.maxLength(MOST_SCHEDULES, `${MOST_SCHEDULES} or fewer`),
+    ),
   ),
 };
 

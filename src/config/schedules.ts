@@ -2,13 +2,14 @@ import { Cron } from 'croner';
 import * as v from 'valibot';
 import { SHARED_RESOURCES, type Window } from '../model/ceilings.js';
 import { parseDuration } from '../model/units.js';
-import { duration, longDuration, name, section, shares, sharesOf, text } from './fields.js';
+import { duration, field, longDuration, name, section, shares, sharesOf, text } from './fields.js';
+import { TIME_ZONE } from './values/time-zone.js';
 
 const DEFAULT_DRAIN = '30m';
 const MINUTE_MS = 60_000;
 // Long enough for the 29th of February.
 const LONGEST_GAP_MS = 9 * 366 * 86_400_000;
-const INSTANT = /^(\d{4}-\d\d-\d\d)[T ](\d\d:\d\d)(:\d\d(?:\.\d+)?)?(Z|[+-]\d\d:\d\d)?$/;
+const INSTANT = /^(\d{4}-\d\d-\d\d)T(\d\d:\d\d)(:\d\d(?:\.\d+)?)?(Z|[+-]\d\d:\d\d)?$/;
 
 function succeeds(action: () => unknown): boolean {
   try {
@@ -50,12 +51,22 @@ const cron = text(
   'a cron expression of five fields that comes true, such as "0 8 * * 1-5"',
   (value) => !value.includes(':') && succeeds(() => cronOf(value).nextRun()),
 );
-const instant = text('a date and time, such as 2027-11-11T00:00', (value) => Number.isFinite(instantOf(value, 'UTC')));
-const isZone = (timeZone: string): boolean => succeeds(() => new Intl.DateTimeFormat('en', { timeZone }));
+const instant = field({
+  expected: 'a date and time, such as 2027-11-11T00:00',
+  json: { type: 'string', pattern: String.raw`^\s*\d{4}[-/]` },
+  read(written) {
+    const plain = written
+      .toUpperCase()
+      .replace(/^(\d{4})[-/](\d\d)[-/](\d\d)[T ]/, '$1-$2-$3T')
+      .replace(/ ?(Z|UTC)$/, 'Z')
+      .replace(/ ?([+-]\d\d):?(\d\d)?$/, (_, hours: string, minutes = '00') => `${hours}:${minutes}`);
+    return Number.isFinite(instantOf(plain, 'UTC')) ? plain : undefined;
+  },
+});
 
 const fields = section({
   name: v.optional(name),
-  timeZone: v.optional(text('a time zone, such as Asia/Shanghai', isZone)),
+  timeZone: v.optional(field(TIME_ZONE)),
   start: v.optional(cron),
   end: v.optional(cron),
   from: v.optional(instant),

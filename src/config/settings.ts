@@ -5,7 +5,7 @@ import type { KubeAccess } from '../model/kube.js';
 import type { CgroupHints } from '../model/topology.js';
 import type { Config } from './schema.js';
 
-// The configuration keeps values as they were written. These turn them into the model's units.
+// The configuration keeps values as text, in their plain form. These turn them into the model's units.
 
 export function cgroupHints({ cgroups, yarn }: Config): CgroupHints {
   return { ...cgroups, isStrict: yarn.strictResourceUsage };

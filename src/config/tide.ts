@@ -1,11 +1,11 @@
 import * as v from 'valibot';
 import { UsageError } from '../model/errors.js';
-import { describeIssue, describeValue, dictionary, MAX_PROBLEMS, oneOf, section, text } from './fields.js';
+import { describeRefusal, dictionary, field, MAX_PROBLEMS, oneOf, section, text } from './fields.js';
 import type { Schedule } from './schedules.js';
+import { INT32_MAX, wholeNumber } from './values/numbers.js';
 import { readYamlFile } from './yaml-file.js';
 
-const COUNT = 'a whole number of replicas';
-const count = v.pipe(v.number(COUNT), v.safeInteger(COUNT), v.minValue(0, COUNT));
+const count = field(wholeNumber('a whole number of replicas', 0, INT32_MAX));
 const objectName = text('a Kubernetes name, such as web', (value) => /^[a-z\d][a-z\d.-]*$/.test(value));
 
 const workload = section({
@@ -38,7 +38,7 @@ export function readWorkloads(file: string, schedules?: readonly Schedule[]): Wo
   const parsed = v.safeParse(plan, data);
   const problems = parsed.success
     ? problemsIn(parsed.output.workloads, schedules)
-    : parsed.issues.map((issue) => `${describeIssue(issue)}, got ${describeValue(issue.input)}`);
+    : parsed.issues.map((issue) => `${v.getDotPath(issue) ?? 'it'}: ${describeRefusal(issue)}`);
   if (parsed.success && problems.length === 0) return parsed.output.workloads;
   const shown = problems.slice(0, MAX_PROBLEMS);
   throw new UsageError(shown.map((one) => `${file}: ${one}`).join('\n'));

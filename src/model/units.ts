@@ -55,7 +55,7 @@ export function monotonicMs(): number {
 
 const BIT_UNITS: Record<string, number> = { k: 1e3, m: 1e6, g: 1e9, t: 1e12 };
 
-/** Bits a second in a rate such as `10Gbit`; NaN for anything else, since `Gi`, `GB` and `Gbps` can all mean bytes. */
+/** Bits a second in a rate such as `10Gbit`; NaN for anything else. */
 export function parseBitRate(text: string): number {
   const [, count, unit = ''] = /^(\d+(?:\.\d+)?) ?([kmgt])bit(?:\/s)?$/i.exec(text.trim()) ?? [];
   return finite(Math.round(Number(count) * (BIT_UNITS[unit.toLowerCase()] ?? Number.NaN)));

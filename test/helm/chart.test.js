@@ -43,6 +43,34 @@ test('it passes helm’s lint, has the program’s version, and refuses bad valu
     await assert.rejects(kube.helm('template', CHART, '--set', value), ({ stderr }) => message.test(stderr));
 });
 
+test('the daemon’s keys are checked before an install, and taken in any of their spellings', async () => {
+  for (const value of ['config.cpu.prevnt=no', 'config.cpu.floor=5', 'config.yarn.capacity.memory=1048576'])
+    await assert.rejects(kube.helm('template', CHART, '--set', value), /config[./](cpu|yarn)/);
+  const day = { name: 'day', start: '0 8 * * *', for: '1h30m', timeZone: 'UTC', memory: '20%' };
+  const values = kube.write('spelt.json', {
+    mode: 'Throttle',
+    priorityClasses: { enabled: true },
+    tide: { enabled: true, lead: '1h30m', workloads: [{ namespace: 'a', name: 'b', replicas: 1, during: { day: 2 } }] },
+    config: {
+      network: { interface: 'eth0', bandwidth: 1e10 },
+      classes: { online: { priorityClasses: 'a, b' } },
+      schedules: [day],
+    },
+  });
+  const made = await kube.helm('template', CHART, '--values', values, '--show-only', 'templates/config.yaml');
+  const { stdout, stderr } = await cotenant([
+    'config',
+    '--config',
+    kube.write('spelt.yaml', parse(made).data['config.yaml']),
+  ]);
+  assert.equal(stderr, '');
+  const { mode, network, classes, schedules } = parse(stdout);
+  assert.deepEqual(
+    [mode, network.bandwidth, classes.online.priorityClasses, schedules[1].start],
+    ['throttle', '10Gbit', ['a', 'b', 'cotenant-online'], '30 6 * * *'],
+  );
+});
+
 test('it installs in the mode observe, and its daemon may mark its own node and no other', async () => {
   for (const name of ['worker-1', 'worker-2']) await kube.addNode(name);
   assert.match(await installChart(kube, {}), /mode observe, and changes nothing/);

@@ -78,7 +78,7 @@ test('the options are off by default, and bad values are explained', async () =>
     [tide(workload('web'), workload('web')), /default\/web is listed twice/],
     [tide(workload('web', { kind: 'Job' })), /workloads.0.kind/],
     [tide(workload('web', { replicas: -1 })), /workloads.0.replicas/],
-    [tideValues(BY_DAY, WORKLOADS, { lead: '1h' }), /lead/],
+    [tideValues(BY_DAY, WORKLOADS, { lead: '15' }), /lead/],
     [starting('0 0 * * 1'), /add a schedule named before-day/],
     [starting('0 */6 * * *'), /add a schedule named before-day/],
     [{ nodeManager: { enabled: true } }, /nodeManager.image is empty/],

@@ -74,11 +74,21 @@ test('the server refuses what its schema can judge', async () => {
     [share(60), /spec\.share\.cpu/],
     [{ mode: 'gentle' }, /spec\.mode/],
     [{ classes: { training: { toleranceTime: '5' } } }, /toleranceTime/],
+    [{ classes: { training: { toleranceTime: 5 } } }, /toleranceTime/],
     [{ schedules: [{ start: '0 8 * * *', cpu: '10%' }] }, /start needs a timeZone/],
+    [{ schedules: [{ start: '0 8 * * *', timeZone: 'CST', cpu: '10%' }] }, /ambiguous/],
     [{ nodeSelector: { matchExpressions: [{ key: 'pool', operator: 'In' }] } }, /In and NotIn need values/],
   ]) {
     await assert.rejects(scene.setPolicy('bad', spec), pattern);
   }
+});
+
+test('a policy is read in the spellings of the file', async () => {
+  const yarn = quietYarn();
+  const classes = { online: { toleranceTime: 0 }, training: { toleranceTime: '1m30s' } };
+  await scene.setPolicy('all', share('50 %', { mode: 'Enforce', batch: { report: 'None' }, classes }));
+  await scene.start();
+  await untilQuota(yarn, 1);
 });
 
 test('a policy that is bad in another way is reported, and its last good version stays, through a restart too', async () => {

@@ -102,7 +102,7 @@ tide:
   # - { namespace: shop, name: web, replicas: 2, during: { day: 10 } }
   # kind is Deployment or StatefulSet. Add hpa, if its HPA has another name than it has.
   workloads: []
-  # In minutes. Each schedule's share of memory starts this much earlier, so that YARN has left when the pods come.
+  # Such as 15m or 1h30m. Each schedule's share of memory starts this much earlier, so that YARN has left when the pods come.
   lead: 15m
   # 1, 5 or 15.
   everyMinutes: 1

@@ -3,6 +3,9 @@ import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { test } from 'node:test';
 import { parse } from 'yaml';
+import { COMMANDS } from '../../../dist/cli/commands.js';
+import { usageOf } from '../../../dist/cli/help.js';
+import { loadConfig, NO_FILE } from '../../../dist/config/load.js';
 import { cotenant } from '../../rigs/cli.js';
 import { copyProject, PROJECT, scratch } from '../scratch.js';
 
@@ -65,7 +68,9 @@ for (const [args, expected] of [
   [['config', '--config'], /--config/],
   [[], /^Usage:/],
   [['confg'], /unknown command "confg"; the nearest is "config"/],
-  [['config', '--jsno'], /--jsno/],
+  [['config', '--jsno'], /--jsno.*see "cotenant config --help"/],
+  [['help', 'holds'], /the nearest is "hold"/],
+  [['mode', 'enforced'], /mode: expected one of .*; write enforce/],
   [['config', '--dry-run'], /config does not take --dry-run/],
   [['config', 'good.yaml'], /config does not take "good\.yaml"/],
 ]) {
@@ -83,4 +88,25 @@ test('--help lists the commands, and --version is the package’s', async () => 
   for (const name of ['run', 'check', 'config', 'status', 'restore'])
     assert.match(help.stdout, RegExp(`^  ${name} `, 'm'));
   assert.equal(version.stdout.trim(), JSON.parse(readFileSync(join(PROJECT, 'package.json'))).version);
+});
+
+test('a command’s help is shown in either way, even while the configuration is broken', async (t) => {
+  const cwd = scratch(t, FILES);
+  for (const args of [
+    ['hold', '-h', '--config', 'bad.yaml'],
+    ['help', 'hold'],
+  ]) {
+    const { status, stdout } = await cotenant(args, { cwd });
+    assert.equal(status, 0);
+    assert.match(stdout, /^Usage: cotenant hold .*\n {2}--for TIME +How long.*\n {2}cotenant hold --cpu/s);
+  }
+});
+
+test('each command’s help has an example, which uses only its own flags and real settings', () => {
+  for (const [name, entry] of COMMANDS) {
+    const help = usageOf(name, entry);
+    const examples = help.match(RegExp(`^  cotenant ${name}\\b.*`, 'gm')).join(' ');
+    for (const flag of examples.match(/--[\w-]+/g) ?? []) assert.match(help, RegExp(`^  ${flag} `, 'm'));
+    loadConfig(NO_FILE, examples.match(/(?<=--set )\S+/g) ?? [], { readsHadoop: false });
+  }
 });

@@ -207,7 +207,7 @@ test('a damaged file of the tide is refused by name, or holds only counts and na
     () => read(stringify({ workloads: [{ ...WEB, replicas: undefined }] })),
     /0\.replicas: expected a value, got nothing/,
   );
-  assert.throws(() => read(stringify({ workloads: [{ ...WEB, replicas: '2' }] })), /got the text "2", in quotes/);
+  assert.equal(read(stringify({ workloads: [{ ...WEB, replicas: '2' }] }))[0].replicas, 2);
   check(
     fc.property(spoilt({ workloads: [WEB] }), (text) => {
       let workloads = [];

@@ -104,8 +104,9 @@ test('a bad schedule in a file is named by its line', (t) => {
 });
 
 for (const [args, expected] of [
-  ['--cpu 20 --for 2h', /--cpu: expected a percentage from 0% to 100%, got "20"/],
-  ['--cpu 20% --for 2', /--for: expected a time/],
+  ['--cpu 20 --for 2h', /--cpu: expected a percentage from 0% to 100%, got "20"; write 20%/],
+  ['--cpu 20% --for 2', /--for: expected a time.*write 2h or 2m/],
+  ['--release --memory 20% --for 1h30m', /--release does not go with/],
   ['--cpu 20%', /hold needs --for/],
   ['--for 2h', /hold needs --cpu, --memory or both/],
   ['--release --cpu 20%', /--release does not go with/],

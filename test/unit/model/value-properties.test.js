@@ -2,7 +2,7 @@
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
 import fc from 'fast-check';
-import { parseListen } from '../../../dist/config/schema.js';
+import { parseListen } from '../../../dist/config/values/addresses.js';
 import { parseQuantity } from '../../../dist/model/quantity.js';
 import { matches, parseSelector } from '../../../dist/model/selector.js';
 import { parseAmount, parseBitRate, parseBytes, parseDuration, parsePercent } from '../../../dist/model/units.js';

@@ -36,7 +36,8 @@ imagePullPolicy: {{ .Values.image.pullPolicy }}
 {{- $all := mustMergeOverwrite $own (deepCopy (.Values.config | default dict)) -}}
 {{- if (.Values.priorityClasses).enabled -}}
 {{- range $class, $made := dict "online" .Values.priorityClasses.online "training" .Values.priorityClasses.offline -}}
-{{- $names := append (dig "classes" $class "priorityClasses" list $all | default list) $made.name | uniq -}}
+{{- $given := dig "classes" $class "priorityClasses" list $all | default list -}}
+{{- $names := append (kindIs "string" $given | ternary (list $given) $given) $made.name | uniq -}}
 {{- $all = mustMergeOverwrite $all (dict "classes" (dict $class (dict "priorityClasses" $names))) -}}
 {{- end -}}
 {{- end -}}

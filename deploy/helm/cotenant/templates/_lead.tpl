@@ -3,7 +3,8 @@ For each share of memory, a schedule that has it from tide.lead before its start
 last containers then still have their grace. A share of CPU holds at once, and needs none.
 */ -}}
 {{- define "cotenant.leads" -}}
-{{- $minutes := trimSuffix "m" .Values.tide.lead | atoi -}}
+{{- $epoch := mustToDate "2006-01-02T15:04Z07:00" "1970-01-01T00:00Z" -}}
+{{- $minutes := div (mustDateModify .Values.tide.lead $epoch | unixEpoch | atoi) 60 -}}
 {{- $schedules := .Values.config.schedules -}}
 {{- $names := list -}}
 {{- range $schedules }}{{ $names = append $names (toString .name) }}{{ end -}}

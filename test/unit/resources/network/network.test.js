@@ -18,7 +18,7 @@ test('the network is off until both keys are given, and rates are in bits', () =
 
 test('an interface or a bandwidth that is missing or unusable is refused by its key', () => {
   const unusable = {
-    bandwidth: [undefined, '10Gi', '10G', '10GB', '10Gbps', '10Gibit', '0Mbit', '999kbit', '-1Gbit'],
+    bandwidth: [undefined, '10Gi', '10GB', '10gbps', '10Gibit', '0Mbit', '999kbit', '-1Gbit'],
     interface: [undefined, 'eth0:1', '../eth0', '..', 'eth 0', 'sixteen-letters!'],
   };
   for (const [key, values] of Object.entries(unusable)) {
@@ -31,12 +31,12 @@ test('an interface or a bandwidth that is missing or unusable is refused by its 
 
 test('any other bad network setting is refused by its key', () => {
   const bad = {
-    bandwidth: [1e9],
+    bandwidth: [10_000],
     interface: ['', 0],
     floor: ['0%', '51%', 5],
-    dscp: [-1, 64, 1.5, 'CS1'],
+    dscp: [-1, 64, 1.5, 'CS8'],
     cgroups: [
-      '/hadoop',
+      '',
       ...['/', '//', '/.', 'hadoop', '/a/../b', '/kubepods', '/kubepods.slice/a', '/kubelet-kubepods.slice'].map(
         (p) => [p],
       ),
