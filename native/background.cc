@@ -4,7 +4,6 @@
 #include <fcntl.h>
 #include <pthread.h>
 #include <signal.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
 #include <cerrno>
@@ -15,10 +14,7 @@
 #include <vector>
 
 #include "binding.h"
-
-#ifndef SYS_process_mrelease
-#define SYS_process_mrelease 448
-#endif
+#include "system_calls.h"
 
 namespace {
 

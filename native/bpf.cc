@@ -2,6 +2,7 @@
 #include <bpf/bpf.h>
 #include <bpf/libbpf.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 
 #include <cerrno>
 #include <cstdio>
@@ -25,6 +26,15 @@ int KeepWarning(libbpf_print_level level, const char* format, va_list args) {
   return 0;
 }
 
+// Before Linux 5.11, maps and programs count against this limit, which is often 64 KiB. libbpf raises it only from 1.0.
+void RaiseLockedMemoryLimit() {
+  rlimit limit{RLIM_INFINITY, RLIM_INFINITY};
+  if (setrlimit(RLIMIT_MEMLOCK, &limit) == 0 || getrlimit(RLIMIT_MEMLOCK, &limit) < 0) return;
+  // Without CAP_SYS_RESOURCE, the hard limit is the most.
+  limit.rlim_cur = limit.rlim_max;
+  setrlimit(RLIMIT_MEMLOCK, &limit);
+}
+
 class BpfObject : public Napi::ObjectWrap<BpfObject> {
  public:
   static Napi::Function Define(Napi::Env env) {
@@ -44,6 +54,7 @@ class BpfObject : public Napi::ObjectWrap<BpfObject> {
     std::string path = StringArg(info, 0);
     Release();
     warnings.clear();
+    RaiseLockedMemoryLimit();
     bpf_object* object = bpf_object__open_file(path.c_str(), nullptr);
     if (long error = libbpf_get_error(object)) Fail(info.Env(), "open", -error);
     object_ = object;

@@ -10,6 +10,8 @@
 
 namespace {
 
+// SOL_NETLINK, NETLINK_CAP_ACK and NETLINK_EXT_ACK, which the headers of glibc 2.17's time lack.
+constexpr int kNetlinkLevel = 270, kCapAck = 10, kExtAck = 11;
 // The kernel puts at most 32 KiB of a dump in one datagram.
 constexpr size_t kDatagramBytes = 65536;
 
@@ -30,7 +32,7 @@ class Exchange : public Napi::AsyncWorker {
   bool Talk(int fd) {
     // For an error's reason in words, without a copy of the request before it.
     int on = 1;
-    for (int option : {NETLINK_EXT_ACK, NETLINK_CAP_ACK}) setsockopt(fd, SOL_NETLINK, option, &on, sizeof on);
+    for (int option : {kExtAck, kCapAck}) setsockopt(fd, kNetlinkLevel, option, &on, sizeof on);
     timeval patience{5, 0};
     setsockopt(fd, SOL_SOCKET, SO_RCVTIMEO, &patience, sizeof patience);
     // A connected socket takes messages from the kernel alone.

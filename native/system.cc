@@ -9,7 +9,6 @@
 #include <sys/mman.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
-#include <sys/syscall.h>
 #include <sys/sysmacros.h>
 #include <sys/un.h>
 #include <unistd.h>
@@ -20,14 +19,7 @@
 
 #include "background.h"
 #include "binding.h"
-
-// Absent from older C libraries; the numbers are the same on every architecture.
-#ifndef SYS_pidfd_send_signal
-#define SYS_pidfd_send_signal 424
-#endif
-#ifndef SYS_pidfd_open
-#define SYS_pidfd_open 434
-#endif
+#include "system_calls.h"
 
 namespace {
 
@@ -130,14 +122,14 @@ void PidFdSignal(const CallbackInfo& info) {
 }
 
 Value CachedFile(const CallbackInfo& info) {
-  struct statx file {};
-  unsigned wanted = STATX_TYPE | STATX_SIZE | STATX_INO;
-  Checked(info.Env(), "statx", statx(AT_FDCWD, StringArg(info, 0).c_str(), AT_STATX_DONT_SYNC, wanted, &file));
-  if (!S_ISREG(file.stx_mode)) return info.Env().Undefined();
+  Statx file{};
+  std::string path = StringArg(info, 0);
+  Checked(info.Env(), "statx", syscall(SYS_statx, AT_FDCWD, path.c_str(), Statx::kDontSync, Statx::kTypeInodeAndSize, &file));
+  if (!S_ISREG(file.mode)) return info.Env().Undefined();
   Napi::Object result = Napi::Object::New(info.Env());
-  result.Set("device", Number::New(info.Env(), static_cast<double>(makedev(file.stx_dev_major, file.stx_dev_minor))));
-  result.Set("inode", Number::New(info.Env(), static_cast<double>(file.stx_ino)));
-  result.Set("bytes", Number::New(info.Env(), static_cast<double>(file.stx_size)));
+  result.Set("device", Number::New(info.Env(), static_cast<double>(makedev(file.device_major, file.device_minor))));
+  result.Set("inode", Number::New(info.Env(), static_cast<double>(file.inode)));
+  result.Set("bytes", Number::New(info.Env(), static_cast<double>(file.size)));
   return result;
 }
 

@@ -63,7 +63,8 @@ if (!existsSync(STAMP) || readFileSync(STAMP, 'utf8') !== inputs) {
   } else if (hasLibbpf && hasClang) {
     // Debian keeps <asm/types.h> in a folder that clang does not search for the BPF target.
     const triple = String(spawn([...compiler, '-print-multiarch'], {}).stdout).trim();
-    const flags = ['-target', 'bpf', '-O2', '-g', '-Wall', '-Wextra', ...(werror ? ['-Werror'] : [])];
+    // From clang 20 the default is v3, with atomic instructions that verifiers before Linux 5.12 refuse.
+    const flags = ['-target', 'bpf', '-mcpu=v2', '-O2', '-g', '-Wall', '-Wextra', ...(werror ? ['-Werror'] : [])];
     const paths = [`-fdebug-prefix-map=${process.cwd()}=.`, '-idirafter', `/usr/include/${triple}`];
     for (const name of PROGRAMS) {
       run(clang, [...flags, ...paths, '-c', `native/bpf/${name}.bpf.c`, '-o', `build/Release/${name}.bpf.o`]);
