@@ -69,6 +69,7 @@ const SUITES = [
 
   // The addons, other layouts and releases, Kubernetes, faults and monitoring.
   { name: 'native', dir: 'test/native', sandbox: {} },
+  { name: 'old-hosts', dir: 'test/old-hosts', sandbox: {}, tools: ['systemd'], full: true },
   { name: 'node-v1', dir: 'test/node', sandbox: { layout: 'v1' }, applies: hasV1Controllers, full: true },
   {
     name: 'guest-v2-rest',

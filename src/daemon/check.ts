@@ -8,6 +8,7 @@ import type { Config } from '../config/schema.js';
 import { cgroupHints, kubeAccess } from '../config/settings.js';
 import { describeHost } from '../host/facts.js';
 import { system } from '../kernel/addon.js';
+import { checkKernel } from '../kernel/check.js';
 import { Epoll } from '../kernel/epoll.js';
 import { checkCompanions, checkKubernetes } from '../kube/check.js';
 import { findKoordlet } from '../kube/koordinator/gates.js';
@@ -127,6 +128,7 @@ export async function preflight(config: Config, stated: ConfiguredSizes): Promis
   await check('host', async () => ok(await describeHost()));
   await check('user', () => (process.geteuid?.() === 0 ? ok('root') : fail('not root', 'run it with sudo')));
   await check('addon', () => system() && ok('loaded'));
+  if (findings.at(-1)?.status === 'ok') for (const outcome of checkKernel()) await check('kernel', () => outcome);
 
   const kubernetes = await checkKubernetes(kubeAccess(config));
   const { view } = kubernetes;

@@ -69,6 +69,8 @@ export interface BpfObject {
   close(): void;
 }
 
+export const BTF_FILE = '/sys/kernel/btf/vmlinux';
+
 const require = createRequire(import.meta.url);
 const built = (name: string): string => fileURLToPath(new URL(`../../build/Release/${name}`, import.meta.url));
 
@@ -126,14 +128,15 @@ function newBpfObject(objectName: string): BpfObject {
 
 function explained(error: unknown, capabilities: string): Error {
   const { code, detail } = withCode(error) as { code?: string; detail?: string };
-  const cause = code === 'EPERM' ? `it needs ${capabilities}` : detail?.split('\n')[0];
+  const cause =
+    code === 'EPERM' ? `it needs ${capabilities}; before Linux 5.8, CAP_SYS_ADMIN too` : detail?.split('\n')[0];
   return fault(code, `${messageOf(error)}${cause ? ` (${cause})` : ''}`);
 }
 
 /** Loads and attaches. Throws with the reason, in an operator's terms, where the build or the kernel lacks something. */
 export function loadBpf(objectName: string): BpfObject {
   const object = newBpfObject(objectName);
-  if (!existsSync('/sys/kernel/btf/vmlinux')) throw new Error('the kernel has no BTF (CONFIG_DEBUG_INFO_BTF)');
+  if (!existsSync(BTF_FILE)) throw new Error('the kernel has no BTF (CONFIG_DEBUG_INFO_BTF)');
   try {
     object.load(built(objectName));
     object.attach();

@@ -14,15 +14,25 @@ export interface Meminfo extends DroppableAnon {
   kernelUnreclaimableBytes: number;
 }
 
-export function parseMeminfo(text = ''): Meminfo | undefined {
+/** As the kernel reckons MemAvailable: of the cache and of the slab, up to half is not to be had. */
+function estimateAvailable(freeBytes: number, reclaimableBytes: number[], reservedBytes: number): number {
+  const spare = reclaimableBytes.reduce((total, bytes) => total + bytes - Math.min(bytes / 2, reservedBytes), 0);
+  return Math.max(0, freeBytes - reservedBytes + spare);
+}
+
+/** `reservedBytes`, what kswapd keeps free, counts only where there is no MemAvailable, as before Linux 3.14. */
+export function parseMeminfo(text = '', reservedBytes = 0): Meminfo | undefined {
   const values = new Map<string | undefined, number>();
   for (const [, key, count, unit] of text.matchAll(/^(\S+): +(\d{1,20})( kB)?$/gm))
     values.set(key, Number(count) * (unit ? 1024 : 1));
   const sum = (...keys: string[]): number => keys.reduce((total, key) => total + (values.get(key) ?? 0), 0);
-  if (!sum('MemTotal') || !values.has('MemAvailable') || !values.has('MemFree')) return undefined;
+  if (!sum('MemTotal') || !values.has('MemFree')) return undefined;
+  if (!values.has('MemAvailable') && !values.has('Inactive(file)')) return undefined;
   return {
     totalBytes: sum('MemTotal'),
-    availableBytes: sum('MemAvailable'),
+    availableBytes:
+      values.get('MemAvailable') ??
+      estimateAvailable(sum('MemFree'), [sum('Active(file)', 'Inactive(file)'), sum('SReclaimable')], reservedBytes),
     freeBytes: sum('MemFree'),
     activeCacheBytes: sum('Active(file)'),
     // Before Linux 4.16, only the pool of the default size is shown.

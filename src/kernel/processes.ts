@@ -94,7 +94,8 @@ export function signalIf(pid: number, signal: number, isMeant: () => boolean): v
     const pinned = pidFd;
     if (pinned !== undefined && isMeant()) unlessGone(() => system().pidFdSignal(pinned, signal));
   } catch (error) {
-    if (codeOf(error) !== 'ENOSYS') throw error;
+    // A system-call filter that does not know pidfds answers EPERM. If the signal itself is forbidden, kill says so too.
+    if (!['ENOSYS', 'EPERM'].includes(codeOf(error) ?? '')) throw error;
     if (isMeant()) unlessGone(() => process.kill(pid, signal));
   } finally {
     if (pidFd !== undefined) closeSync(pidFd);

@@ -22,7 +22,8 @@ export class MachineMemoryReader {
 
   /** Its `freeBytes` are those that can be had before reclaim begins. */
   read(): Meminfo | undefined {
-    const plain = parseMeminfo(this.meminfo.read());
+    if (this.slow.atMs === Number.NEGATIVE_INFINITY) this.readSlowFiles();
+    const plain = parseMeminfo(this.meminfo.read(), this.slow.reservedBytes);
     this.last = plain;
     if (!plain) return undefined;
     const isRoomy = plain.availableBytes > ROOMY_PART * plain.totalBytes;
