@@ -4,8 +4,9 @@ import { join } from 'node:path';
 import { parseArgs } from 'node:util';
 import * as v from 'valibot';
 import { parseQuantity } from '../model/quantity.js';
-import { type Amount, parseAmount } from '../model/units.js';
-import { readYamlFile } from './yaml-file.js';
+import type { Amount } from '../model/units.js';
+import { kubernetesFlag, readKubernetesFile } from './kubernetes-file.js';
+import { KUBELET_CONFIG } from './schema.js';
 
 const DEFAULT_HARD = {
   'memory.available': '100Mi',
@@ -23,7 +24,7 @@ const KubeletFile = v.object({
   kind: v.literal('KubeletConfiguration'),
   evictionHard: signals,
   evictionSoft: signals,
-  mergeDefaultEvictionSettings: v.nullish(v.boolean()),
+  mergeDefaultEvictionSettings: kubernetesFlag,
 });
 
 /** With the file or flag that it came from. */
@@ -54,13 +55,8 @@ export function parseKubeletFlags(argv: readonly string[]): KubeletFlags {
   };
 }
 
-function readFile(file: string): v.InferOutput<typeof KubeletFile> {
-  const { data } = readYamlFile(file);
-  if (data === null) throw new Error(`${file} is empty`);
-  const result = v.safeParse(KubeletFile, data);
-  if (!result.success) throw new Error(`${file}: ${v.getDotPath(result.issues[0]) ?? 'it'} is not as kubelet has it`);
-  return result.output;
-}
+const readFile = (file: string): v.InferOutput<typeof KubeletFile> =>
+  readKubernetesFile(file, KubeletFile, { describe: (key) => `${file}: ${key ?? 'it'} is not as kubelet has it` });
 
 const settingOf = (text: string | number | null | undefined, origin: string): Setting =>
   text === null || text === undefined ? undefined : { text, origin };
@@ -91,13 +87,21 @@ function settingInFlag(values: readonly string[], signal: Signal, origin: string
   return settingOf(pairs.findLast(([name]) => name === signal)?.[1], origin);
 }
 
+/** Not as in the daemon's own file: for kubelet, `500m` is half a byte and `500MB` is an error. */
+function amountOf(text: string): Amount | undefined {
+  if (text.endsWith('%')) {
+    const fraction = /^\+?[\d.]+(e[+-]?\d+)?%$/i.test(text) ? Number(text.slice(0, -1)) / 100 : Number.NaN;
+    return fraction <= 1 ? { fraction } : undefined;
+  }
+  const bytes = Math.ceil(parseQuantity(text));
+  return bytes >= 0 ? { bytes } : undefined;
+}
+
 function amountsOf(setting: Setting, signal: Signal): Amount[] {
   // Either end turns a signal off.
   if (!setting || setting.text === '0%' || setting.text === '100%') return [];
   const { text, origin } = setting;
-  // kubelet takes any Quantity, such as 5e8 or .5Gi.
-  const bytes = Math.ceil(parseQuantity(text));
-  const amount = parseAmount(text) ?? (bytes >= 0 && { bytes });
+  const amount = amountOf(String(text));
   if (!amount) throw new Error(`${origin}: ${signal} is "${text}", which is neither a size nor a percentage`);
   return [amount];
 }
@@ -116,6 +120,9 @@ export function thresholdsUnder(flags: KubeletFlags, signal: Signal = 'memory.av
   });
 }
 
-/** None if there is no such file. */
+/** The chart gives the usual file by way of the host's root. */
+export const isUsualKubeletFile = (file: string): boolean => file.endsWith(KUBELET_CONFIG);
+
+/** A node without kubelet lacks the usual file. Any other was named by the operator, and must be there. */
 export const readKubeletThresholds = (file: string): Amount[] =>
-  existsSync(file) ? thresholdsUnder({ config: file }) : [];
+  isUsualKubeletFile(file) && !existsSync(file) ? [] : thresholdsUnder({ config: file });

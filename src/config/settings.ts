@@ -19,8 +19,9 @@ export function kubeAccess({ kubernetes = {} }: Config, env = process.env): Kube
   return { nodeName: nodeName.trim().toLowerCase(), ...(kubeconfig ? { kubeconfig } : {}) };
 }
 
-/** For a command that an operator runs: the daemon's kubeconfig, or else the one that kubectl would use. */
-export function operatorsKubeconfig({ kubernetes }: Config, env = process.env): string | undefined {
+/** For a command that an operator runs: the daemon's kubeconfig, or else those that kubectl would use. */
+export function operatorsKubeconfig({ kubernetes }: Config, env = process.env): string | string[] | undefined {
   const usual = env.KUBERNETES_SERVICE_HOST ? [] : [join(homedir(), '.kube/config')];
-  return kubernetes?.kubeconfig ?? (env.KUBECONFIG?.split(delimiter).find(Boolean) || usual.find(existsSync));
+  const listed = [...new Set(env.KUBECONFIG?.split(delimiter).filter(Boolean))];
+  return kubernetes?.kubeconfig ?? (listed.length > 0 ? listed : usual.find(existsSync));
 }

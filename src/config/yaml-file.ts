@@ -40,6 +40,8 @@ interface Options {
   mayBePipe?: boolean;
   /** The parser's messages are left out, since they may quote a value. */
   holdsSecrets?: boolean;
+  /** The last of a repeated key wins, and only the first document is read. */
+  isLenient?: boolean;
 }
 
 export function readYamlFile(path: string, options: Options = {}): YamlFile {
@@ -48,7 +50,8 @@ export function readYamlFile(path: string, options: Options = {}): YamlFile {
   let document: Document;
   try {
     text = decodeText(readWhole(path, MAX_BYTES, options));
-    document = parseDocument(text, { lineCounter, merge: true, prettyErrors: false, logLevel: 'error' });
+    const uniqueKeys = !options.isLenient;
+    document = parseDocument(text, { lineCounter, uniqueKeys, merge: true, prettyErrors: false, logLevel: 'error' });
   } catch (error) {
     throw new UsageError(`${path}: cannot be read: ${messageOf(error)}`);
   }
@@ -57,7 +60,9 @@ export function readYamlFile(path: string, options: Options = {}): YamlFile {
     const reason = why ?? (options.holdsSecrets ? undefined : quoting);
     return new UsageError(`${place}: not valid YAML${reason ? `: ${reason}` : ''}`);
   };
-  const [problem] = [...document.errors, ...document.warnings];
+  const problem = [...document.errors, ...document.warnings].find(
+    ({ code }) => !(options.isLenient && code === 'MULTIPLE_DOCS'),
+  );
   if (problem) {
     const { line } = lineCounter.linePos(problem.pos[0]);
     const why = problem.code === 'DUPLICATE_KEY' ? undefined : explain(problem, text.split('\n')[line - 1] ?? '');

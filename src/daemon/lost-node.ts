@@ -78,7 +78,7 @@ async function restoreSize(
 async function restoreMarks(
   nodeName: string,
   api: KubeApi,
-  kubeconfig: string | undefined,
+  kubeconfig: string | string[] | undefined,
 ): Promise<string | undefined> {
   if ((await listAll(api, nodeNamed(nodeName))).items.size === 0) throw new Error('Kubernetes has no such node');
   return (await clearMarks({ nodeName, kubeconfig })) ? `the marks on the node ${nodeName}` : undefined;

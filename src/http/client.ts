@@ -9,7 +9,7 @@ const MAX_REPLY_BYTES = 4 * MIB;
 
 export interface Request {
   method?: 'GET' | 'POST' | 'PATCH' | 'DELETE';
-  headers?: Record<string, string>;
+  headers?: Record<string, string | string[]>;
   body?: string;
   signal?: AbortSignal;
   socketPath?: string;
@@ -73,6 +73,7 @@ export async function send(url: URL, wanted: Request = {}): Promise<Reply> {
       outgoing.destroy();
       reject(describeFailure(url, error));
     }
-    outgoing.on('error', fail).end(body);
+    // With a string, Node would send the headers in the body's encoding.
+    outgoing.on('error', fail).end(body && Buffer.from(body));
   });
 }

@@ -1,8 +1,14 @@
 import { readlinkSync } from 'node:fs';
 import { readFile } from 'node:fs/promises';
 import { resolve } from 'node:path';
-import { type KubeletFlags, parseKubeletFlags, readKubeletThresholds, thresholdsUnder } from '../config/kubelet.js';
-import { type Config, KUBELET_CONFIG } from '../config/schema.js';
+import {
+  isUsualKubeletFile,
+  type KubeletFlags,
+  parseKubeletFlags,
+  readKubeletThresholds,
+  thresholdsUnder,
+} from '../config/kubelet.js';
+import type { Config } from '../config/schema.js';
 import { isAlive, listPids, type ProcessStat, readProc, readRealUid, readStat } from '../kernel/processes.js';
 import { messageOf } from '../model/errors.js';
 import type { Task, TaskNode } from '../model/interfaces/task.js';
@@ -40,8 +46,7 @@ async function flagsOf(pid: number, { memory }: Config): Promise<KubeletFlags & 
   const flags = parseKubeletFlags(argv.slice(1));
   // It may have other mounts than the daemon.
   const reach = (path: string): string => `/proc/${pid}/root${resolve(readlinkSync(`/proc/${pid}/cwd`), path)}`;
-  // The chart gives the usual file by way of the host's root.
-  const isStated = !memory.kubeletConfig.endsWith(KUBELET_CONFIG);
+  const isStated = !isUsualKubeletFile(memory.kubeletConfig);
   return {
     ...flags,
     config: isStated ? memory.kubeletConfig : flags.config && reach(flags.config),

@@ -172,6 +172,8 @@ test('check shows the arithmetic, with kubelet’s threshold from its own file',
     detail,
     /^3072 MiB \(the limit of \/node\) − 256 MiB of headroom − 500 MiB .*koordlet’s 307 MiB\) = 2316 MiB/,
   );
+  const { stdout } = await cotenant(['check', ...setArgs({ ...settings, 'memory.kubeletConfig': `${file}.absent` })]);
+  assert.match(stdout, /^warn +headroom .*kubelet\.yaml\.absent: cannot be read: ENOENT/m);
 });
 
 test('kubelet’s threshold comes from its running process, and follows a restart, but not a pod of that name', async () => {

@@ -4,12 +4,17 @@ import { parseCount } from '../formats.js';
 // Parsers for the files that have a line for each disk. The keys of what they return are `MAJOR:MINOR`.
 
 const SECTOR_BYTES = 512;
+const DISK_ID = /^\d+:\d+$/;
 export const IO_MAX_KEYS = { readBps: 'rbps', writeBps: 'wbps', readIops: 'riops', writeIops: 'wiops' } as const;
 
 function linesOf(text: string): [id: string, words: string[]][] {
   return text.split('\n').flatMap((line) => {
-    const [id = '', ...words] = line.trim().split(/\s+/);
-    return /^\d+:\d+$/.test(id) ? [[id, words]] : [];
+    const words = line.trim().split(/\s+/);
+    // In io.stat, some kernels end no line for a disk without counts. What follows is the last disk's.
+    const ids = words.splice(0, words.findLastIndex((word) => DISK_ID.test(word)) + 1);
+    return ids.flatMap((id, at): [string, string[]][] =>
+      DISK_ID.test(id) ? [[id, at === ids.length - 1 ? words : []]] : [],
+    );
   });
 }
 

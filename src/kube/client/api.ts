@@ -1,6 +1,7 @@
 import { parseJson, type Request, send } from '../../http/client.js';
 import { openStream } from '../../http/lines.js';
-import { readCredentials } from './credentials.js';
+import { type Credentials, readCredentials } from './credentials.js';
+import type { KubeconfigPaths } from './kubeconfig.js';
 import { Refusals } from './refusals.js';
 
 const LIST_MS = 30_000;
@@ -13,6 +14,7 @@ const BODY_TYPES = {
 };
 
 export type Query = Record<string, string>;
+type Prepared = { url: URL } & Pick<Request, 'headers'> & Pick<Credentials, 'tls' | 'forget'>;
 
 /** The API server. Errors have the code `HTTP_<status>` where it answered. It obeys `Retry-After`. */
 export class KubeApi {
@@ -20,7 +22,7 @@ export class KubeApi {
 
   /** `signal` ends reads. */
   constructor(
-    private readonly kubeconfig: string | undefined,
+    private readonly kubeconfig: KubeconfigPaths | undefined,
     private readonly signal?: AbortSignal,
   ) {}
 
@@ -44,9 +46,10 @@ export class KubeApi {
 
   /** Resolves once the server has accepted it. */
   async watch(path: string, query: Query): Promise<AsyncIterable<string>> {
-    const { url, ...request } = await this.prepare(path, { ...query, watch: 'true' });
+    const { url, forget, ...request } = await this.prepare(path, { ...query, watch: 'true' }, this.signal);
     const { status, headers, lines } = await openStream(url, { ...request, signal: this.signal }, SILENCE_MS);
     if (status === 200) return lines;
+    if (status === 401) forget?.();
     const refuse = (body?: unknown): Error => this.refusals.note(path, status, body, headers['retry-after']);
     // Noted first, since the body may never come.
     const refusal = refuse();
@@ -55,19 +58,21 @@ export class KubeApi {
   }
 
   private async call(path: string, query: Query, request: Request): Promise<unknown> {
-    const { url, headers, tls } = await this.prepare(path, query);
+    const { url, headers, tls, forget } = await this.prepare(path, query, request.signal);
     const reply = await send(url, { ...request, tls, headers: { ...headers, ...request.headers } });
     const { status, body } = reply;
     if (status >= 200 && status < 300) return parseJson(body);
+    if (status === 401) forget?.();
     throw this.refusals.note(path, status, parseJson(body), reply.headers['retry-after']);
   }
 
-  private async prepare(path: string, query: Query): Promise<{ url: URL } & Pick<Request, 'headers' | 'tls'>> {
+  private async prepare(path: string, query: Query, signal: AbortSignal | undefined): Promise<Prepared> {
     this.refusals.check(path);
-    const { server, token, tls } = await readCredentials(this.kubeconfig);
+    const { server, token, basic, impersonation, tls, forget } = await readCredentials(this.kubeconfig, signal);
     const url = new URL(`${server.replace(/\/+$/, '')}${path}?${new URLSearchParams(query)}`);
-    // As in kubectl, a token is never sent in the clear.
-    const proof: Query = token && url.protocol === 'https:' ? { authorization: `Bearer ${token}` } : {};
-    return { url, tls, headers: { accept: 'application/json', 'user-agent': 'cotenant', ...proof } };
+    // As in kubectl, a token or a password is never sent in the clear.
+    const authorization = url.protocol === 'https:' && (token ? `Bearer ${token}` : basic && `Basic ${basic}`);
+    const own = { accept: 'application/json', 'user-agent': 'cotenant', ...(authorization ? { authorization } : {}) };
+    return { url, tls, forget, headers: { ...own, ...impersonation } };
   }
 }

@@ -1,51 +1,23 @@
 import { isIPv6 } from 'node:net';
-import { dirname, resolve } from 'node:path';
 import type { ConnectionOptions } from 'node:tls';
-import * as v from 'valibot';
 import { decodeText, readWhole } from '../../config/text-file.js';
-import { readYamlFile } from '../../config/yaml-file.js';
 import { codeOf, fault, messageOf } from '../../model/errors.js';
 import { MIB } from '../../model/units.js';
+import { besideFile, type KubeconfigPaths, type KubeUser, readCurrentContext } from './kubeconfig.js';
 
 const SERVICE_ACCOUNT = '/var/run/secrets/kubernetes.io/serviceaccount';
 
 export interface Credentials {
   server: string;
   token: string | undefined;
+  /** `username:password`, in base64. */
+  basic?: string;
+  /** The headers for acting as another user. */
+  impersonation?: Record<string, string[]>;
   tls: ConnectionOptions;
+  /** Call it if the server answers 401. */
+  forget?(): void;
 }
-
-const optional = v.nullish(v.string());
-const named = <Entries extends v.ObjectEntries>(entries: Entries) =>
-  v.nullish(v.array(v.object({ name: v.string(), ...entries })), []);
-const Kubeconfig = v.object({
-  'current-context': optional,
-  contexts: named({ context: v.object({ cluster: v.string(), user: optional }) }),
-  clusters: named({
-    cluster: v.object({
-      server: v.pipe(v.string(), v.trim(), v.maxLength(2048), v.regex(/^https?:\/\//), v.url()),
-      'certificate-authority': optional,
-      'certificate-authority-data': optional,
-      'tls-server-name': optional,
-      'insecure-skip-tls-verify': v.nullish(v.boolean()),
-    }),
-  }),
-  users: named({
-    user: v.nullish(
-      v.object({
-        token: optional,
-        tokenFile: optional,
-        'client-certificate': optional,
-        'client-certificate-data': optional,
-        'client-key': optional,
-        'client-key-data': optional,
-        exec: v.optional(v.unknown()),
-        'auth-provider': v.optional(v.unknown()),
-      }),
-      {},
-    ),
-  }),
-});
 
 function readText(path: string): string {
   try {
@@ -55,34 +27,54 @@ function readText(path: string): string {
   }
 }
 
-function fromKubeconfig(path: string): Credentials {
-  const { data } = readYamlFile(path, { holdsSecrets: true });
-  if (data === null) throw new Error(`${path} is empty`);
-  // The library's own messages would quote a value, which may be a secret.
-  const parsed = v.safeParse(Kubeconfig, data);
-  if (!parsed.success) throw new Error(`${path} has a missing or bad ${v.getDotPath(parsed.issues[0]) ?? 'content'}`);
-  const { contexts, clusters, users, 'current-context': current } = parsed.output;
-  const chosen = current ? contexts.find(({ name }) => name === current) : contexts.length === 1 ? contexts[0] : null;
-  if (current && !chosen) throw new Error(`${path} has no context with the name in current-context`);
-  const cluster = clusters.find(({ name }) => name === chosen?.context.cluster)?.cluster;
-  if (!cluster) throw new Error(`${path} has no current context that leads to a cluster`);
-  const user = users.find(({ name }) => name === chosen?.context.user)?.user;
-  if (!user && chosen?.context.user) throw new Error(`${path} lacks the user of its current context`);
-  if (user?.exec || user?.['auth-provider'])
-    throw new Error(`${path} logs in by a plugin; use a token or a certificate`);
+/** From `KEY-data`, or else from the file that `KEY` names. */
+function pemOf<Key extends string>(
+  entry: NoInfer<Record<Key | `${Key}-data` | 'file', string>>,
+  key: Key,
+): string | undefined {
+  const inline = entry[`${key}-data`];
+  if (!inline) return entry[key] ? readText(besideFile(entry, entry[key])) : undefined;
+  const pem = Buffer.from(inline, 'base64').toString();
+  if (pem.includes('-----BEGIN ')) return pem;
+  throw new Error(`${entry.file} has a ${key}-data that is not PEM in base64; "kubectl config view" needs --raw`);
+}
 
-  const read = (file?: string | null, inline?: string | null): string | undefined =>
-    inline ? Buffer.from(inline, 'base64').toString() : file ? readText(resolve(dirname(path), file)) : undefined;
+function impersonationOf(user: KubeUser): Record<string, string[]> {
+  if (!user.as) return {};
+  const extras = Object.entries(user['as-user-extra']).map(([key, values]): [string, string[]] => [
+    // The server undoes the escapes.
+    `extra-${encodeURIComponent(key).replaceAll('(', '%28').replaceAll(')', '%29')}`,
+    values,
+  ]);
+  const uid = user['as-uid'] ? [user['as-uid']] : [];
+  const all = [...Object.entries({ user: [user.as], uid, group: user['as-groups'] }), ...extras];
+  // Node sends each character of a header as one byte, and the server reads UTF-8.
+  const asBytes = (value: string): string => Buffer.from(value).toString('latin1');
+  return Object.fromEntries(all.map(([name, values]) => [`impersonate-${name}`, values.map(asBytes)]));
+}
+
+async function fromKubeconfig(paths: KubeconfigPaths, signal?: AbortSignal): Promise<Credentials> {
+  const { cluster, user } = readCurrentContext(paths);
+  const ca = pemOf(cluster, 'certificate-authority');
+  const token = user.tokenFile ? readText(besideFile(user, user.tokenFile)) : user.token;
+  const own = { token, cert: pemOf(user, 'client-certificate'), key: pemOf(user, 'client-key'), forget: undefined };
+  // As in client-go, the plugin is run only if the user has no other proof, and only for a server with TLS.
+  const needsLogin = !(token || own.cert || user.username) && /^https:/i.test(cluster.server);
+  const exec = needsLogin ? user.exec : undefined;
+  const proof = exec ? await (await import('./exec-login.js')).execLogin(exec, { user, cluster, ca }, signal) : own;
   return {
     server: cluster.server,
-    token: read(user?.tokenFile) ?? user?.token ?? undefined,
+    token: proof.token || undefined,
+    basic: user.username ? Buffer.from(`${user.username}:${user.password}`).toString('base64') : undefined,
+    impersonation: impersonationOf(user),
     tls: {
-      ca: read(cluster['certificate-authority'], cluster['certificate-authority-data']),
-      cert: read(user?.['client-certificate'], user?.['client-certificate-data']),
-      key: read(user?.['client-key'], user?.['client-key-data']),
-      rejectUnauthorized: cluster['insecure-skip-tls-verify'] !== true,
+      ca,
+      cert: proof.cert || undefined,
+      key: proof.key || undefined,
+      rejectUnauthorized: !cluster['insecure-skip-tls-verify'],
       ...(cluster['tls-server-name'] ? { servername: cluster['tls-server-name'] } : {}),
     },
+    forget: proof.forget,
   };
 }
 
@@ -96,10 +88,13 @@ function inCluster(): Credentials {
   };
 }
 
-/** Reads every file afresh, since tokens and certificates are rotated. */
-export async function readCredentials(kubeconfig: string | undefined): Promise<Credentials> {
+/** Reads every file afresh, since tokens and certificates are rotated. `signal` ends the wait for a login plugin. */
+export async function readCredentials(
+  kubeconfig: KubeconfigPaths | undefined,
+  signal?: AbortSignal,
+): Promise<Credentials> {
   try {
-    const { token, ...rest } = kubeconfig ? fromKubeconfig(kubeconfig) : inCluster();
+    const { token, ...rest } = kubeconfig ? await fromKubeconfig(kubeconfig, signal) : inCluster();
     return { ...rest, token: token?.trim() };
   } catch (error) {
     throw fault('CREDENTIALS', `no credentials for Kubernetes: ${messageOf(error)}`);

@@ -28,14 +28,26 @@ export const NO_KOORDINATOR_SETTINGS: KoordinatorSettings = {
 
 const RATIO = 'a number from 0 to 100';
 const ratio = v.nullish(v.pipe(v.number(RATIO), v.minValue(0, RATIO), v.maxValue(100, RATIO)));
-const object = <Entries extends v.ObjectEntries>(entries: Entries) => v.object(entries, 'an object');
+
+/** Go's JSON decoder takes a key in any letter case, so `batchCPU` is `batchCpu`. */
+const inAnyCase = (entries: v.ObjectEntries) =>
+  v.transform((value: unknown): unknown => {
+    if (typeof value !== 'object' || value === null || Array.isArray(value)) return value;
+    const known = new Map(Object.keys(entries).map((key) => [key.toLowerCase(), key]));
+    return Object.fromEntries(Object.entries(value).map(([key, one]) => [known.get(key.toLowerCase()) ?? key, one]));
+  });
+const object = <Entries extends v.ObjectEntries>(entries: Entries) =>
+  v.pipe(v.unknown(), inAnyCase(entries), v.object(entries, 'an object'));
 const list = <Item extends v.GenericSchema>(item: Item) => v.nullish(v.array(item, 'a list'), []);
 const optionalText = v.nullish(v.string('text'));
 const perNode = <Entries extends v.ObjectEntries>(entries: Entries) =>
   list(object({ nodeSelector: v.nullish(labelSelector), ...entries }));
 
 // Only YARN's entry is looked into, since another party's may have another form.
-const parties = { thirdPartyResourceConfig: list(v.looseObject({ thirdPartyName: optionalText }, 'an object')) };
+const partyName = { thirdPartyName: optionalText };
+const parties = {
+  thirdPartyResourceConfig: list(v.pipe(v.unknown(), inAnyCase(partyName), v.looseObject(partyName, 'an object'))),
+};
 const Colocation = embedded(object({ ...parties, nodeConfigs: perNode(parties) }));
 const Party = object({
   batchResourceRatio: v.nullish(object({ batchCpu: ratio, batchMemory: ratio }), {}),

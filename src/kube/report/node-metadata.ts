@@ -3,9 +3,9 @@ import * as v from 'valibot';
 import { FIRST_FAULT } from '../../http/client.js';
 import type { Amounts } from '../../model/ceilings.js';
 import { codeOf } from '../../model/errors.js';
-import type { KubeAccess } from '../../model/kube.js';
 import { KubeApi } from '../client/api.js';
 import { listAll } from '../client/informer.js';
+import type { KubeconfigPaths } from '../client/kubeconfig.js';
 import { asBatchResources, batchAmountsOf, embedded, ResourceList } from '../client/resources.js';
 import { ALLOCATIONS, type NodeRecord, nodeNamed, PRESSURE_LABEL, REPORTED } from '../watch/node.js';
 
@@ -81,7 +81,13 @@ export const patchNode = (api: KubeApi, nodeName: string, patch: object): Promis
   api.write('merge', `/api/v1/nodes/${nodeName}`, patch);
 
 /** Returns whether there were any. */
-export async function clearMarks({ nodeName, kubeconfig }: KubeAccess): Promise<boolean> {
+export async function clearMarks({
+  nodeName,
+  kubeconfig,
+}: {
+  nodeName: string;
+  kubeconfig?: KubeconfigPaths;
+}): Promise<boolean> {
   const api = new KubeApi(kubeconfig, AbortSignal.timeout(CLEAR_MS));
   for (let attempt = 1; ; attempt++) {
     const [record] = (await listAll(api, nodeNamed(nodeName))).items.values();

@@ -31,7 +31,7 @@ export function checkHeadroom(
   const detail =
     `${formatBytes(node.totalBytes)} (${source}) − ${formatBytes(headroomBytes)} of headroom − ${beneath} = ` +
     `${formatBytes(Math.max(0, node.totalBytes - bytes))} for pods, YARN and the system; ${formatBytes(node.availableBytes)} is available now`;
-  if (warning) return warn(`${detail}; ${warning}`, 'set memory.kubeletThreshold');
+  if (warning) return warn(`${detail}; ${warning}`, 'check memory.kubeletConfig, or set memory.kubeletThreshold');
   return bytes > node.totalBytes / 2
     ? warn(detail, 'that keeps over half of the node free; check memory.headroom')
     : ok(detail);

@@ -17,6 +17,12 @@ test('io.stat adds reads and writes, and takes a line without counts', () => {
   });
 });
 
+test('the counts on a line of io.stat with several disks are the last one’s', () => {
+  const text = '253:0 259:2 259:0 rbytes=7 wbytes=5 rios=2 wios=1 dbytes=0 dios=0\n8:0 8:16 \n';
+  const counted = [...parseIoStat(text)].filter(([, { bytes, ios }]) => bytes + ios > 0);
+  assert.deepEqual(counted, [['259:0', { bytes: 12, ios: 3 }]]);
+});
+
 test('v1 counts leave out discards and totals', () => {
   const file = (read, write) =>
     `8:0 Read ${read}\n8:0 Write ${write}\n8:0 Sync 7\n8:0 Discard 9\n8:0 Total 99\nTotal 99`;

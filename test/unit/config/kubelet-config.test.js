@@ -24,7 +24,6 @@ test('each signal for disk space has its own default, which naming another drops
 });
 
 test('kubelet’s thresholds are read with its own defaults', (t) => {
-  assert.deepEqual(readKubeletThresholds(join(scratch(t), 'absent')), []);
   assert.deepEqual(read(t, ''), [DEFAULT]);
   assert.deepEqual(read(t, 'evictionSoft: {memory.available: 10%}'), [DEFAULT, { fraction: 0.1 }]);
   assert.deepEqual(read(t, 'evictionHard: {memory.available: 1Gi}'), [{ bytes: 2 ** 30 }]);
@@ -57,4 +56,30 @@ test('drop-ins come after the file, in the order of their names, and flags come 
     [{ fraction: 0.01 }],
   );
   assert.throws(() => under('--eviction-soft=memory.available<lots'), /--eviction-soft: memory.available is "lots"/);
+});
+
+test('only the usual file may be absent', (t) => {
+  assert.deepEqual(readKubeletThresholds(join(scratch(t), 'var/lib/kubelet/config.yaml')), []);
+  assert.throws(() => readKubeletThresholds(join(scratch(t), 'named.json')), /named.json: cannot be read: ENOENT/);
+});
+
+test('as for kubelet, the first document counts, the last of a repeated key wins, and yes is true', (t) => {
+  const hard = (size) => `evictionHard:\n  memory.available: ${size}\n`;
+  for (const text of [
+    `port: 1\n${hard('3Gi')}port: 2\n`,
+    `${hard('1Gi')}${hard('3Gi')}`,
+    `${hard('1Gi')}  memory.available: 3Gi\n`,
+    `${hard('3Gi')}---\n`,
+    `${hard('3Gi')}---\nkind: KubeletConfiguration\n${hard('1Gi')}`,
+  ])
+    assert.deepEqual(read(t, text), [{ bytes: 3 * 2 ** 30 }], text);
+  assert.deepEqual(read(t, `${hard('1Gi')}evictionHard: {nodefs.available: 5%}`), []);
+  const merging = (word) => read(t, `evictionHard: {}\nmergeDefaultEvictionSettings: ${word}`);
+  assert.deepEqual([merging('yes'), merging('Off')], [[DEFAULT], []]);
+});
+
+test('a threshold has kubelet’s spellings, and none of the daemon’s own', (t) => {
+  const at = (text) => read(t, `evictionHard: {memory.available: "${text}"}`)[0];
+  assert.deepEqual(['4000m', '1G', '.5%'].map(at), [{ bytes: 4 }, { bytes: 1e9 }, { fraction: 0.005 }]);
+  for (const text of ['500MB', '2g', '101%', '%', '-1%']) assert.throws(() => at(text), /neither a size nor/, text);
 });

@@ -67,6 +67,20 @@ test('kubelet’s CPU state gives every container’s CPUs, whatever its name, a
   );
 });
 
+test('kubelet’s CPU state gives a pod’s own CPUs too, also where the state is wrapped in text', () => {
+  const state = {
+    policyName: 'static',
+    entries: { a: { web: '2' }, b: { db: '9' } },
+    podEntries: { b: { cpuSet: '8-9' }, c: { cpuSet: '5' }, d: {} },
+  };
+  for (const form of [state, { policyName: '', data: JSON.stringify(state) }])
+    assert.deepEqual(parsePins(JSON.stringify(form)), {
+      policy: 'static',
+      cpus: [2, 5, 8, 9],
+      podUids: ['a', 'b', 'c', 'd'],
+    });
+});
+
 const kubeconfigOf = (names, current) => ({
   'current-context': current,
   contexts: names.map((name) => ({ name, context: { cluster: name, user: name } })),
