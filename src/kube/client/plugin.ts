@@ -23,6 +23,9 @@ function quoted(text: string): string {
 /** Resolves with what it prints. An error's message goes after the plugin's name. */
 export function runPlugin({ command, args, env, installHint }: Plugin): Promise<string> {
   return new Promise((resolve, reject) => {
+    // Node's own error would quote the value, which may be a secret.
+    if ([command, ...args, ...Object.entries(env).flat()].some((text) => text.includes('\0')))
+      throw new Error('cannot be run: its command, args or env has a NUL character');
     // In a group of its own, so that a script's children can be ended with it.
     const child = spawn(command, args, {
       env: { ...process.env, ...env },
@@ -66,10 +69,18 @@ export function runPlugin({ command, args, env, installHint }: Plugin): Promise<
     child.stderr.setEncoding('utf8').on('data', (more: string) => {
       complaint = (complaint + more).slice(-2 * MOST_QUOTED);
     });
-    child.on('close', (status, signal) => {
+    // As in client-go, a success does not wait for an agent that the plugin has left with its standard error.
+    const succeedIfDone = (): void => {
+      if (child.exitCode !== 0 || !child.stdout.readableEnded) return;
       settle();
-      if (status === 0) resolve(output.takeText());
-      else reject(new Error(`ended with ${signal ?? `status ${status}`}${quoted(complaint)}`));
+      resolve(output.takeText());
+    };
+    child.on('exit', succeedIfDone);
+    child.stdout.on('end', succeedIfDone);
+    child.on('close', (status, signal) => {
+      if (status === 0) return;
+      settle();
+      reject(new Error(`ended with ${signal ?? `status ${status}`}${quoted(complaint)}`));
     });
   });
 }

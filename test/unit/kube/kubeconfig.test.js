@@ -46,6 +46,8 @@ test('what is not supported, or makes no sense, is refused by name and without t
     [{}, { server: '127.0.0.1:1' }, /bad server; expected a URL/],
     [{ exec: { ...exec, apiVersion: `${V1}alpha1` } }, {}, /exec.apiVersion that is not supported/],
     [{ exec: { ...exec, interactiveMode: 'Always' } }, {}, /exec.interactiveMode Always/],
+    [{ exec: { ...exec, args: ['s3cret\0'] } }, {}, /has a NUL character/],
+    [{ exec: { ...exec, env: [{ name: 'KEY', value: 's3cret\0' }] } }, {}, /has a NUL character/],
     [{ exec: { apiVersion: V1 } }, {}, /no exec.command/],
   ]) {
     await assert.rejects(read(t, user, cluster), ({ message }) => reason.test(message) && !/s3cret/.test(message));
@@ -172,6 +174,15 @@ test('a caller need not wait for a slow plugin, whose login serves the next', as
   await assert.rejects(plugin.logIn(AbortSignal.timeout(20)), /has not answered yet/);
   writeFileSync(join(plugin.dir, 'go'), '');
   assert.deepEqual([(await plugin.logIn()).token, plugin.runs()], ['late', 1]);
+});
+
+test('a login does not wait for an agent that its plugin has left running', async (t) => {
+  const plugin = withPlugin(t, `sleep 600 >/dev/null & echo $! >pid; ${prints({ token: 't' })}`);
+  try {
+    assert.equal((await plugin.logIn()).token, 't');
+  } finally {
+    process.kill(Number(plugin.text('pid')));
+  }
 });
 
 test('a plugin that hangs is killed, with its children', async (t) => {
