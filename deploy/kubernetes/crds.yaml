@@ -101,7 +101,8 @@ spec:
                             message: that abbreviation is ambiguous; name a place, such as Asia/Shanghai or America/Chicago
                       start: &cron { type: string, pattern: '^(@[a-z]+|\S+( +\S+){4})$' }
                       end: *cron
-                      from: &instant { type: string, pattern: "^[0-9]{4}-[0-9]{2}-[0-9]{2}[T ][0-9]{2}:[0-9]{2}" }
+                      from:
+                        &instant { type: string, pattern: "^[0-9]{4}[-/][0-9]{2}[-/][0-9]{2}[Tt ][0-9]{2}:[0-9]{2}" }
                       until: *instant
                       for: *time
                       drain: *time

@@ -22,6 +22,7 @@ import { readYamlFile } from './yaml-file.js';
 export const DEFAULT_FILE = '/etc/cotenant/config.yaml';
 export const NO_FILE = '/dev/null';
 const MAX_DEPTH = 4;
+const STARTS_WITH_IPV6 = /^\s*\[[\da-f:.]+\]:\d/i;
 /** The first is in what `cotenant config` prints, which can be read back. The second is for editors. */
 export const SKIPPED_KEYS = ['sources', '$schema'];
 
@@ -94,7 +95,8 @@ function fromSetting(setting: string): Given[] {
     if (!isMarkedUp && !['number', 'boolean'].includes(typeof value) && text !== 'null') value = text;
   } catch (error) {
     // Not all that is plain on a command line is valid YAML: `[::1]:10190` is not.
-    if (key !== 'listen') throw new UsageError(`--set: ${key}: not a valid YAML value: ${messageOf(error)}`);
+    if (key !== 'listen' && !STARTS_WITH_IPV6.test(text))
+      throw new UsageError(`--set: ${key}: not a valid YAML value: ${messageOf(error)}`);
     value = text;
   }
   return leavesOf(value, key.trim().split('.')).map((leaf) => ({ ...leaf, origin: '--set' }));

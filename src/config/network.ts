@@ -22,7 +22,7 @@ const LISTED_CGROUP: Kind<string> = {
   },
 };
 /** Not every comma, since a mount point may be named `cpu,cpuacct`. */
-const BETWEEN_PATHS = /,(?=[\s/]|$)/;
+const BETWEEN_PATHS = /,(?=[\s/]|$)|;(?=[\s/])|\s(?=\/)/;
 
 const Keys = section({
   interface: v.optional(interfaceName),

@@ -11,6 +11,7 @@ import { type LabelSelector, parseSelector } from '../model/selector.js';
 import { parseDuration, parsePercent } from '../model/units.js';
 import { duration, flag, list, NAME, oneOf, percent, section, shares, sharesOf, textKind } from './fields.js';
 import { type Schedule, schedule } from './schedules.js';
+import { BETWEEN_ITEMS } from './values/kind.js';
 
 // The keys that both the file and a ColocationPolicy can set. They have no defaults here, so that each source
 // overrides only what it names.
@@ -22,7 +23,7 @@ const SELECTOR = textKind('a label selector, such as team=ml,tier!=web', (value)
 const podClass = section({
   // A comma is part of a selector.
   selectors: v.optional(list(SELECTOR)),
-  priorityClasses: v.optional(list(NAME, /,/)),
+  priorityClasses: v.optional(list(NAME, BETWEEN_ITEMS)),
   cpuTolerance: v.optional(percent(1, 90)),
   diskTolerance: v.optional(percent(LEAST_DISK_LOSS, 90)),
   toleranceTime: v.optional(duration),

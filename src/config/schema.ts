@@ -3,9 +3,9 @@ import { MODES } from '../model/mode.js';
 import { duration, field, flag, list, name, oneOf, percent, section, text } from './fields.js';
 import { NETWORK } from './network.js';
 import { RULES } from './rules.js';
-import { ADMIN_ADDRESS, LISTEN, webAddress } from './values/addresses.js';
+import { ADMIN_ADDRESS, hasDoubtfulScheme, LISTEN, webAddress } from './values/addresses.js';
 import { CGROUP } from './values/cgroup-path.js';
-import type { Kind } from './values/kind.js';
+import { BETWEEN_ITEMS, type Kind } from './values/kind.js';
 import { INT32_MAX, wholeNumber } from './values/numbers.js';
 import { amount, BYTE_RATE, FILE_SIZE, MEMORY } from './values/sizes.js';
 
@@ -26,7 +26,11 @@ const pathToSecret = v.pipe(
   v.transform((value): unknown => (value.trim().startsWith('/') ? value : '…')),
   absolutePath,
 );
-const BETWEEN_ADDRESSES = /[\s,;]/;
+const resourceManagers = v.pipe(
+  v.unknown(),
+  v.check((written) => !hasDoubtfulScheme(written), 'a scheme on each address, since one has https'),
+  list(webAddress(8088), BETWEEN_ITEMS),
+);
 const principal = text('a principal, such as yarn/_HOST@EXAMPLE.COM', (value) =>
   /^[^\s\0@]+(@[^\s\0@]+)?$/.test(value),
 );
@@ -112,7 +116,7 @@ export const schema = section({
     section({
       protect: v.optional(flag, true),
       prevent: v.optional(flag, true),
-      ioCost: v.optional(list(DISK, /,/), []),
+      ioCost: v.optional(list(DISK, BETWEEN_ITEMS), []),
       shuffle: v.optional(flag, true),
       dataNode: v.optional(flag, false),
       reserve: v.optional(field(amount(64, 1)), '2%'),
@@ -123,9 +127,9 @@ export const schema = section({
   yarn: v.optional(
     section({
       confDir: v.optional(absolutePath),
-      resourceManagers: v.optional(list(webAddress(8088), BETWEEN_ADDRESSES), []),
+      resourceManagers: v.optional(resourceManagers, []),
       nodeManager: v.optional(field(webAddress(8042)), 'http://127.0.0.1:8042'),
-      adminAddresses: v.optional(list(ADMIN_ADDRESS, BETWEEN_ADDRESSES)),
+      adminAddresses: v.optional(list(ADMIN_ADDRESS, BETWEEN_ITEMS)),
       user: v.optional(name, 'yarn'),
       kerberos: v.optional(
         section({

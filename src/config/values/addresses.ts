@@ -1,5 +1,5 @@
 import { isIP } from 'node:net';
-import { Advice, type Kind, patternOf, suggest } from './kind.js';
+import { Advice, BETWEEN_ITEMS, type Kind, patternOf, suggest } from './kind.js';
 
 /** Undefined unless the text is `HOST:PORT`. No host means every interface. */
 export function parseListen(address: string): { host: string | undefined; port: number } | undefined {
@@ -8,7 +8,7 @@ export function parseListen(address: string): { host: string | undefined; port: 
   return { host: ipv6 ?? (name || undefined), port: Number(port) };
 }
 
-const HOST = /^[\w.-]+$/;
+const HOST = /^(?!\d+$)[\w.-]+$/;
 const WITH_PORT = { type: 'string', pattern: String.raw`:\d` };
 /** Hadoop's ports for HTTPS, and the usual ones of a proxy. */
 const HTTPS_PORTS = [8090, 8044, 443, 8443];
@@ -17,8 +17,8 @@ const RPC_PORTS = [8030, 8031, 8032, 8033, 8040, 8041];
 /** What YARN's own servers have at their root. Any other path is taken for a proxy's prefix. */
 const PAGE = RegExp(
   [
-    '^/cluster(/(apps?|appattempt|cluster|container|nodelabels|nodes|scheduler)(/.*)?)?$',
-    '^/node(/(allApplications|allContainers|application|container|containerlogs|node)(/.*)?)?$',
+    '^/cluster(/(apps?|appattempt|cluster|container|errors-and-warnings|nodelabels|nodes|queue|scheduler)(/.*)?)?$',
+    '^/node(/(allApplications|allContainers|application|container|containerlogs|errors-and-warnings|node)(/.*)?)?$',
     '^/(ui2(/.*)?|proxy/application_.*|conf|jmx|logs|stacks)$',
     '/ws/v1(/.*)?$',
   ].join('|'),
@@ -58,13 +58,24 @@ export function webAddress(usualPort: number): Kind<string> {
       if (!written && RPC_PORTS.includes(Number(port)))
         return suggest([`http://${authority.replace(/\d+$/, String(usualPort))}`], `${port} is a port for RPC`);
       const scheme = written?.toLowerCase() ?? (HTTPS_PORTS.includes(Number(port)) ? 'https' : 'http');
-      const whole = path.replace(/\/+$/, '');
+      // Without the look behind, a long run of slashes would be tried from each of them.
+      const whole = path.replace(/(?<!\/)\/+$/, '');
       const prefix = whole.replace(PAGE, '');
       const url = `${scheme}://${authority}${prefix}`;
-      // A second address is not a prefix.
-      if (prefix.includes(',')) return undefined;
+      // A second address is no part of a host or a path, and neither is the end of a password.
+      if ((authority + path).includes(',') || (!written && path.includes('@'))) return undefined;
       // A page's query goes with the page. Any other may be what a proxy needs.
       return URL.canParse(url) && (!query || prefix !== whole) ? url : undefined;
     },
   };
+}
+
+/** In `https://a:9443,b:9443` the scheme may be meant for both, and the second must not quietly do without TLS. */
+export function hasDoubtfulScheme(written: unknown): boolean {
+  const addresses = [written].flat().flatMap((one) => (typeof one === 'string' ? one.split(BETWEEN_ITEMS) : []));
+  const isTakenForHttp = (one: string): boolean => {
+    const port = /^[^/]+:(\d+)(\/|$)/.exec(one)?.[1];
+    return port !== undefined && !HTTPS_PORTS.includes(Number(port));
+  };
+  return addresses.some((one) => /^https:\/\//i.test(one)) && addresses.some(isTakenForHttp);
 }

@@ -19,6 +19,9 @@ export interface Kind<Plain> {
   read(text: string): Reading<Plain>;
 }
 
+/** For a list whose items can hold none of these. */
+export const BETWEEN_ITEMS = /[\s,;]/;
+
 export const NUMBER = String.raw`\d+(?:\.\d*)?|\.\d+`;
 
 /** Without the noise of binary fractions, and without an exponent. */

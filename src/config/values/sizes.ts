@@ -24,8 +24,10 @@ interface Range {
 
 function likelySizes(count: number, { least, usualMost }: Range): string[] {
   // People go over to megabytes at about a thousand.
-  const sizes = (count < 1000 ? [MIB, GIB] : [MIB]).map((unit) => Math.floor(count * unit));
-  return sizes.filter((bytes) => bytes >= least && bytes <= usualMost).map((bytes) => inLargestUnit(bytes, UNITS));
+  const units = count < 1000 ? (['Mi', 'Gi'] as const) : (['Mi'] as const);
+  return units
+    .filter((unit) => count * UNITS[unit] >= least && count * UNITS[unit] <= usualMost)
+    .map((unit) => (Number.isInteger(count) ? inLargestUnit(count * UNITS[unit], UNITS) : decimal(count) + unit));
 }
 
 function readSize(text: string, range: Range, likelyOthers: string[] = []): Reading<string> {
@@ -59,8 +61,8 @@ export const BYTE_RATE: Kind<string> = {
   read(text) {
     const size = text.replace(RegExp(`(?:${PER_SECOND})$`, 'i'), '');
     const [, digits, unit] = SIZE.exec(size) ?? [];
-    if (unit && size !== text && unit.endsWith('b'))
-      return new Advice(`that may be bits, so write ${digits}${plainUnit(unit)} if it is bytes`);
+    if (digits && size !== text && size.endsWith('b'))
+      return new Advice(`that may be bits, so write ${digits}${unit ? plainUnit(unit) : ''} if it is bytes`);
     return readSize(size, { least: MIB, usualMost: 512 * MIB });
   },
 };

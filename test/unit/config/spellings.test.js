@@ -5,6 +5,7 @@ import * as v from 'valibot';
 import { parseAllDocuments, stringify } from 'yaml';
 import { loadConfig, NO_FILE } from '../../../dist/config/load.js';
 import { PolicySpec } from '../../../dist/config/policy.js';
+import { webAddress } from '../../../dist/config/values/addresses.js';
 import { TIME_ZONE } from '../../../dist/config/values/time-zone.js';
 import { rewritable, scratch } from '../scratch.js';
 import { fileWith, REFUSALS, SPELLINGS } from './spellings.js';
@@ -32,6 +33,32 @@ for (const [key, written, ending] of REFUSALS) {
     );
   });
 }
+
+test('an IPv6 address needs no quotes in --set', () => {
+  const settings = [
+    'nodeManager=[::1]:8042',
+    'resourceManagers=[::1]:8088,[fd00::2]:8088',
+    'adminAddresses=[::1]:8033',
+  ];
+  const { yarn } = load(
+    NO_FILE,
+    settings.map((one) => `yarn.${one}`),
+  );
+  assert.deepEqual(
+    [yarn.nodeManager, yarn.resourceManagers, yarn.adminAddresses],
+    ['http://[::1]:8042', ['http://[::1]:8088', 'http://[fd00::2]:8088'], ['[::1]:8033']],
+  );
+});
+
+// A reload runs on the daemon's main thread.
+test('the slashes of an address cost no more to read than its letters', () => {
+  const costOf = (character) => {
+    const before = process.cpuUsage();
+    for (let count = 0; count < 200; count++) webAddress(8088).read(`http://a/${character.repeat(4000)}x`);
+    return process.cpuUsage(before).user;
+  };
+  assert.ok(costOf('/') < 10 * costOf('a') + 500_000);
+});
 
 const DAY = { start: '0 8 * * *', for: '1w', cpu: '20%' };
 const zoneOf = (timeZone) =>
@@ -65,9 +92,10 @@ test('a policy has the file’s spellings, and its CRD lets the same times and z
     readFileSync(new URL('../../../deploy/kubernetes/crds.yaml', import.meta.url), 'utf8'),
   );
   const { spec } = crd.toJS().spec.versions[0].schema.openAPIV3Schema.properties;
-  const { drain, timeZone } = spec.properties.schedules.items.properties;
+  const { drain, from, timeZone } = spec.properties.schedules.items.properties;
   const times = SPELLINGS.filter(([key]) => key.startsWith('eviction.')).flatMap(([, ...forms]) => forms);
   for (const time of times) assert.match(time.replaceAll('"', ''), RegExp(drain.pattern.replace('(?i)', ''), 'i'));
+  for (const date of ['2027-11-03 08:00 +0800', '2027/11/03t08:00+08']) assert.match(date, RegExp(from.pattern));
   assert.deepEqual(timeZone['x-kubernetes-validations'][0].rule.match(/[A-Z]{3}/g), TIME_ZONE.json.not.enum);
 });
 

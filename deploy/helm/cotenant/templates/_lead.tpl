@@ -26,7 +26,7 @@ last containers then still have their grace. A share of CPU holds at once, and n
 
 {{- /* Of a list: a date and time, and minutes. Seconds and an offset are kept as they are. */ -}}
 {{- define "cotenant.earlierTime" -}}
-{{- $time := first . -}}
+{{- $time := first . | trim | upper | replace "/" "-" -}}
 {{- if regexMatch "^[0-9]{4}-[0-9]{2}-[0-9]{2}[T ][0-9]{2}:[0-9]{2}" $time -}}
 {{- $clock := printf "%sT%sZ" (substr 0 10 $time) (substr 11 16 $time) | mustToDate "2006-01-02T15:04Z07:00" -}}
 {{- dateInZone "2006-01-02T15:04" (dateModify (printf "-%dm" (last .)) $clock) "UTC" }}{{ substr 16 -1 $time -}}
