@@ -1,8 +1,9 @@
 // Joins the compiled modules and their libraries into a few files. A start then takes about 400 ms of CPU in place of
 // 700, which pods would feel, and 6 MiB less.
-import { readdirSync, readFileSync, writeFileSync } from 'node:fs';
+import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { build } from 'esbuild';
+import { npmPart } from './package/notices.js';
 
 // As deep as the modules that find package.json and the addons by their own place.
 const DIR = 'dist/bundle';
@@ -11,9 +12,8 @@ const PROGRAMS = ['main.js', 'daemon/control/worker.js', 'yarn/client/truststore
 
 /** @param {string} dir */
 function noticeOf(dir) {
-  const { name, version, license } = JSON.parse(readFileSync(join(dir, 'package.json'), 'utf8'));
-  const files = readdirSync(dir).filter((file) => /^(licen[cs]e|notice)/i.test(file));
-  return [`${name} ${version}: ${license}`, ...files.map((file) => readFileSync(join(dir, file), 'utf8'))].join('\n\n');
+  const { name, version, license, texts } = npmPart(dir);
+  return [`${name} ${version}: ${license}`, ...Object.values(texts)].join('\n\n');
 }
 
 export async function bundle() {
@@ -43,6 +43,8 @@ export async function bundle() {
   const libraries = Object.keys(metafile.inputs).flatMap(
     (path) => /^.*node_modules\/(@[^/]+\/)?[^/]+/.exec(path)?.[0] ?? [],
   );
-  writeFileSync(join(DIR, 'LICENSES'), [...new Set(libraries)].sort().map(noticeOf).join('\n\n'));
+  const packages = [...new Set(libraries)].sort();
+  writeFileSync(join(DIR, 'LICENSES'), packages.map(noticeOf).join('\n\n'));
+  writeFileSync('dist/bundled-packages.json', JSON.stringify(packages));
   writeFileSync('dist/main.js', "#!/usr/bin/env node\nimport './bundle/main.js';\n");
 }

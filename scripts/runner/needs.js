@@ -1,4 +1,5 @@
 // Sets up what a suite needs, each thing once.
+import { TARGETS } from '../package/targets.js';
 import { installPrograms } from '../setup/apt.js';
 import { build } from '../setup/build.js';
 import { cacheDir } from '../setup/cache.js';
@@ -9,6 +10,8 @@ import { setUpKdc } from '../setup/kdc.js';
 import { setUpContainerRuntime, setUpHelm, setUpKube } from '../setup/kube.js';
 import { setUpMonitoring } from '../setup/monitoring.js';
 import { setUpPackages } from '../setup/packages.js';
+import { setUpPortable } from '../setup/portable.js';
+import { setUpRelease } from '../setup/release.js';
 import { setUpSandbox } from '../setup/sandbox.js';
 import { setUpSpark } from '../setup/spark.js';
 
@@ -25,11 +28,16 @@ function once(key, setUp) {
 const TOOLS = {
   volumes: () => installPrograms({ dmsetup: 'dmsetup' }),
   browser: () => installPrograms({ chromium: 'chromium' }),
-  deb: () => installPrograms({ 'dpkg-shlibdeps': 'dpkg-dev' }),
+  portable: () => setUpPortable(TARGETS.x64),
+  arm64: () => installPrograms({ 'qemu-aarch64': 'qemu-user' }).then(() => setUpPortable(TARGETS.arm64)),
+  rpm: () => installPrograms({ rpmbuild: 'rpm', rpmlint: 'rpmlint' }),
+  image: () => installPrograms({ buildah: 'buildah' }),
+  shells: () => installPrograms({ zsh: 'zsh', fish: 'fish' }),
   debian: setUpDebian,
   git: () => installPrograms({ git: 'git' }),
   helm: setUpHelm,
   monitoring: setUpMonitoring,
+  release: setUpRelease,
   sandbox: setUpSandbox,
   systemd: () => installPrograms({ systemctl: 'systemd' }).then(async () => void (await setUpGuest('v2'))),
 };

@@ -39,6 +39,7 @@ const NOT_EMULATED = 'steering';
 const SLOW_UNITS = '(build|first-start|largest-request|limits|policy-properties)\\.test';
 
 const UNIT = { dir: 'test/unit', recursive: true, parallel: true };
+const PACKAGE = { sandbox: {}, readsDocs: true, full: true };
 const LONG_FORM = { sandbox: {}, full: true, minutes: 30, env: { COTENANT_FAULTS: 'long' } };
 
 /**
@@ -128,11 +129,15 @@ const SUITES = [
     sandbox: {},
     hadoop: true,
     kube: 'v2',
-    tools: ['helm'],
+    tools: ['helm', 'portable', 'image'],
     readsDocs: true,
     full: true,
   },
-  { name: 'debian', dir: 'test/debian', sandbox: {}, tools: ['deb', 'debian', 'systemd'], readsDocs: true, full: true },
+  { name: 'portable', dir: 'test/portable', ...PACKAGE, tools: ['portable', 'shells'] },
+  { name: 'rpm', dir: 'test/rpm', ...PACKAGE, tools: ['portable', 'rpm', 'systemd'] },
+  { name: 'debian', dir: 'test/debian', ...PACKAGE, tools: ['portable', 'debian', 'systemd', 'release'] },
+  { name: 'image', dir: 'test/image', ...PACKAGE, tools: ['portable', 'image'] },
+  { name: 'arm64', dir: 'test/arm64', ...PACKAGE, tools: ['arm64', 'rpm', 'image'], minutes: 30 },
 ];
 
 /**

@@ -20,6 +20,12 @@ export function digest(...files) {
   return createHash('sha256').update(contents).digest('hex').slice(0, 12);
 }
 
+/**
+ * The same for a value.
+ * @param {unknown} value
+ */
+export const digestOf = (value) => createHash('sha256').update(JSON.stringify(value)).digest('hex').slice(0, 12);
+
 /** @param {string} parent */
 function removeAbandoned(parent) {
   for (const name of readdirSync(parent).filter((entry) => entry.startsWith(PARTIAL))) {

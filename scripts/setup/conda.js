@@ -5,19 +5,26 @@ import { hasProgram, run, say } from './command.js';
 import { Unavailable } from './unavailable.js';
 
 /**
+ * @param {string} prefix
+ * @param {string[]} packages
+ * @param {{ otherwise?: string | undefined, flags?: string[], env?: NodeJS.ProcessEnv }} [options]
+ */
+export async function createEnvironment(prefix, packages, { otherwise, flags = [], env = {} } = {}) {
+  const wanted = packages.join(', ');
+  if (!hasProgram('micromamba')) throw new Unavailable(`it needs micromamba${otherwise ? `, or ${otherwise}` : ''}`);
+  say(`Downloading ${wanted} from conda-forge, into ${cacheDir}`);
+  const options = ['--yes', '--quiet', '--override-channels', '--channel', 'conda-forge', ...flags];
+  if ((await run(['micromamba', 'create', ...options, '--prefix', prefix, ...packages], { env })) !== 0) {
+    throw new Unavailable(`micromamba could not install ${wanted}`);
+  }
+}
+
+/**
  * Their programs are then in `env/bin` of `dir`.
  * @param {string} dir
  * @param {string[]} packages
  * @param {string} [otherwise] what would do in place of micromamba
  */
 export function installFromConda(dir, packages, otherwise) {
-  const wanted = packages.join(', ');
-  return cached(dir, async (partial) => {
-    if (!hasProgram('micromamba')) throw new Unavailable(`it needs micromamba${otherwise ? `, or ${otherwise}` : ''}`);
-    say(`Downloading ${wanted} from conda-forge, into ${cacheDir}`);
-    const options = ['--yes', '--quiet', '--override-channels', '--channel', 'conda-forge'];
-    if ((await run(['micromamba', 'create', ...options, '--prefix', join(partial, 'env'), ...packages])) !== 0) {
-      throw new Unavailable(`micromamba could not install ${wanted}`);
-    }
-  });
+  return cached(dir, (partial) => createEnvironment(join(partial, 'env'), packages, { otherwise }));
 }

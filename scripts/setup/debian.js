@@ -6,7 +6,7 @@ import { run, say } from './command.js';
 import { asRoot, requireRoot } from './root.js';
 import { Unavailable } from './unavailable.js';
 
-const debianDir = join(cacheDir, 'debian-12-1');
+const debianDir = join(cacheDir, 'debian-12-2');
 /** An archive, so that the cache holds nothing that only root can remove. */
 export const DEBIAN_ROOT = join(debianDir, 'root.tar');
 
@@ -16,8 +16,7 @@ export async function setUpDebian() {
     await installPrograms({ mmdebstrap: 'mmdebstrap' });
     await requireRoot('to bootstrap Debian 12');
     say(`Bootstrapping Debian 12 into ${cacheDir}`);
-    // The sandbox has no network, so the one library that apt would fetch with the package comes now.
-    const options = ['--quiet', '--variant=minbase', '--include=libbpf1', 'bookworm', join(dir, 'root.tar')];
+    const options = ['--quiet', '--variant=minbase', 'bookworm', join(dir, 'root.tar')];
     if ((await run(asRoot(['mmdebstrap', ...options], {}))) !== 0) throw new Unavailable('mmdebstrap failed');
   });
 }

@@ -1,28 +1,17 @@
 // The .deb, in a stock Debian 12.
 import assert from 'node:assert/strict';
-import { execFileSync, spawnSync } from 'node:child_process';
-import { existsSync, mkdirSync, readFileSync } from 'node:fs';
-import { tmpdir } from 'node:os';
-import { basename, join } from 'node:path';
+import { spawnSync } from 'node:child_process';
+import { existsSync, readFileSync } from 'node:fs';
+import { basename } from 'node:path';
 import { test } from 'node:test';
 import { packDeb } from '../../scripts/package/deb.js';
 import { DEBIAN_ROOT } from '../../scripts/setup/debian.js';
 import { assertProtects } from '../rigs/main-job.js';
+import { ACTING, makeRoot, run } from '../rigs/roots.js';
 import { cleanUpAfterEach } from '../rigs/scene.js';
 
 cleanUpAfterEach();
-const ROOT = join(tmpdir(), 'debian');
-const ENTER = ['chroot', ROOT, 'env', '-i', 'PATH=/usr/sbin:/usr/bin:/sbin:/bin'];
-const ACTING = { mode: 'enforce', stateDir: '/var/lib/cotenant' };
-const run = (program, ...args) => execFileSync(program, args, { encoding: 'utf8', stdio: 'pipe' });
-const inside = (script) => run(...ENTER, 'sh', '-ec', script);
-
-// The mounts go with the sandbox.
-mkdirSync(ROOT);
-run('mount', '-t', 'tmpfs', 'tmpfs', ROOT);
-run('tar', '-xf', DEBIAN_ROOT, '-C', ROOT);
-for (const path of ['/proc', '/sys', '/dev']) run('mount', '--rbind', path, ROOT + path);
-run('mount', '--bind', '/run', `${ROOT}/run`);
+const { ROOT, ENTER, inside } = makeRoot((dir) => run('tar', '-xf', DEBIAN_ROOT, '-C', dir));
 const DEB = packDeb(ROOT, { compression: 'none' });
 const install = () => inside(`dpkg --install /${basename(DEB)}`);
 

@@ -1,14 +1,12 @@
 // The chart's DaemonSets under a real kubelet in the guest, from install to uninstall.
 import assert from 'node:assert/strict';
-import { execFileSync } from 'node:child_process';
-import { copyFileSync, mkdirSync } from 'node:fs';
+import { copyFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { test } from 'node:test';
-import { packDeb } from '../../../scripts/package/deb.js';
+import { packImage } from '../../../scripts/package/image.js';
 import { kubePath } from '../../../scripts/setup/kube.js';
 import { installChart, NAME, NAMESPACE, RELEASE } from '../../rigs/chart.js';
 import { startIn, withGuest } from '../../rigs/guest-shell.js';
-import { packImage } from '../../rigs/image.js';
 import { GUEST_ADDRESS, Kube, PORT } from '../../rigs/kube.js';
 import { LOAD } from '../../rigs/loads.js';
 import { until } from '../../rigs/wait.js';
@@ -25,17 +23,6 @@ const VALUES = {
   ],
 };
 
-/** As the Dockerfile's, but with a shell and the libraries in place of all of Debian, which is slow to emulate. */
-function buildImage(dir) {
-  const root = join(dir, 'root');
-  mkdirSync(root, { recursive: true });
-  execFileSync('dpkg', ['--extract', packDeb(dir, { compression: 'none' }), root]);
-  const programs = ['/bin/sh', process.execPath, 'build/Release/bpf.node'];
-  const libraries = execFileSync('ldd', programs, { encoding: 'utf8' }).match(/\/\S+(?= \()/g);
-  execFileSync('cp', ['--parents', '--dereference', '/bin/sh', '/bin/sleep', ...new Set(libraries), root]);
-  return packImage(dir, 'rig.invalid/cotenant:1', { Entrypoint: ['/usr/bin/cotenant'], Cmd: ['run'] });
-}
-
 async function startNode(kube, guest) {
   const kubeconfig = kube.kubeconfig('kubelet', { token: kube.adminToken }, `https://${GUEST_ADDRESS}:${PORT}`);
   const options = { driver: 'systemd', nodeName: 'worker-1', kubeconfig, logDir: kube.dir };
@@ -43,7 +30,7 @@ async function startNode(kube, guest) {
   kube.write('start.mjs', `await (await import('${rig}')).startKubelet(${JSON.stringify(options)});`);
   copyFileSync(LOAD, join(kube.dir, 'load'));
   await guest.run(`node start.mjs
-    PATH=${kubePath()} ctr --namespace k8s.io images import ${buildImage(join(kube.dir, 'image'))}
+    PATH=${kubePath()} ctr --namespace k8s.io images import ${packImage(kube.dir, { name: 'rig.invalid/cotenant:1' })}
     ${startIn('/hadoop-yarn/container_1700000000000_0001_01_000002', './load duty 1 1000 100000')}`);
 }
 
