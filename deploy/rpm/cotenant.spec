@@ -36,7 +36,7 @@ if [ "$1" = 0 ] && [ -d /run/systemd/system ]; then systemctl daemon-reload || t
 
 %files
 %dir /etc/cotenant
-%config(noreplace) /etc/cotenant/config.yaml
+%config(noreplace,missingok) /etc/cotenant/config.yaml
 @PATHS@
 
 %changelog

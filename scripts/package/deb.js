@@ -23,19 +23,19 @@ export const packDeb = (outDir, { target = TARGETS.x64, version = VERSION, compr
     mkdirSync(join(root, 'lib'));
     renameSync(join(root, 'usr/lib/systemd'), join(root, 'lib/systemd'));
     renameSync(join(root, 'usr/share/zsh/site-functions'), join(root, 'usr/share/zsh/vendor-completions'));
+    // postinst copies it. As a conffile, an edited one would stop each upgrade that changed it, to ask a question.
+    renameSync(join(root, 'etc/cotenant/config.yaml'), join(root, 'usr/share/cotenant/config.yaml'));
     write(root, {
       'usr/share/lintian/overrides/cotenant': source('deploy/debian/lintian-overrides'),
       [`${DOC}/copyright`]: source('deploy/debian/copyright'),
       [`${DOC}/changelog.gz`]: gzipSync(changelog(version), { level: 9 }),
     });
-    const paths = filesIn(root).filter((path) => !path.startsWith('etc/'));
     const size = Number.parseInt(output(root, 'du', '-sk', '--apparent-size', '.'), 10);
     const fields = { VERSION: version, ARCHITECTURE: target.debian, GLIBC: target.glibc, SIZE: String(size) };
     const control = join(root, 'DEBIAN');
     write(control, {
       control: filled('deploy/debian/control', fields),
-      conffiles: '/etc/cotenant/config.yaml\n',
-      md5sums: checksums('md5', root, paths),
+      md5sums: checksums('md5', root, filesIn(root)),
     });
     write(control, Object.fromEntries(SCRIPTS.map((name) => [name, source(`deploy/debian/${name}`)])), 0o755);
     output(root, 'chmod', '-R', 'u=rwX,go=rX', '.');

@@ -13,6 +13,8 @@ import { select } from '../../scripts/runner/suites.js';
 import { run } from '../rigs/roots.js';
 import { PROJECT } from '../unit/scratch.js';
 
+// The rest is the same JavaScript on any machine, and takes many times as long to emulate.
+const NEAR_THE_KERNEL = ['kernel', 'cgroup', 'host', 'journal', 'resources/network'].map((dir) => `test/unit/${dir}/`);
 const DIR = mkdtempSync(join(tmpdir(), 'arm64-'));
 const [PROGRAM, NODE] = [join(DIR, 'tree', LIB), join(DIR, 'node')];
 layOutTree(join(DIR, 'tree'), TARGETS.arm64);
@@ -41,15 +43,13 @@ test('the program runs, and its addons load and work', () => {
   assert.throws(() => evaluate(load), /Function not implemented/);
 });
 
-test('the unit tests of the program pass', () => {
+test('the unit tests of the code nearest to the kernel pass', () => {
   for (const part of ['dist', 'test', 'docs', 'deploy', 'scripts', 'src', 'README.md']) {
     cpSync(join(PROJECT, part), join(PROGRAM, part), { recursive: true });
   }
   // The tree's own packages are found first, and those that only the tests use are found here.
   symlinkSync(join(PROJECT, 'node_modules'), join(DIR, 'node_modules'));
-  const files = select([process.env.COTENANT_ARM64_TESTS ?? 'unit'], 'quick')
-    .flatMap((job) => job.files)
-    .filter((path) => !path.startsWith('test/unit/scripts/'));
+  const files = select(NEAR_THE_KERNEL, 'quick').flatMap((job) => job.files);
   assert.notDeepEqual(files, []);
   const { NODE_TEST_CONTEXT, ...env } = process.env;
   const args = ['--test', '--test-reporter=spec', ...files];

@@ -44,4 +44,5 @@ test('the configuration, the journal and a hold are kept, and a removal restores
   await untilFloor(yarn);
   inside('dpkg --remove cotenant');
   assert.deepEqual([yarn.quotaCores, yarn.weight], [Infinity, found]);
+  inside('dpkg --purge cotenant; test ! -e /etc/cotenant');
 });

@@ -67,6 +67,14 @@ export function testPackageLife({ ROOT, ENTER, inside }, { install, installEarli
     assert.equal(inside(`cat ${savedConfig}`), 'mode: throttle\n');
   });
 
+  test('a configuration that was there first is kept, and one that was deleted stays so', () => {
+    inside("mkdir -p /etc/cotenant; echo 'mode: throttle' >/etc/cotenant/config.yaml");
+    installEarlier();
+    assert.match(inside('cotenant config; rm /etc/cotenant/config.yaml'), /^mode: throttle/m);
+    install();
+    assert.equal(existsSync(`${ROOT}/etc/cotenant/config.yaml`), false);
+  });
+
   test('it enables the unit once, restarts it in an upgrade unless it is off, and stops it in a removal', (t) => {
     const requests = pretendSystemd(t, ROOT);
     installEarlier();
