@@ -67,7 +67,8 @@ const CASES = {
       ${startIn(containerAt(3), `${AS_YARN} /run/memory-load hold 500 0 1 0`)}`);
     const score = `cat /proc/$(cat /sys/fs/cgroup${containerAt(3)}/cgroup.procs)/oom_score_adj`;
     await guest.until(score, /^1000$/);
-    await guest.run(startIn(POD, '/run/memory-load hold 360 100 1 0'));
+    // That leaves less than the margin of 128 MiB, above which a steady node loses no container.
+    await guest.run(startIn(POD, '/run/memory-load hold 420 100 1 0'));
     await guest.until(LOG, /killed container_\w+3/);
     await guest.until(`cat /sys/fs/cgroup${containerAt(3)}/cgroup.events`, /populated 0/);
     await guest.run(relent);
