@@ -1,4 +1,4 @@
-# From the project's root: docker build -f deploy/Dockerfile -t cotenant:0.1.0 .
+# From the project's root: docker build -f deploy/Dockerfile -t cotenant:0.2.0 .
 # "npm run image" builds this same file with no daemon and no image to pull: it supplies the stage "root" itself.
 ARG BUILD_IMAGE=node:20-bookworm
 ARG MICROMAMBA_IMAGE=mambaorg/micromamba:2

@@ -1,5 +1,5 @@
 image:
-  # Build it from deploy/Dockerfile, and push it to a registry of yours.
+  # Build it with `npm run image`, and push it to a registry of yours.
   repository: cotenant
   # The default is the chart's appVersion.
   tag: ""
