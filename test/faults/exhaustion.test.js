@@ -20,6 +20,7 @@ import { cotenant, MAIN, setArgs } from '../rigs/cli.js';
 import { fetchText, STATE_DIR, startDaemon } from '../rigs/daemon.js';
 import { spin, startIn } from '../rigs/loads.js';
 import { fill, MEMORY_LOAD, smallNode } from '../rigs/memory.js';
+import { mountReadOnly } from '../rigs/read-only.js';
 import {
   busyNode,
   cleanUpAfterEach,
@@ -85,9 +86,7 @@ test('a state folder that turns read-only does not keep a stop from putting all 
     const originals = snapshot();
     const daemon = await startDaemon(REACTIVE);
     await throttlesAndLifts(node);
-    // For this mount only, which open files do not prevent.
-    execFileSync('mount', ['--bind', STATE_DIR, STATE_DIR]);
-    execFileSync('mount', ['-o', 'remount,bind,ro', STATE_DIR]);
+    mountReadOnly(STATE_DIR);
     spin(node.pod.container, 2);
     await untilFloor(node.yarn);
     const status = await daemon.stop();

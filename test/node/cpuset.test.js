@@ -18,6 +18,7 @@ import {
 import { cotenant, setArgs } from '../rigs/cli.js';
 import { STATE_DIR, startDaemon } from '../rigs/daemon.js';
 import { spin, startIn } from '../rigs/loads.js';
+import { mountReadOnly } from '../rigs/read-only.js';
 import { cleanUpAfterEach } from '../rigs/scene.js';
 import { until } from '../rigs/wait.js';
 
@@ -194,7 +195,7 @@ test('while the journal cannot be written, what it lists already still follows t
   const [load, ended] = [await runContainer(), await runContainer()];
   const daemon = await startDaemon(PINNED);
   await untilOn(FIRST, load, ended);
-  execFileSync('sh', ['-ec', `mount --bind ${STATE_DIR} ${STATE_DIR}; mount -o remount,bind,ro ${STATE_DIR}`]);
+  mountReadOnly(STATE_DIR);
   try {
     await ended.container.remove();
     await runContainer();
