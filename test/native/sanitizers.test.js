@@ -29,7 +29,8 @@ const FAULTS = {
 async function build(dir, { target_name: name, sources, libraries = [] }) {
   const objects = sources.map((_, index) => join(dir, `${name}-${index}.o`));
   await Promise.all(sources.map((source, index) => cxx(...FLAGS, '-c', source, '-o', objects[index])));
-  await cxx(...FLAGS, '-shared', ...objects, ...libraries, '-o', join(dir, `${name}.node`));
+  const linked = libraries.map((one) => one.replace(/^<@\((\w+)\)$/, (_, variable) => GYP.variables[`${variable}%`]));
+  await cxx(...FLAGS, '-shared', ...objects, ...linked, '-o', join(dir, `${name}.node`));
   return join(dir, `${name}.node`);
 }
 
