@@ -71,6 +71,8 @@ export class Trial {
       progress: read(),
       living: this.living.map(({ path }) => path),
       busyMs: pods.usageMs + this.yarn.usageMs,
+      yarnMs: this.yarn.usageMs,
+      finished: this.stage.job.finished.length,
     };
     const result = await (this.scenario.needsCluster ? action() : this.stage.aside(action));
     const [spanMs, after, living] = [nowMs() - before.atMs, read(), this.living.map(({ path }) => path)];
@@ -81,13 +83,26 @@ export class Trial {
       rate: ((done - (before.progress.get(path) ?? 0)) * 1e3) / spanMs,
       hasEnded: !living.includes(path),
     }));
-    this.#watched = { rates, busy };
+    // The daemon removes the cgroups that ended containers leave, and their work is then only in the parent's count.
+    const yarnCores = (this.yarn.usageMs - before.yarnMs) / spanMs;
+    const removedCores = this.scenario.hasFiniteTasks ? yarnCores - sum(rates.map(({ rate }) => rate)) : 0;
+    const removed = this.#lostSince(before).filter((path) => !after.has(path));
+    if (removed.length > 0 && this.scenario.hasFiniteTasks)
+      throw new Error(`${removed[0]} failed, and was removed before its work could be taken from YARN's`);
+    this.#watched = { rates, busy, removedCores, removedLost: removed.length };
     return result;
+  }
+
+  /** The paths of the containers that count as lost if they have ended. */
+  #lostSince(before) {
+    if (!this.scenario.hasFiniteTasks) return before.living;
+    const failed = this.stage.job.finished.slice(before.finished).filter(({ exitStatus }) => exitStatus !== 0);
+    return failed.map(({ id }) => `${this.yarn.path}/${id}`);
   }
 
   /** A container that is killed has worked for nothing. */
   async tally() {
-    const { rates, busy } = this.#watched;
+    const { rates, busy, removedCores, removedLost } = this.#watched;
     const rmCalls = (await this.#agent.rmCalls?.()) ?? 0;
     const cut = this.#agent.logs.find((line) => isCut(line) && Date.parse(line.time) >= this.disturbedAt);
     const lost = [];
@@ -95,8 +110,8 @@ export class Trial {
       if (!(await this.#hasSucceeded(one.cgroup))) lost.push(one);
     }
     return {
-      work: sum(rates.filter((one) => !lost.includes(one)).map(({ rate }) => rate)),
-      evictions: lost.length,
+      work: removedCores + sum(rates.filter((one) => !lost.includes(one)).map(({ rate }) => rate)),
+      evictions: lost.length + removedLost,
       lostCpuSeconds: sum(lost.map(({ cgroup }) => cgroup.usageMs / 1e3)),
       reactionMs: cut ? Date.parse(cut.time) - this.disturbedAt : null,
       rmCalls,
