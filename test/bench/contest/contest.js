@@ -119,9 +119,9 @@ export async function contest(stage, scenario, { judge, only, rounds = scenario.
   for (const name of names.filter((one) => CONTENDERS[one].isOurs)) {
     for (const [cost, most] of Object.entries(scenario.targets ?? {})) {
       const ratio = results[name].ratios[cost];
-      const isNoise = scenario.allowsNoise && ratio.mean <= results.alone.ratios[cost].most;
+      const isNoise = ratio.mean <= results.alone.ratios[cost].most;
       const figure = `${percent(ratio.mean - 1)}${ratio.mean - 1 > most && isNoise ? ' (within noise)' : ''}`;
-      judge(`${scenario.title}, ${name}: ${cost}`, `≤ ${percent(most, 0)}`, figure, ratio.mean - 1 <= most || isNoise);
+      judge(`${scenario.title}, ${name}: ${cost}`, `≤ ${percent(most, 0)}`, figure, ratio.mean - 1 <= most);
     }
     if (results.priority) judgeAgainstPriority(scenario, name, results, judge);
     scenario.judge?.(results[name], (what, ...rest) => judge(`${scenario.title}, ${name}: ${what}`, ...rest), results);

@@ -39,7 +39,6 @@ export const service = {
   extras: ['settled'],
   targets: { Mean: 0.05, p99: 0.05 },
   besidePriority: { costs: { Mean: 0.02, p99: 0.1 }, work: 0.98 },
-  allowsNoise: true,
   async run(trial, requests = SERVICE) {
     await besideSpinners(trial);
     trial.disturb();
