@@ -118,7 +118,7 @@ test('the daemons get each share of memory a lead earlier than the tide does', a
     { name: 'before-sale', from: '2026-12-31T23:45', until: '2027-01-01T00:00', ...share },
     { name: 'before-launch', from: '2027-03-01T09:15:20+05:30', until: schedules[3].from, memory: '5%' },
   ]);
-  assert.equal((await leadsOf([{ ...schedules[2], from: '2027/01/01t00:00' }]))[0].from, '2026-12-31T23:45');
+  assert.equal((await leadsOf([day, { ...schedules[2], from: '2027/01/01t00:00' }]))[1].from, '2026-12-31T23:45');
   assert.equal((await leadsOf([day], { lead: '135m' }))[0].start, '45 5 * * 1-5');
   assert.deepEqual(await leadsOf([day], { lead: '0m' }), []);
   const own = { name: 'before-day', start: '45 23 * * 0', for: '15m', ...share };

@@ -280,6 +280,8 @@ test('check explains what is wrong with the way to the server', async () => {
     await findings(as({ 'client-certificate': cert, 'client-key': key })),
     /^fail .*403.*"stranger".*→ apply/,
   );
-  assert.match(await findings(as({ exec: { command: 'login' } })), /^fail .*by a plugin/);
+  const exec = { command: '/absent/login', apiVersion: 'client.authentication.k8s.io/v1beta1' };
+  assert.match(await findings(as({ exec: { ...exec, apiVersion: undefined } })), /^fail .*exec\.apiVersion/);
+  assert.match(await findings(as({ exec })), /^fail .*the login plugin \/absent\/login/);
   assert.match(await findings({ 'kubernetes.kubeconfig': '/absent' }), /^fail .*ENOENT.*→ check kubernetes.kubeconfig/);
 });
