@@ -1,6 +1,7 @@
 // Sets up what a suite needs, each thing once.
 import { TARGETS } from '../package/targets.js';
 import { installPrograms } from '../setup/apt.js';
+import { setUpArm64 } from '../setup/arm64.js';
 import { build } from '../setup/build.js';
 import { cacheDir } from '../setup/cache.js';
 import { setUpDebian } from '../setup/debian.js';
@@ -29,7 +30,7 @@ const TOOLS = {
   volumes: () => installPrograms({ dmsetup: 'dmsetup' }),
   browser: () => installPrograms({ chromium: 'chromium' }),
   portable: () => setUpPortable(TARGETS.x64),
-  arm64: () => installPrograms({ 'qemu-aarch64': 'qemu-user' }).then(() => setUpPortable(TARGETS.arm64)),
+  arm64: setUpArm64,
   rpm: () => installPrograms({ rpmbuild: 'rpm', rpmlint: 'rpmlint' }),
   image: () => installPrograms({ buildah: 'buildah' }),
   shells: () => installPrograms({ zsh: 'zsh', fish: 'fish' }),

@@ -1,5 +1,5 @@
 // The compiler and the prebuilt parts for the portable build, and then its native files.
-import { copyFileSync, cpSync, existsSync, mkdirSync, readdirSync, rmSync } from 'node:fs';
+import { copyFileSync, cpSync, existsSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
 import { buildBinaries } from '../package/binaries.js';
 import { DEBIAN_IMAGE, DEBIAN_LIBRARIES, downloadsFor } from '../package/downloads.js';
@@ -8,8 +8,9 @@ import { condaPackages } from '../package/notices.js';
 import { LIB } from '../package/targets.js';
 import { installPrograms } from './apt.js';
 import { cached } from './cache.js';
-import { hasProgram, projectDir, say } from './command.js';
+import { hasProgram, projectDir } from './command.js';
 import { createEnvironment } from './conda.js';
+import { unpackDebs } from './debs.js';
 import { Unavailable } from './unavailable.js';
 
 /** @typedef {import('../package/targets.js').Target} Target */
@@ -35,29 +36,6 @@ async function fetchRuntime(dir, { conda, glibc, runtime, nodeFromNpm }) {
   rmSync(join(dir, filename));
 }
 
-/** @type {(dir: string, target: Target) => void} */
-function fetchDebian(dir, { debian }) {
-  say(`Downloading Debian’s libraries for ${debian}`);
-  // With lists of its own, apt needs no root, and the machine is not given another architecture.
-  const state = join(dir, 'apt');
-  mkdirSync(join(state, 'lists/partial'), { recursive: true });
-  const options = [
-    ...[`APT::Architecture=${debian}`, `APT::Architectures=${debian}`],
-    ...[`Dir::State::Lists=${state}/lists`, `Dir::Cache=${state}`, 'Dir::State::status=/dev/null'],
-  ].flatMap((option) => ['-o', option]);
-  try {
-    output(state, 'apt-get', ...options, 'update');
-    output(state, 'apt-get', ...options, 'download', ...DEBIAN_LIBRARIES, ...DEBIAN_IMAGE);
-  } catch (error) {
-    throw new Unavailable(`apt-get could not download Debian 12’s libraries for ${debian}: ${error}`);
-  }
-  mkdirSync(join(dir, 'debian'));
-  for (const file of readdirSync(state).filter((name) => name.endsWith('.deb'))) {
-    output(state, 'dpkg-deb', '--raw-extract', file, join(dir, 'debian', file.slice(0, file.indexOf('_'))));
-  }
-  rmSync(state, { recursive: true });
-}
-
 /** @param {Target} target */
 export async function setUpPortable(target) {
   if (!hasProgram('apt-get')) throw new Unavailable('the packages are built on Debian 12');
@@ -67,7 +45,7 @@ export async function setUpPortable(target) {
     const compiler = [`gxx_impl_${target.conda}=14`, `sysroot_${target.conda}=${target.glibc}`];
     await createEnvironment(join(partial, 'compiler'), compiler);
     await fetchRuntime(partial, target);
-    fetchDebian(partial, target);
+    unpackDebs(join(partial, 'debian'), target.debian, () => [...DEBIAN_LIBRARIES, ...DEBIAN_IMAGE]);
   });
   await cached(npm, async (partial) => {
     for (const name of ['package.json', 'package-lock.json']) copyFileSync(join(projectDir, name), join(partial, name));

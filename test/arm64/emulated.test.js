@@ -1,4 +1,4 @@
-// The arm64 build under qemu-user, with glibc 2.28. The emulator has no bpf(2), so the daemon's main job is not run.
+// The arm64 build under qemu-user, with glibc 2.28. The emulator has no bpf(2), so the main job is in guest.test.js.
 import assert from 'node:assert/strict';
 import { spawnSync } from 'node:child_process';
 import { cpSync, mkdirSync, mkdtempSync, symlinkSync } from 'node:fs';
