@@ -1,7 +1,7 @@
 import type { LoadedConfig } from '../config/load.js';
 import { kubeAccess, operatorsKubeconfig } from '../config/settings.js';
 import { KubeApi } from '../kube/client/api.js';
-import { listAll } from '../kube/client/informer.js';
+import { listWhenReady } from '../kube/client/informer.js';
 import { clearMarks } from '../kube/report/node-metadata.js';
 import { nodeNamed } from '../kube/watch/node.js';
 import { podsOn } from '../kube/watch/pods.js';
@@ -25,7 +25,7 @@ const isSameHost = (a: string, b: string): boolean => a === b || a.startsWith(`$
 /** The ids that the node's NodeManager pods give. Without a namespace, any pod could name another machine's node. */
 async function nodeIdsOn(nodeName: string, api: KubeApi, namespace: string | undefined): Promise<string[]> {
   const ids: string[] = [];
-  for (const pod of (await listAll(api, podsOn(nodeName))).items.values()) {
+  for (const pod of (await listWhenReady(api, podsOn(nodeName))).items.values()) {
     const { host = null, nodeId = null } = pod.nodeManager ?? {};
     if (nodeId === null) continue;
     const isAtPod = async (): Promise<boolean> =>
@@ -80,7 +80,7 @@ async function restoreMarks(
   api: KubeApi,
   kubeconfig: string | string[] | undefined,
 ): Promise<string | undefined> {
-  if ((await listAll(api, nodeNamed(nodeName))).items.size === 0) throw new Error('Kubernetes has no such node');
+  if ((await listWhenReady(api, nodeNamed(nodeName))).items.size === 0) throw new Error('Kubernetes has no such node');
   return (await clearMarks({ nodeName, kubeconfig })) ? `the marks on the node ${nodeName}` : undefined;
 }
 

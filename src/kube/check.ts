@@ -5,7 +5,7 @@ import { codeOf, messageOf } from '../model/errors.js';
 import { type Finding, fail, type Outcome, ok, warn } from '../model/interfaces/finding.js';
 import type { KubeAccess, KubePod } from '../model/kube.js';
 import { KubeApi } from './client/api.js';
-import { ANY_VERSION, type Collection, listAll } from './client/informer.js';
+import { ANY_VERSION, type Collection, listWhenReady } from './client/informer.js';
 import { missingRights } from './client/rights.js';
 import { koordinatorConfig } from './koordinator/config.js';
 import { emptyView, viewFrom } from './watch/cluster-watch.js';
@@ -19,6 +19,7 @@ function fixFor(error: unknown): string {
   const code = codeOf(error) ?? '';
   if (code === 'HTTP_403') return APPLY_RBAC;
   if (code === 'HTTP_401') return 'the token or certificate is not accepted; renew it';
+  if (code === 'HTTP_429') return 'the server is busy or has just started; try again';
   if (code === 'CREDENTIALS') return 'check kubernetes.kubeconfig, or the pod’s service account';
   return /CERT|SIGNATURE|TLS/.test(code)
     ? 'check the certificate authority and the server’s name'
@@ -35,7 +36,7 @@ export async function checkKubernetes(
   const api = new KubeApi(kubeconfig, AbortSignal.timeout(10_000));
   const findings: Finding[] = [];
   const list = async <Item>(collection: Collection<Item>): Promise<Item[]> => [
-    ...(await listAll(api, collection, ANY_VERSION)).items.values(),
+    ...(await listWhenReady(api, collection, ANY_VERSION)).items.values(),
   ];
   try {
     const nodes = await list(nodeNamed(nodeName));

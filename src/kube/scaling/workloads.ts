@@ -3,7 +3,7 @@ import type { Workload } from '../../config/tide.js';
 import { codeOf, fault, messageOf } from '../../model/errors.js';
 import { GROUP } from '../../model/kube.js';
 import type { KubeApi } from '../client/api.js';
-import { listAll } from '../client/informer.js';
+import { listWhenReady } from '../client/informer.js';
 
 /** The tide's journal. It is written and removed in the same patch as the number, so neither can be without the other. */
 const ORIGINAL = `${GROUP}/tide-original`;
@@ -54,7 +54,7 @@ function journalled(
 /** Its HPA's minimum where it has one, since that would undo any other change. What is missing has the code HTTP_404. */
 export async function findScaleTarget(api: KubeApi, { namespace, kind, name, hpa }: Workload): Promise<ScaleTarget> {
   const path = `/apis/autoscaling/v2/namespaces/${namespace}/horizontalpodautoscalers`;
-  const { items } = await listAll(api, { path, query: {}, keep: (object) => v.parse(Autoscaler, object) });
+  const { items } = await listWhenReady(api, { path, query: {}, keep: (object) => v.parse(Autoscaler, object) });
   const found = items
     .values()
     .find(
