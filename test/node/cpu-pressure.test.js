@@ -95,17 +95,9 @@ for (const sensor of SENSORS) {
       const [startMs, systemMs] = [performance.now(), SYSTEM.usageMs];
       spin(pod.container, 1, FIRST_CPU);
       const isDeepened = ({ ceiling }) => /since the harm went on/.test(ceiling.reason);
-      const getsItsCore = async () => {
-        const [fromMs, podMs, otherMs] = [performance.now(), pod.usageMs, SYSTEM.usageMs];
-        await whileItRuns(pod, 1000, undefined, SLOW_POLL_MS);
-        return pod.usageMs - podMs + (SYSTEM.usageMs - otherMs) > 0.9 * (performance.now() - fromMs);
-      };
-      const deeperAt = () => daemon.events('limit_changed').findIndex(isDeepened);
-      // An emulated daemon can use so much that the first cuts leave YARN little, and end the harm by themselves.
-      const needsNoMore = () => isEmulated && yarn.quotaCores < 1 && getsItsCore();
-      await until('a deeper cut', () => deeperAt() >= 0 || needsNoMore(), undefined, SLOW_POLL_MS);
+      await until('a deeper cut', () => daemon.events('limit_changed').some(isDeepened), undefined, SLOW_POLL_MS);
       const changes = daemon.events('limit_changed');
-      const first = (deeperAt() < 0 ? changes : changes.slice(0, deeperAt())).flatMap(({ toCores }) => toCores ?? []);
+      const first = changes.slice(0, changes.findIndex(isDeepened)).flatMap(({ toCores }) => toCores ?? []);
       // The daemon and this test share that other core with YARN, and under emulation they need much of it.
       const leftCores = 1 - (SYSTEM.usageMs - systemMs) / (performance.now() - startMs);
       // The policy keeps up to 1.2 cores for a pod that runs on one, and the limit follows in steps of 0.1.
@@ -115,6 +107,11 @@ for (const sensor of SENSORS) {
         `${leftCores} cores are left, and the limits were ${first}`,
       );
 
+      const getsItsCore = async () => {
+        const [fromMs, podMs, otherMs] = [performance.now(), pod.usageMs, SYSTEM.usageMs];
+        await whileItRuns(pod, 1000, undefined, SLOW_POLL_MS);
+        return pod.usageMs - podMs + (SYSTEM.usageMs - otherMs) > 0.9 * (performance.now() - fromMs);
+      };
       await until('the pod to get its core', getsItsCore);
     });
 
