@@ -45,5 +45,5 @@ test('it senses by eBPF, throttles a container for a pod, and restores the node'
   t.diagnostic(`YARN’s part of the CPU time was ${seen.unmanaged} without the daemon, and ${seen.managed} with it`);
   assert.equal(JSON.parse(seen.status).sensor.name, 'ebpf', printed);
   assert.ok(Number(seen.unmanaged) > 0.4, printed);
-  assert.ok(Number(seen.managed) < 0.1, printed);
+  assert.ok(Number(seen.managed) > 0 && Number(seen.managed) < 0.1, printed);
 });
