@@ -2,8 +2,10 @@ import type { LoadedConfig, LoadOptions } from '../config/load.js';
 import { toPublic } from '../model/public-names.js';
 
 export interface Invocation extends LoadedConfig {
-  flags: Partial<Record<'json' | 'watch' | 'dry-run' | 'throttle-only' | 'release', boolean>> &
-    Partial<Record<'cpu' | 'memory' | 'for' | 'node' | 'output', string>>;
+  flags: Partial<Record<'json' | 'watch' | 'dry-run' | 'throttle-only' | 'release' | 'csv', boolean>> &
+    Partial<
+      Record<'cpu' | 'memory' | 'for' | 'node' | 'output' | 'application' | 'at' | 'since' | 'until' | 'by', string>
+    >;
   operands: string[];
   /** As they were given. */
   configFile: string | undefined;

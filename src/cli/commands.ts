@@ -16,6 +16,10 @@ export interface Entry {
 }
 
 const JSON_FLAG = { json: 'Print JSON' };
+const TRACE_FLAGS = {
+  application: 'Take the newest trace in which this application ran',
+  at: 'Take the trace of this time, such as "yesterday 14:00"',
+};
 
 export const COMMANDS = new Map<string, Entry>([
   [
@@ -148,7 +152,7 @@ export const COMMANDS = new Map<string, Entry>([
   [
     'replay',
     {
-      flags: JSON_FLAG,
+      flags: { ...TRACE_FLAGS, ...JSON_FLAG },
       operand: { name: 'TRACE', is: 'A trace’s file. Without it, this node’s newest', isOptional: true },
       does: 'Run a trace through the policy again, or through another configuration',
       examples: ['replay --set cpu.tolerance=10%'],
@@ -158,7 +162,7 @@ export const COMMANDS = new Map<string, Entry>([
   [
     'report',
     {
-      flags: { output: 'Where to write the page, or - for standard output' },
+      flags: { ...TRACE_FLAGS, output: 'Where to write the page, or - for standard output' },
       operand: { name: 'TRACE', is: 'A trace’s file. Without it, this node’s newest', isOptional: true },
       does: 'Draw a trace as one HTML page',
       examples: ['report --output episode.html'],

@@ -20,6 +20,12 @@ const OPTIONS = {
   restore: { type: 'boolean' },
   node: { type: 'string' },
   output: { type: 'string', short: 'o' },
+  application: { type: 'string' },
+  at: { type: 'string' },
+  since: { type: 'string' },
+  until: { type: 'string' },
+  by: { type: 'string' },
+  csv: { type: 'boolean' },
   help: { type: 'boolean', short: 'h' },
   version: { type: 'boolean' },
 } as const;

@@ -7,6 +7,11 @@ const FLAG_VALUES: Record<string, string> = {
   for: ' TIME',
   node: ' NAME',
   output: ' FILE',
+  application: ' ID',
+  at: ' TIME',
+  since: ' TIME',
+  until: ' TIME',
+  by: ' WHAT',
 };
 const COLUMN = 38;
 const FLAG_COLUMN = 26;

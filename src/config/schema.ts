@@ -57,12 +57,23 @@ export const schema = section({
     section({ level: v.optional(oneOf(['debug', 'info', 'warn', 'error'], { warning: 'warn' }), 'info') }),
     {},
   ),
-  metrics: v.optional(section({ harmedPods: v.optional(count('pods', 0, 100), 0) }), {}),
+  metrics: v.optional(
+    section({
+      harmedPods: v.optional(count('pods', 0, 100), 0),
+      queues: v.optional(count('queues', 0, 1000), 20),
+      namespaces: v.optional(count('namespaces', 0, 1000), 20),
+    }),
+    {},
+  ),
   traces: v.optional(
     section({
       enabled: v.optional(flag),
       maxSize: v.optional(field(FILE_SIZE), '64Mi'),
     }),
+    {},
+  ),
+  ledger: v.optional(
+    section({ maxSize: v.optional(field(FILE_SIZE), '256Mi'), containerLogs: v.optional(flag, true) }),
     {},
   ),
   cgroups: v.optional(

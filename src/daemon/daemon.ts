@@ -8,6 +8,8 @@ import { VERSION } from '../host/version.js';
 import { Restore } from '../journal/restore.js';
 import { StateStore } from '../journal/state-store.js';
 import { NO_KUBERNETES } from '../kube/task.js';
+import { endingsIn, isEndingEvent } from '../ledger/endings.js';
+import type { Ledger } from '../ledger/ledger.js';
 import type { Hold } from '../model/ceilings.js';
 import { NO_CPUSET_LIMITS } from '../model/ceilings.js';
 import type { Application } from '../model/containers.js';
@@ -21,7 +23,7 @@ import { mayBeStarved, starvationOf } from '../resources/cpu/policy/starvation.j
 import { CPUSET_SECTION } from '../resources/cpuset/journal.js';
 import { CHILD_CGROUP_SECTION } from '../resources/disk/child-cgroups.js';
 import { summaryOf } from '../telemetry/node-summary.js';
-import type { Status } from '../telemetry/views.js';
+import type { DaemonEvent, Status } from '../telemetry/views.js';
 import { conditionsOf, harmsIn } from '../telemetry/views.js';
 import { withDrain } from '../yarn/capacity/policy/drain.js';
 import { Applications } from '../yarn/containers/applications.js';
@@ -50,6 +52,7 @@ export interface DaemonParts extends EventLogParts {
   isDryRun: boolean;
   hierarchies: Hierarchies;
   journal: WholeJournal;
+  ledger: Ledger;
   /** For each report of the control thread. */
   onReport(harms: Harm[]): void;
   onCrash(error: unknown): void;
@@ -78,9 +81,9 @@ export class Daemon {
     const store = new StateStore(config.stateDir, parts.isDryRun, (name, warning) => warn(`state ${name}`, warning));
     const { topology } = discover(hierarchies, cgroupHints(config));
     this.modeState = new ModeState(config.mode, parts, store);
-    this.applications = new Applications(hierarchies);
+    this.applications = new Applications(hierarchies, parts.ledger.owners);
     this.eventLog = new EventLog(
-      parts,
+      { ...parts, onEvent: (event) => this.takeEvent(event) },
       () => this.modeState.mode,
       () => this.listApplications(this.tasks.capacity.sync.turnMs < NAMING_TURN_MS),
     );
@@ -180,6 +183,7 @@ export class Daemon {
         kubernetes: tasks.kube?.status ?? NO_KUBERNETES,
         ...tasks.ceilings.status,
         reloadError: this.reloadError,
+        ledgerError: this.parts.ledger.error,
         ...this.eventLog.status,
       }
     );
@@ -208,7 +212,7 @@ export class Daemon {
     await Promise.all([this.control?.stop(), briefly(scheduler.stop((task) => throttling.includes(task)))]);
     // This cannot wait for the other tasks, which may be waiting for the RM.
     if (modeState.hasActed) await liftThrottle(restore, config);
-    await briefly(this.eventLog.close());
+    await briefly(Promise.all([this.eventLog.close(), this.parts.ledger.close()]));
     if (reason === 'crashed') return restore;
     await tasksStopped;
     if (reason !== 'asked' && !hasWoundDown) await modeState.handOver(this.modeOf(scheduler.state));
@@ -241,8 +245,13 @@ export class Daemon {
     this.scheduler.publish({ mode, action: this.modeState.action });
   }
 
-  private takeReport({ status: control, events, recorded }: Report): void {
-    const { config, log, onReport } = this.parts;
+  private takeEvent(event: DaemonEvent): void {
+    this.parts.onEvent(event);
+    if (isEndingEvent(event)) this.tasks.ledger.end(endingsIn(event));
+  }
+
+  private takeReport({ status: control, events, losses, recorded }: Report): void {
+    const { config, log, ledger, onReport } = this.parts;
     const { podIndex } = this.scheduler.state.planned;
     this.reportedAtMs = monotonicMs();
     this.eventLog.receive(events, recorded, podIndex);
@@ -253,6 +262,8 @@ export class Daemon {
       harms.map(({ verdict }) => verdict),
       podIndex,
     );
+    ledger.node.report(control, status.mode, this.reportedAtMs);
+    ledger.node.lose(losses, podIndex);
     const { cpu, offerShare: cpuShare, memory } = control;
     const requests = { cpuShare, memory, starvation: starvationOf(cpu, CPU.settings(config).floor) };
     this.scheduler.publish({ control, requests, isCpuShort: mayBeStarved(cpu), harms });

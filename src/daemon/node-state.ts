@@ -11,6 +11,7 @@ import type { Service } from '../model/hadoop.js';
 import type { NodeBasics } from '../model/interfaces/task.js';
 import type { Harm } from '../model/interfaces/view.js';
 import type { KubeletStorage } from '../model/kube.js';
+import { type Metering, NO_OVERCOMMIT, type Overcommit } from '../model/metering.js';
 import type { Topology } from '../model/topology.js';
 import type { DiskFacts, WritebackShares } from '../resources/disk/model.js';
 import type { ControlStatus } from '../resources/index.js';
@@ -32,6 +33,9 @@ export interface NodeState extends NodeBasics, ContainerOutputs, DiscoveryInputs
   diskFacts: DiskFacts | undefined;
   writeback: WritebackShares;
   spaceRequest: SpaceRequest;
+  /** The ledger's last reading. */
+  metering: Metering | undefined;
+  overcommit: Overcommit;
   /** The control thread's last report, and the three things that follow from it. */
   control: ControlStatus | undefined;
   requests: Requests;
@@ -54,6 +58,7 @@ export function initialState(config: Config, topology: Topology, planned: Planne
     containerChanges: 0,
     observed: undefined,
     containers: NO_CONTAINERS,
+    running: undefined,
     containerFacts: undefined,
     yarnDemand: undefined,
     yieldsTo: () => false,
@@ -64,6 +69,8 @@ export function initialState(config: Config, topology: Topology, planned: Planne
     diskFacts: undefined,
     writeback: {},
     spaceRequest: NO_SPACE_REQUEST,
+    metering: undefined,
+    overcommit: NO_OVERCOMMIT,
     control: undefined,
     requests: NO_REQUESTS,
     isCpuShort: false,

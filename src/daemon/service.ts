@@ -7,8 +7,14 @@ import { cgroupHints, kubeAccess } from '../config/settings.js';
 import { parseListen } from '../config/values/addresses.js';
 import { lockNode } from '../host/node-lock.js';
 import { Supervisor } from '../host/supervisor.js';
+import { StateStore } from '../journal/state-store.js';
+import { Ledger } from '../ledger/ledger.js';
+import { countersIn } from '../ledger/meter/counters.js';
+import { LedgerDirectory } from '../ledger/store/directory.js';
+import { ledgerIn } from '../ledger/store/files.js';
 import { messageOf, UsageError } from '../model/errors.js';
 import { Queue } from '../model/timing/queue.js';
+import { parseBytes } from '../model/units.js';
 import { serveEndpoint } from '../telemetry/endpoint.js';
 import type { Log } from '../telemetry/log.js';
 import { Metrics } from '../telemetry/metrics.js';
@@ -35,12 +41,13 @@ const serversOf = ({ config }: LoadedConfig): boolean[] => [
 const isSame = (a: LoadedConfig, b: LoadedConfig): boolean =>
   isDeepStrictEqual([a.config, a.stated], [b.config, b.stated]);
 
-/** What outlives a reload: the lock, the ports and the counts of events. A reload replaces the daemon within it. */
+/** What outlives a reload: the lock, the ports, the ledger and the counts of events. A reload replaces the daemon within it. */
 export class Service {
   private readonly hierarchies = readHierarchies();
   private readonly metrics = new Metrics();
   private readonly supervisor = new Supervisor();
   private readonly journal: WholeJournal;
+  private readonly ledger: Ledger;
   private loaded: LoadedConfig;
   private daemon: Daemon;
   private following: NodeJS.Timeout | undefined;
@@ -62,6 +69,7 @@ export class Service {
     this.loaded = parts.search.complete(own);
     this.journal = openJournal(own.config.stateDir);
     this.checkYarnCgroup(this.loaded, own);
+    this.ledger = this.openLedger(own.config.stateDir);
     this.daemon = this.newDaemon();
   }
 
@@ -182,17 +190,26 @@ export class Service {
     const { log } = this.parts;
     log.setLevel(config.log.level);
     this.metrics.harmedPods.most = config.metrics.harmedPods;
+    if (this.ledger.directory) this.ledger.directory.mostBytes = parseBytes(config.ledger.maxSize);
     for (const warning of warnings) log.notify(warning, 'warn', warning);
     return this.daemon.start();
   }
 
+  private openLedger(stateDir: string): Ledger {
+    const { isDryRun, log } = this.parts;
+    const store = new StateStore(stateDir, isDryRun, (name, warning) => log.notify(`state ${name}`, 'warn', warning));
+    const directory = isDryRun ? undefined : new LedgerDirectory(ledgerIn(stateDir));
+    return new Ledger(countersIn(this.hierarchies), store, directory, () => {});
+  }
+
   private newDaemon(): Daemon {
-    const { hierarchies, journal, metrics, loaded } = this;
+    const { hierarchies, journal, ledger, metrics, loaded } = this;
     return new Daemon({
       ...this.parts,
       ...loaded,
       hierarchies,
       journal,
+      ledger,
       onEvent: (event) => metrics.count(event),
       onReport: (harms) => {
         if (this.previous !== this.daemon) this.previous = undefined;

@@ -11,6 +11,8 @@ import { koordletTask } from '../kube/koordinator/gates.js';
 import { kubeletTask } from '../kube/kubelet.js';
 import type { NodeSummary } from '../kube/report/reporter.js';
 import { KubeTask } from '../kube/task.js';
+import type { Ledger } from '../ledger/ledger.js';
+import { LedgerTask } from '../ledger/task.js';
 import type { Emit } from '../model/events.js';
 import type { ConfiguredSizes } from '../model/hadoop.js';
 import type { Hierarchies } from '../model/topology.js';
@@ -26,6 +28,7 @@ import { AdoptionTask } from '../yarn/adoption/task.js';
 import type { CapacityRecord } from '../yarn/capacity/model.js';
 import { CapacityTask } from '../yarn/capacity/task.js';
 import { listContainers } from '../yarn/client/node-manager.js';
+import { ownersTask } from '../yarn/containers/owners.js';
 import { containersTask, nestingTask } from '../yarn/containers/task.js';
 import { CoverageTask } from '../yarn/coverage/task.js';
 import { ServicesTask } from '../yarn/services/task.js';
@@ -39,6 +42,7 @@ export interface TaskParts {
   hierarchies: Hierarchies;
   journal: WholeJournal;
   store: StateStore;
+  ledger: Ledger;
   planner: LimitsPlanner;
   emit: Emit<DaemonEvent>;
   record(step: CapacityRecord): void;
@@ -60,6 +64,7 @@ export interface Tasks {
   space: SpaceTask;
   disk: DiskTask;
   writeback: WritebackTask;
+  ledger: LedgerTask;
 }
 
 /** All the work of the main thread. */
@@ -69,6 +74,7 @@ export function addTasks(scheduler: Scheduler<NodeState>, parts: TaskParts): Tas
   const capacity = scheduler.add((node) => new CapacityTask(node, parts, { emit, record }));
   const { nodeManager } = capacity.sync;
   scheduler.add((node) => containersTask(node, parts, nodeManager));
+  scheduler.add((node) => ownersTask(node, parts.ledger.owners, capacity.sync.connection));
   scheduler.add((node) => nestingTask(node, hierarchies, emit));
   scheduler.add((node) => failSafeTask(node, journal));
   scheduler.add(() => journalRetryTask(journal));
@@ -88,6 +94,7 @@ export function addTasks(scheduler: Scheduler<NodeState>, parts: TaskParts): Tas
     services: scheduler.add((node) => new ServicesTask(node, parts)),
     space: scheduler.add((node) => new SpaceTask(node, parts, nodeManager, emit)),
     disk: scheduler.add((node) => new DiskTask(node, parts)),
+    ledger: scheduler.add((node) => new LedgerTask(node, parts.ledger)),
     writeback: scheduler.add((node) => new WritebackTask(node, parts)),
   };
 }

@@ -1,7 +1,7 @@
 import { mkdir, open, rename, rm } from 'node:fs/promises';
 import { dirname } from 'node:path';
 
-async function syncPath(target: string, flags: string, text?: string): Promise<void> {
+async function syncPath(target: string, flags: string, text?: string | Buffer): Promise<void> {
   const handle = await open(target, flags, 0o600);
   try {
     if (text !== undefined) await handle.writeFile(text);
@@ -12,7 +12,7 @@ async function syncPath(target: string, flags: string, text?: string): Promise<v
 }
 
 /** Whole or not at all, and durably. Null removes the file. */
-export async function replaceFile(file: string, text: string | null): Promise<void> {
+export async function replaceFile(file: string, text: string | Buffer | null): Promise<void> {
   const directory = dirname(file);
   await mkdir(directory, { recursive: true, mode: 0o700 });
   const draft = `${file}.new`;

@@ -30,6 +30,27 @@ export interface Allocation {
   isOpportunistic: boolean;
 }
 
+/** A container as the main thread last counted it. Times are by `monotonicMs`. */
+export interface RunningContainer {
+  id: string;
+  path: string;
+  startedAtMs: number;
+  countedAtMs: number;
+  unreclaimableBytes: number;
+  /** The part that its cgroup does not count. */
+  unchargedBytes: number;
+  /** Undefined until the NodeManager has listed it. */
+  allocation: { memoryMb: number; vcores: number } | undefined;
+  user: string | undefined;
+}
+
+/** Whose an application is, as far as that is known. */
+export interface Owner {
+  name?: string | undefined;
+  user?: string | undefined;
+  queue?: string | undefined;
+}
+
 /** The id without its sequence number. */
 export function attemptOf(id: string): string {
   return id.replace(/^(container_(e\d+_)?\d+_\d+_\d+)_\d+$/, '$1');
@@ -46,12 +67,8 @@ export interface OomOriginals extends Cgroup {
 }
 
 /** A YARN application, by what its containers use on this node. */
-export interface Application {
+export interface Application extends Owner {
   id: string;
-  /** These three are the ResourceManager's, where it could be asked. */
-  name?: string | undefined;
-  user?: string | undefined;
-  queue?: string | undefined;
   containers: number;
   cores: number;
   unreclaimableBytes: number;

@@ -4,6 +4,7 @@ import type { ControlLimits } from '../model/ceilings.js';
 import type { Observed } from '../model/containers.js';
 import type { SettingEvent } from '../model/events.js';
 import type { Context, Policy, PolicyStep } from '../model/interfaces/policy.js';
+import type { PodLoss } from '../model/metering.js';
 import type { Mode } from '../model/mode.js';
 import type { Cgroup, Controller, Hierarchies, Topology } from '../model/topology.js';
 import type { ScanRequest } from './memory/model.js';
@@ -97,6 +98,8 @@ export interface Resource<Types extends ResourceTypes> {
   readonly policy: Policy<Context<Types['settings']>, Types['sample'], Types['step'], Types['decision']>;
   /** Pure, since a replay calls it for another configuration. */
   settings(config: Config): Types['settings'];
+  /** The time that pods lost to YARN in a sample, which came `spanMs` after the one before. */
+  lossesIn(sample: Types['sample'], step: Types['step'], spanMs: number): PodLoss[];
   open(host: DriverHost<Types>, settings: Types['settings']): Driver<Types>;
   /** Whether the error must end the process. Any other stops this resource alone, until a tick succeeds. */
   isFatal?(error: unknown): boolean;

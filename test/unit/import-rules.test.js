@@ -7,7 +7,9 @@ import { copyProject, PROJECT, scratch } from './scratch.js';
 
 /** Each may import those before it. */
 const LAYERS =
-  'model kernel http config host cgroup journal yarn ceilings kube resources telemetry trace daemon cli'.split(' ');
+  'model kernel http config host cgroup journal yarn ceilings kube resources ledger telemetry trace daemon cli'.split(
+    ' ',
+  );
 
 const plain = (target) => `import { x } from '${target}';`;
 const FORMS = [

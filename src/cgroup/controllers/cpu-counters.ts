@@ -41,14 +41,18 @@ export class CpuCounters {
 
   /** CPU time since the last call. */
   takeUsageUs(): number | undefined {
+    return this.usage.next(this.readUsageUs());
+  }
+
+  readUsageUs(): number | undefined {
     for (const [index, { file, parse }] of this.usageFiles.entries()) {
       const total = parse(file.read());
       if (total === undefined) continue;
       // Keep to the first source that answers: a step between two would be nonsense.
       for (const other of this.usageFiles.splice(0, index)) other.file.close();
-      return this.usage.next(total);
+      return total;
     }
-    return this.usage.next(undefined);
+    return undefined;
   }
 
   readPressure(): PressureTotals | undefined {

@@ -199,6 +199,7 @@ export class ControlLoop {
       type: 'report',
       status: Object.assign({ failures }, ...parts),
       events,
+      losses: Object.fromEntries(runners.map((runner) => [runner.resource.name, runner.takeLosses()])),
       recorded: this.recorder?.take(atMs),
     });
     this.events = [];

@@ -3,6 +3,7 @@
 import type { Config } from '../../config/schema.js';
 import type { ControlLimits } from '../../model/ceilings.js';
 import type { Observed } from '../../model/containers.js';
+import type { PodLoss } from '../../model/metering.js';
 import type { Permissions } from '../../model/mode.js';
 import type { Cgroup, Hierarchies, Topology } from '../../model/topology.js';
 import type { ControlStatus, ResourceEvent, ResourceName, TypesByName } from '../../resources/index.js';
@@ -47,6 +48,8 @@ export interface Report {
   type: 'report';
   status: ControlStatus;
   events: ResourceEvent[];
+  /** By resource, since the last report. */
+  losses: Record<string, PodLoss[]>;
   recorded: Recorded | undefined;
 }
 

@@ -2,6 +2,7 @@ import type { ControlLimits } from '../../model/ceilings.js';
 import { isGone, messageOf } from '../../model/errors.js';
 import type { Emit } from '../../model/events.js';
 import type { Context, PolicyStep } from '../../model/interfaces/policy.js';
+import type { PodLoss } from '../../model/metering.js';
 import type { Permissions } from '../../model/mode.js';
 import { Cooldown } from '../../model/timing/backoff.js';
 import type { Topology } from '../../model/topology.js';
@@ -24,6 +25,7 @@ export class Runner {
   /** It has been told something since its last step. */
   isStale = true;
   private streams: LastSteps<ResourceTypes> = new Map();
+  private readonly lostSeconds = new Map<string, number>();
   private unread: Topology | undefined;
   private hasFailed = false;
   private readonly reports = new Cooldown(REPEAT_FAILURE_MS);
@@ -52,13 +54,32 @@ export class Runner {
       this.isStale = false;
       this.openTopology();
       const readings = this.driver.sample(atMs, this.streams, permissions.mode);
+      const before = this.streams;
       if (readings) this.plan(readings, context, atMs);
       this.driver.apply(this.streams, permissions.mode, atMs);
+      this.countLosses(before);
     });
     this.hasFailed = !isDone;
     if (isDone) this.failure = null;
     else this.plan(new Map(), context, atMs);
     return !rests;
+  }
+
+  /** Since the last call. */
+  takeLosses(): PodLoss[] {
+    const losses = [...this.lostSeconds];
+    this.lostSeconds.clear();
+    return losses;
+  }
+
+  /** It comes after the write, which is the urgent part. */
+  private countLosses(before: LastSteps<ResourceTypes>): void {
+    for (const [id, { sample, step }] of this.streams) {
+      const last = before.get(id)?.sample ?? sample;
+      if (last === sample) continue;
+      for (const [pod, seconds] of this.resource.lossesIn(sample, step, sample.atMs - last.atMs))
+        if (seconds > 0) this.lostSeconds.set(pod, (this.lostSeconds.get(pod) ?? 0) + seconds);
+    }
   }
 
   private openTopology(): void {

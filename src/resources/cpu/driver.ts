@@ -28,7 +28,7 @@ import { failSafeCoresOf } from './policy/fail-safe.js';
 import { newHarmSinceMs } from './policy/pressure.js';
 import { isAsBefore, isSettled } from './policy/rest.js';
 import { CPU_POLICY, type CpuStep, INITIAL_CPU_STATE } from './policy/step.js';
-import { addToTotals, NO_CPU_TOTALS } from './policy/totals.js';
+import { addToTotals, cpuLosses, NO_CPU_TOTALS } from './policy/totals.js';
 import { CpuSampler } from './sensors/sampler.js';
 import { SensorChoice } from './sensors/sensor-choice.js';
 import { CpuWriter } from './writer.js';
@@ -196,6 +196,7 @@ export const CPU: Resource<CpuTypes> = {
     floor: parsePercent(cpu.floor),
     tolerance: parsePercent(cpu.tolerance),
   }),
+  lossesIn: cpuLosses,
   open: (host) => new CpuDriver(host),
   // A new process would have no more descriptors or memory than this one. After any other fault it might do better.
   isFatal: (error) => !isExhausted(error),

@@ -17,6 +17,7 @@ import type {
 import { SOURCES, type Source } from './model.js';
 import { recall } from './policy/baselines.js';
 import { yarnShareOf } from './policy/harm.js';
+import { diskLosses } from './policy/losses.js';
 import { DISK_POLICY, type DiskStep, isPressure, verdictsOf } from './policy/step.js';
 import { DiskSampler } from './sensors/sampler.js';
 import { OWN_UNIT_FIX, SERVICE_KEYS } from './services.js';
@@ -240,5 +241,6 @@ export const DISK: Resource<DiskTypes> = {
   journal: { key: 'disks', controller: 'blkio' },
   policy: DISK_POLICY,
   settings: ({ disk }) => ({ protect: disk.protect, floorBytesPerSecond: parseBytes(disk.floor) }),
+  lossesIn: diskLosses,
   open: (host, { protect }) => new DiskDriver(host, protect),
 };

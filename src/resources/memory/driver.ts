@@ -279,5 +279,10 @@ export const MEMORY: Resource<MemoryTypes> = {
   journal: { key: 'memory', controller: 'memory' },
   policy: MEMORY_POLICY,
   settings: memorySettings,
+  lossesIn: ({ pods }, { plan }, spanMs) =>
+    plan.verdicts.map(({ pod }) => [
+      pod,
+      (Math.min(1, pods.find((one) => one.pod === pod)?.stall ?? 0) * spanMs) / 1e3,
+    ]),
   open: (host, settings) => new MemoryDriver(host, settings),
 };

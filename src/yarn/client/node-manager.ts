@@ -17,6 +17,7 @@ const Listed = v.object({
   totalMemoryNeededMB: v.pipe(v.number(), v.safeInteger()),
   totalVCoresNeeded: v.optional(v.pipe(v.number(), v.safeInteger()), 1),
   executionType: v.optional(v.string()),
+  user: v.fallback(v.optional(v.pipe(v.string(), v.maxLength(200))), undefined),
 });
 // Releases differ in how they write a list of one, or of none.
 const Containers = v.object({
@@ -57,9 +58,14 @@ export async function listContainerIds(nodeManager: HadoopRest): Promise<ListedC
 }
 
 export async function listContainers(nodeManager: HadoopRest): Promise<Allocation[]> {
+  return (await listWithUsers(nodeManager)).map(({ user: _, ...allocation }) => allocation);
+}
+
+export async function listWithUsers(nodeManager: HadoopRest): Promise<(Allocation & { user: string | undefined })[]> {
   return (await readLiveContainers(nodeManager)).map(
-    ({ id, totalMemoryNeededMB: memoryMb, totalVCoresNeeded: vcores, executionType }) => ({
+    ({ id, totalMemoryNeededMB: memoryMb, totalVCoresNeeded: vcores, executionType, user }) => ({
       id,
+      user,
       memoryMb,
       vcores,
       isOpportunistic: executionType === 'OPPORTUNISTIC',

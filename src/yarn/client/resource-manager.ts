@@ -104,7 +104,7 @@ export class ResourceManager {
   }
 
   async readApplication(id: string): Promise<v.InferOutput<typeof App>['app']> {
-    return (await this.get(`/ws/v1/cluster/apps/${id}`, App)).app;
+    return (await this.get(`/ws/v1/cluster/apps/${id}?deSelects=resourceRequests`, App)).app;
   }
 
   /** For a command, and never for the daemon: in a large cluster the reply is tens of megabytes. */

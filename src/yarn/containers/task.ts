@@ -1,7 +1,7 @@
 import { isDeepStrictEqual } from 'node:util';
 import type { Config } from '../../config/schema.js';
 import { Restore } from '../../journal/restore.js';
-import type { Container, ContainerFacts, Observed, YarnDemand } from '../../model/containers.js';
+import type { Container, ContainerFacts, Observed, RunningContainer, YarnDemand } from '../../model/containers.js';
 import { messageOf } from '../../model/errors.js';
 import type { CgroupEvent, Emit } from '../../model/events.js';
 import type { Journal } from '../../model/interfaces/journal.js';
@@ -39,6 +39,8 @@ interface Inputs extends NodeBasics, Pick<ContainerOutputs, 'yarnDemand'> {
 
 export interface ContainerOutputs {
   containers: RunningContainers;
+  /** Undefined until they have been looked for. */
+  running: RunningContainer[] | undefined;
   containerFacts: ContainerFacts | undefined;
   yarnDemand: YarnDemand | undefined;
 }
@@ -79,7 +81,9 @@ export function containersTask(
       const raisesScores = action === 'keep' && config.memory.prevent;
       try {
         if (action !== 'watch' && !raisesScores) await OOM_SECTION.undo(new Restore(hierarchies, journal));
-        await watch.round(yarnPath, { raisesScores, isShort }, (containerFacts) => node.publish({ containerFacts }));
+        await watch.round(yarnPath, { raisesScores, isShort }, (containerFacts) =>
+          node.publish({ containerFacts, running: watch.running }),
+        );
       } catch (error) {
         throw new Error(`containers cannot be listed, or put first in line for the OOM killer: ${messageOf(error)}`);
       } finally {

@@ -9,12 +9,13 @@ import type {
   ContainerTraits,
   Framework,
   Observed,
+  RunningContainer,
   YarnDemand,
 } from '../../model/containers.js';
 import type { Journal } from '../../model/interfaces/journal.js';
 import type { Hierarchies } from '../../model/topology.js';
 import { MIB, monotonicMs } from '../../model/units.js';
-import { hasElasticMemory, listContainers } from '../client/node-manager.js';
+import { hasElasticMemory, listWithUsers } from '../client/node-manager.js';
 import type { HadoopRest } from '../client/rest.js';
 import { DECOMMISSION_SIGNAL, describeJvm, handlesDecommission, isMasterProcess } from './frameworks.js';
 import { ContainerList, type Counted } from './list.js';
@@ -32,13 +33,16 @@ const PROCESSES_TO_ASK = 4;
 const MASTER_START = { cpuTicks: 8000 / TICK_MS, longestMs: 300_000 };
 // The setting changes only with a restart of the NodeManager, which takes about this long.
 const ELASTIC_MS = 20_000;
+// For a container that the NodeManager has not listed, since it was down or shows each user only their own.
+const ASK_AGAIN_MS = 60_000;
 
-interface Known extends ContainerTraits {
+interface Known extends ContainerTraits, Omit<RunningContainer, 'id'> {
   seenAtMs: number;
   /** That of its oldest process, in ticks since boot. */
   startTime: number;
   looks: number;
-  unchargedBytes: number;
+  /** The NodeManager lists it no longer, though its cgroup is still there. */
+  isReleased?: boolean;
   jvm?: { process: ProcessStat; framework: Framework; isStartingMaster: boolean };
 }
 
@@ -49,6 +53,7 @@ export class ContainerWatch {
   private readonly known = new Map<string, Known>();
   private isElastic = false;
   private askElasticAtMs = 0;
+  private askAgainAtMs = 0;
   private areRaised = false;
   private asking: Promise<void> | undefined;
 
@@ -64,6 +69,10 @@ export class ContainerWatch {
   /** As of the last round. */
   get ids(): string[] {
     return [...this.known.keys()];
+  }
+
+  get running(): RunningContainer[] {
+    return [...this.known].flatMap(([id, known]) => (known.isReleased ? [] : { ...known, id }));
   }
 
   /** No container is new or starting, and their cgroups keep the count of their memory. */
@@ -132,7 +141,9 @@ export class ContainerWatch {
     this.areRaised = false;
     if (raisesScores) await this.raiseScores(containers);
     this.areRaised = raisesScores;
-    if (!hasNew) return;
+    const lacksAllocation = atMs >= this.askAgainAtMs && [...this.known.values()].some(({ allocation }) => !allocation);
+    if (!hasNew && !lacksAllocation) return;
+    this.askAgainAtMs = atMs + ASK_AGAIN_MS;
     // Without a NodeManager, the cgroups say enough.
     this.asking ??= this.askNodeManager()
       .then(tell, () => {})
@@ -155,6 +166,7 @@ export class ContainerWatch {
       .filter(([, known], index) => isWhole || index < recounts || isUnsettled(known))
       .map(([id]) => id);
     const fresh = [...paths.keys()].filter((id) => !this.known.has(id));
+    const bootedAtMs = fresh.length > 0 ? monotonicMs() - startTimeAgo(0) * TICK_MS : 0;
     return [...due, ...fresh].flatMap((id) => {
       const container = this.containerList.count(paths.get(id) ?? '');
       const before = this.known.get(id) ?? {
@@ -162,12 +174,17 @@ export class ContainerWatch {
         isOpportunistic: false,
         looks: 0,
         seenAtMs: monotonicMs(),
+        allocation: undefined,
+        user: undefined,
       };
       // Setting it again puts it last in the map's order.
       this.known.delete(id);
       if (!container) return [];
+      const { path, startTime, unreclaimableBytes, unchargedBytes } = container;
+      const countedAtMs = monotonicMs();
+      const start = { startTime, startedAtMs: bootedAtMs + startTime * TICK_MS };
       // A job that keeps replacing its processes does not grow young again.
-      this.known.set(id, { startTime: container.startTime, ...before, unchargedBytes: container.unchargedBytes });
+      this.known.set(id, { ...start, ...before, path, countedAtMs, unreclaimableBytes, unchargedBytes });
       return container;
     });
   }
@@ -196,9 +213,11 @@ export class ContainerWatch {
   }
 
   private async askNodeManager(): Promise<void> {
-    for (const { id, isOpportunistic } of await listContainers(this.nodeManager)) {
-      const traits = this.known.get(id);
-      if (traits) traits.isOpportunistic = isOpportunistic;
+    const listed = new Map((await listWithUsers(this.nodeManager)).map((one) => [one.id, one]));
+    for (const [id, known] of this.known) {
+      const { memoryMb = 0, vcores = 0, isOpportunistic = false, user } = listed.get(id) ?? {};
+      known.isReleased = known.allocation !== undefined && !listed.has(id);
+      if (listed.has(id)) Object.assign(known, { isOpportunistic, user, allocation: { memoryMb, vcores } });
     }
     if (monotonicMs() < this.askElasticAtMs) return;
     this.isElastic = await hasElasticMemory(this.nodeManager);

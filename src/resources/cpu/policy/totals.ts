@@ -1,3 +1,4 @@
+import type { PodLoss } from '../../../model/metering.js';
 import type { CpuSample, CpuTotals } from '../model.js';
 import type { CpuState, CpuStep } from './step.js';
 
@@ -42,3 +43,7 @@ export function addToTotals(
     raisedSeconds: totals.raisedSeconds + (acts && before.floor.raisedAtMs !== null ? spanUs / 1e6 : 0),
   };
 }
+
+/** A pod whose wait was too slight to be judged has lost only what eBPF saw. */
+export const cpuLosses = ({ pods }: CpuSample, { state }: CpuStep): PodLoss[] =>
+  pods.map(({ pod, behindYarnUs = 0 }) => [pod, (state.affectedPods.get(pod)?.lostUs ?? behindYarnUs) / 1e6]);
