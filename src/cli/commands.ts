@@ -150,6 +150,35 @@ export const COMMANDS = new Map<string, Entry>([
     },
   ],
   [
+    'usage',
+    {
+      flags: {
+        by: 'queue, user, application, namespace or pod. Without it, queue',
+        since: 'The start, such as "yesterday 14:00" or 7d. Without it, a day before the end',
+        until: 'The end. Without it, now',
+        ...JSON_FLAG,
+        csv: 'Print CSV',
+      },
+      does: 'Total what YARN used here and what it cost, by queue or by namespace',
+      examples: [
+        'usage --since 7d',
+        'usage --by namespace',
+        'usage --by application --since 14:00 --until 15:00 --csv',
+      ],
+      load: () => import('./usage.js'),
+    },
+  ],
+  [
+    'explain',
+    {
+      flags: { since: 'Leave out what came before this time', until: 'Leave out what came after it', ...JSON_FLAG },
+      operand: { name: 'WHO', is: 'An application, one of its containers, or a pod as NAMESPACE/NAME' },
+      does: 'Tell what happened to an application or a pod on this node',
+      examples: ['explain application_1700000000000_0042', 'explain shop/web-0 --since "yesterday 14:00"'],
+      load: () => import('./explain.js'),
+    },
+  ],
+  [
     'replay',
     {
       flags: { ...TRACE_FLAGS, ...JSON_FLAG },

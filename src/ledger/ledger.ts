@@ -6,6 +6,7 @@ import { monotonicMs } from '../model/units.js';
 import { Owners } from '../yarn/containers/owners.js';
 import type { Ended } from './endings.js';
 import type { SlowedSeconds } from './meter/account.js';
+import { BusiestPods, type Pods } from './meter/busiest-pods.js';
 import { ContainerMeter } from './meter/containers.js';
 import type { OpenCounters } from './meter/counters.js';
 import { NodeMeter } from './meter/node.js';
@@ -21,6 +22,8 @@ const MOST_LOOK_BACK_MS = MINUTE_MS / 4;
 
 const SLOWDOWN_BEHIND: Partial<Record<Ending['reason'], Slowdown['kind']>> = {
   starved: 'starved',
+  headroom: 'reclaimed',
+  oom: 'reclaimed',
   thrashing: 'reclaimed',
 };
 
@@ -28,6 +31,7 @@ export interface Circumstances {
   yarnPath: string;
   mode: Mode;
   overcommit: Overcommit;
+  pods: Pods;
 }
 
 /** The share of the time for which each kind was carried out. */
@@ -54,6 +58,7 @@ export class Ledger {
   readonly node = new NodeMeter();
   readonly containers: ContainerMeter;
   private readonly writer: LedgerWriter;
+  private readonly busiest: BusiestPods;
   private endings: Ending[] = [];
   private circumstances: Circumstances | undefined;
 
@@ -67,6 +72,7 @@ export class Ledger {
     const checkpoint = store.open(CHECKPOINT_NAME, Checkpoint);
     const stored = directory && checkpoint.found;
     this.containers = new ContainerMeter(openCounters, stored?.cursors, { epochMs: Date.now(), atMs: monotonicMs() });
+    this.busiest = new BusiestPods(openCounters);
     this.writer = new LedgerWriter(checkpoint, directory);
     for (const entry of stored?.entries ?? [])
       for (const [id, owner] of fromStored(entry).owners) this.owners.learn(id, owner);
@@ -93,6 +99,7 @@ export class Ledger {
     const seconds = spanMs / 1e3;
     const { slowdowns, pods, overLimitSeconds } = this.node.take(atMs);
     const metered = this.containers.read(yarnPath, atMs, sharesOf(slowdowns, seconds));
+    if (metered.length > 0) this.busiest.name(slowdowns, circumstances.pods, atMs);
     const node = {
       seconds,
       observeSeconds: mode === 'observe' ? seconds : 0,

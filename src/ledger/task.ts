@@ -1,3 +1,4 @@
+import type { PodIndex } from '../ceilings/policy/pod-index.js';
 import type { Observed, RunningContainer } from '../model/containers.js';
 import type { NodeBasics, Task, TaskNode } from '../model/interfaces/task.js';
 import type { Metering, Overcommit } from '../model/metering.js';
@@ -15,6 +16,7 @@ interface Inputs extends NodeBasics {
   running: RunningContainer[] | undefined;
   observed: Observed | undefined;
   overcommit: Overcommit;
+  planned: { podIndex: PodIndex };
 }
 
 /** Has the ledger follow the containers, and read their counters at round times. */
@@ -46,9 +48,10 @@ export class LedgerTask implements Task<Inputs> {
 
   run(): number {
     const { ledger, node } = this;
-    const { topology, mode, overcommit } = node.state;
+    const { topology, mode, overcommit, planned } = node.state;
+    const pods = { cgroups: topology.pods, index: planned.podIndex };
     if (ledger.containers.isListed)
-      node.publish({ metering: ledger.read({ yarnPath: topology.yarnPath, mode, overcommit }) });
+      node.publish({ metering: ledger.read({ yarnPath: topology.yarnPath, mode, overcommit, pods }) });
     const leastMs = EACH_CONTAINER_MS * ledger.containers.size;
     const periodMs = PERIODS_MS.find((one) => one >= leastMs) ?? Math.max(...PERIODS_MS);
     const leftMs = periodMs - (Date.now() % periodMs);

@@ -14,8 +14,6 @@ export interface Span {
   toMs: number;
 }
 
-export const ALWAYS: Span = { fromMs: 0, toMs: Number.POSITIVE_INFINITY };
-
 const overlaps = ({ fromMs, toMs }: Span, startMs: number, lengthMs: number): boolean =>
   startMs < toMs && startMs + lengthMs > fromMs;
 
@@ -70,14 +68,12 @@ export class LedgerReader {
   }
 
   /** Oldest first, from the hours that hold `text`. */
-  minutesWith(text: string, span: Span): Entry[] {
-    const isMentioned = (hourMs: number): boolean =>
-      this.hours.get(hourMs)?.has('open') || (this.read(hourMs, 'minutes')?.includes(text) ?? false);
-    return this.hoursIn(span)
-      .filter(isMentioned)
-      .flatMap((hourMs) => this.minutesOf(hourMs))
-      .filter(({ minuteMs }) => overlaps(span, minuteMs, MINUTE_MS))
-      .sort((a, b) => a.minuteMs - b.minuteMs);
+  *minutesWith(text: string, span: Span): Generator<Entry> {
+    for (const hourMs of this.hoursIn(span)) {
+      if (!this.hours.get(hourMs)?.has('open') && !this.read(hourMs, 'minutes')?.includes(text)) continue;
+      const minutes = this.minutesOf(hourMs).filter(({ minuteMs }) => overlaps(span, minuteMs, MINUTE_MS));
+      yield* minutes.sort((a, b) => a.minuteMs - b.minuteMs);
+    }
   }
 
   private hoursIn(span: Span): number[] {

@@ -1,0 +1,111 @@
+// What happened to one application or pod, from the ledger's minutes.
+
+import { applicationOf, type Owner } from '../model/containers.js';
+import type { Slowdown } from '../model/metering.js';
+import { type Ending, type Entry, MINUTE_MS } from './model.js';
+import { addFigures, addOwner, addSlowdown, addTo } from './sums.js';
+
+// A calm of one minute does not end an episode.
+const LONGEST_GAP_MS = MINUTE_MS;
+const MOST_NEIGHBOURS = 3;
+
+interface Stretch {
+  fromMs: number;
+  toMs: number;
+}
+
+export interface Loss extends Stretch {
+  figures: Partial<Record<string, number>>;
+  /** The applications that used the most CPU meanwhile. */
+  applications: string[];
+}
+
+export interface Story extends Stretch, Owner {
+  subject: 'application' | 'pod';
+  id: string;
+  figures: Partial<Record<string, number>>;
+  /** For an application, `seconds` is its own part. For a pod, these were for its sake. */
+  slowdowns: (Slowdown & Stretch)[];
+  endings: Ending[];
+  losses: Loss[];
+}
+
+function extend(story: Story | undefined, { minuteMs }: Entry, subject: Story['subject'], id: string): Story {
+  const begun = story ?? {
+    subject,
+    id,
+    fromMs: minuteMs,
+    toMs: 0,
+    figures: {},
+    slowdowns: [],
+    endings: [],
+    losses: [],
+  };
+  begun.toMs = minuteMs + MINUTE_MS;
+  return begun;
+}
+
+function addEpisode({ slowdowns }: Story, slowdown: Slowdown, minuteMs: number): void {
+  const isSame = ({ kind, cause, isPlanned }: Slowdown): boolean =>
+    kind === slowdown.kind && cause === slowdown.cause && isPlanned === slowdown.isPlanned;
+  const last = slowdowns.findLast(isSame);
+  const toMs = minuteMs + MINUTE_MS;
+  if (last && minuteMs - last.toMs <= LONGEST_GAP_MS) addSlowdown([Object.assign(last, { toMs })], slowdown);
+  else slowdowns.push({ ...slowdown, fromMs: minuteMs, toMs });
+}
+
+/** `minutes` come oldest first. Undefined if none of them knows it. */
+export function storyOfApplication(id: string, minutes: Iterable<Entry>): Story | undefined {
+  let story: Story | undefined;
+  const owners = new Map<string, Owner>();
+  for (const entry of minutes) {
+    addOwner(owners, id, entry.owners.get(id) ?? {});
+    const figures = entry.applications.get(id);
+    if (!figures) continue;
+    story = extend(story, entry, 'application', id);
+    addFigures(story.figures, figures);
+    story.endings.push(...entry.endings.filter(({ container }) => applicationOf(container) === id));
+    for (const slowdown of entry.slowdowns) {
+      const ofKind = entry.slowdowns.filter(({ kind, isPlanned }) => kind === slowdown.kind && !isPlanned);
+      const allSeconds = ofKind.reduce((sum, { seconds }) => sum + seconds, 0);
+      const share = slowdown.isPlanned ? 1 : (figures[`${slowdown.kind}Seconds`] ?? 0) / allSeconds;
+      if (share > 0) addEpisode(story, { ...slowdown, seconds: share * slowdown.seconds }, entry.minuteMs);
+    }
+  }
+  return story && { ...story, ...owners.get(id) };
+}
+
+export const podsIn = ({ pods, slowdowns, endings }: Entry): Set<string> =>
+  new Set([...pods.keys(), ...[...slowdowns, ...endings].flatMap((one) => one.pods)]);
+
+/** One for each pod that `isMeant`. */
+export function storiesOfPods(isMeant: (pod: string) => boolean, minutes: Iterable<Entry>): Story[] {
+  const stories = new Map<string, Story>();
+  const neighbours = new Map<Loss, Entry['applications']>();
+  for (const entry of minutes) {
+    const { minuteMs } = entry;
+    for (const id of [...podsIn(entry)].filter(isMeant)) {
+      const story = extend(stories.get(id), entry, 'pod', id);
+      stories.set(id, story);
+      story.endings.push(...entry.endings.filter(({ pods }) => pods.includes(id)));
+      for (const slowdown of entry.slowdowns) if (slowdown.pods.includes(id)) addEpisode(story, slowdown, minuteMs);
+      const figures = entry.pods.get(id);
+      if (!figures) continue;
+      const last = story.losses.at(-1);
+      const isGoingOn = last !== undefined && minuteMs - last.toMs <= LONGEST_GAP_MS;
+      const loss: Loss = isGoingOn ? last : { fromMs: minuteMs, toMs: 0, figures: {}, applications: [] };
+      if (!isGoingOn) story.losses.push(loss);
+      loss.toMs = story.toMs;
+      for (const sum of [loss.figures, story.figures]) addFigures(sum, figures);
+      const used = neighbours.get(loss) ?? new Map();
+      neighbours.set(loss, used);
+      for (const [application, { usedCoreSeconds }] of entry.applications)
+        if (usedCoreSeconds) addTo(used, application, { usedCoreSeconds });
+    }
+  }
+  for (const [loss, used] of neighbours) {
+    const ranked = [...used].sort(([, a], [, b]) => (b.usedCoreSeconds ?? 0) - (a.usedCoreSeconds ?? 0));
+    loss.applications = ranked.slice(0, MOST_NEIGHBOURS).map(([id]) => id);
+  }
+  return [...stories.values()];
+}

@@ -1,0 +1,104 @@
+import { stringify } from 'csv-stringify/sync';
+import type { Span } from '../../ledger/store/reader.js';
+import type { Sums, Usage } from '../../ledger/usage.js';
+import { formatPercent } from '../../model/units.js';
+import { columns, plain } from '../plain-text.js';
+import { counted, formatHours, formatSeconds, formatSpan, formatWork, zoneAt } from './words.js';
+
+// A screen. JSON and CSV have all.
+const MOST_ROWS = 40;
+const MOST_NAME_LENGTH = 40;
+
+type Column = [head: string, cellOf: (figures: Sums) => string];
+
+const time = (name: string, head = name.toUpperCase()): Column => [
+  head,
+  ({ [`${name}Seconds`]: seconds }) => (seconds ? formatSeconds(seconds) : '-'),
+];
+const usedOf = (head: string, unit: string): Column => [
+  head,
+  (figures) => `${formatHours(figures[`used${unit}`] ?? 0)} of ${formatHours(figures[`allocated${unit}`] ?? 0)}`,
+];
+
+const APPLICATION_COLUMNS: Column[] = [
+  usedOf('CORE-HOURS', 'CoreSeconds'),
+  usedOf('GIB-HOURS', 'GibSeconds'),
+  ...['contended', 'throttled', 'starved', 'capped'].map((name) => time(name)),
+  ['EVICTIONS', ({ evictions }) => String(evictions)],
+  ['CORE-HOURS LOST', ({ lostCoreSeconds = 0 }) => formatHours(lostCoreSeconds)],
+];
+const POD_COLUMNS = [time('lostCpu', 'CPU LOST'), time('lostMemory', 'MEMORY LOST'), time('lostDisk', 'DISK LOST')];
+
+const rounded = (figures: Sums): Sums => {
+  for (const name in figures) figures[name] = Math.round((figures[name] ?? 0) * 1e3) / 1e3;
+  return figures;
+};
+
+function notesOn({ total, node }: Usage): string[] {
+  const { usedCoreSeconds = 0, allocatedGibSeconds = 0, overLimitCoreSeconds = 0, withheldEvictions = 0 } = total;
+  const ofAllocated = (gibSeconds: number): string =>
+    `${formatHours(gibSeconds)} GiB-hours, ${formatPercent(gibSeconds / allocatedGibSeconds)} of what was allocated`;
+  const taken = `${formatHours(overLimitCoreSeconds)} core-hours (${formatPercent(overLimitCoreSeconds / (usedCoreSeconds || 1))})`;
+  const evicted = `evicted ${counted(withheldEvictions, 'container')}`;
+  return [
+    total.evictions && `Evictions lost at most ${formatWork(total.lostCoreSeconds, total.lostGibSeconds)}.`,
+    node.observeSeconds
+      ? `The mode was observe for ${formatSeconds(node.observeSeconds)}. Enforcing would have taken ${taken} from YARN and ${evicted}; --by namespace shows what pods lost.`
+      : withheldEvictions && `Had it been allowed, the daemon would have ${evicted} more.`,
+    allocatedGibSeconds &&
+      node.overcommitGibSeconds &&
+      `memory.overcommit offered ${ofAllocated(node.overcommitGibSeconds)}.`,
+    allocatedGibSeconds &&
+      (node.possibleGibSeconds
+        ? `While the node was full, memory.overcommit would have added ${ofAllocated(node.possibleGibSeconds)}.`
+        : !node.overcommitGibSeconds && 'memory.overcommit would have added nothing.'),
+  ].filter((note) => typeof note === 'string');
+}
+
+export function usageTable(usage: Usage, { fromMs, toMs }: Span): string {
+  const { rows, nameColumns, total } = usage;
+  const isOfPods = 'lostCpuSeconds' in total;
+  const span = `${formatSpan(fromMs, toMs)} ${zoneAt(toMs)}`;
+  if (rows.length === 0)
+    return `${isOfPods ? 'No pod lost time to YARN' : 'YARN ran nothing'} on this node from ${span}.`;
+  const figureColumns = isOfPods ? POD_COLUMNS : APPLICATION_COLUMNS;
+  const cellsOf = (figures: Sums): string[] => figureColumns.map(([, cellOf]) => cellOf(figures));
+  const shortened = (name: string | null, at: number): string => {
+    const letters = [...plain(name ?? '(unknown)')];
+    const isLong = nameColumns[at] === 'name' && letters.length > MOST_NAME_LENGTH;
+    return isLong ? `${letters.slice(0, MOST_NAME_LENGTH - 1).join('')}…` : letters.join('');
+  };
+  const table = columns([
+    [...nameColumns.map((name) => name.toUpperCase()), ...figureColumns.map(([head]) => head)],
+    ...rows.slice(0, MOST_ROWS).map(({ names, figures }) => [...names.map(shortened), ...cellsOf(figures)]),
+    [...nameColumns.map((_, at) => (at === 0 ? 'total' : '')), ...cellsOf(total)],
+  ]);
+  const more =
+    rows.length > MOST_ROWS ? [`The total includes ${rows.length - MOST_ROWS} more, which --csv and --json list.`] : [];
+  const notes = [...more, ...(isOfPods ? [] : notesOn(usage))];
+  const title = isOfPods ? 'Time that pods lost to YARN' : 'What YARN used, of what it was allocated,';
+  return [`${title} from ${span}`, '', ...table, ...(notes.length > 0 ? ['', ...notes] : [])].join('\n');
+}
+
+/** One row to a line, since there may be a hundred thousand. */
+export function usageJson({ by, nameColumns, rows, total, node }: Usage, { fromMs, toMs }: Span): string {
+  const [from, to] = [fromMs, toMs].map((atMs) => new Date(atMs).toISOString());
+  const head = JSON.stringify({ from, to, by, total: rounded(total), node: rounded(node) }, null, 2);
+  const lines = rows.map(({ names, figures }) => {
+    const named = JSON.stringify(Object.fromEntries(nameColumns.map((column, at) => [column, names[at]])));
+    return `\n    ${named.slice(0, -1)},${JSON.stringify(rounded(figures)).slice(1)}`;
+  });
+  return `${head.slice(0, -2)},\n  "rows": [${lines.join(',')}\n  ]\n}`;
+}
+
+// A spreadsheet takes what starts with no letter for a formula, a number or a date, quoted or not, and these words too.
+const NOT_TEXT = /^\P{L}|^(true|false)$|^(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*[ ./-]?\d[\d ,./-]*$/iu;
+
+export function usageCsv({ nameColumns, figureColumns, rows }: Usage): string {
+  const asText = (name: string | null): string => (name && NOT_TEXT.test(name) ? `'${plain(name)}` : plain(name ?? ''));
+  const records = rows.map(({ names, figures }) => [...names.map(asText), ...Object.values(rounded(figures))]);
+  // Where a comma is the decimal sign, a spreadsheet splits at semicolons, and would start a formula after one.
+  const text = stringify([[...nameColumns, ...figureColumns], ...records], { quoted_match: ';' });
+  // Without the mark, Excel takes UTF-8 for its own code page.
+  return /\P{ASCII}/u.test(text) ? `\uFEFF${text}` : text;
+}
