@@ -37,6 +37,7 @@ const BENCHMARKS = {
   'own-memory': 'probes/own-memory.js#ownMemory',
   binding: 'probes/kube.js#binding',
   forecast: 'probes/forecast.js#forecast',
+  ledger: 'probes/ledger.js#ledger',
 };
 
 function checked(kind, names, known) {

@@ -91,8 +91,10 @@ export function usageJson({ by, nameColumns, rows, total, node }: Usage, { fromM
   return `${head.slice(0, -2)},\n  "rows": [${lines.join(',')}\n  ]\n}`;
 }
 
+const MONTH =
+  'jan(uary)?|feb(ruary)?|mar(ch)?|apr(il)?|may|june?|july?|aug(ust)?|sept?(ember)?|oct(ober)?|(nov|dec)(ember)?';
 // A spreadsheet takes what starts with no letter for a formula, a number or a date, quoted or not, and these words too.
-const NOT_TEXT = /^\P{L}|^(true|false)$|^(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*[ ./-]?\d[\d ,./-]*$/iu;
+const NOT_TEXT = RegExp(String.raw`^\P{L}|^(true|false)$|^(${MONTH})[ ./-]?\d[\d ,./-]*$`, 'iu');
 
 export function usageCsv({ nameColumns, figureColumns, rows }: Usage): string {
   const asText = (name: string | null): string => (name && NOT_TEXT.test(name) ? `'${plain(name)}` : plain(name ?? ''));
