@@ -24,7 +24,15 @@ export interface EvictionSettings {
 
 export const EVICTION_ROUTES = ['rm', 'local'] as const;
 
-export const EVICTION_REASONS = ['headroom', 'oom', 'thrashing', 'planned', 'starved', 'disk_space'] as const;
+export const EVICTION_REASONS = [
+  'headroom',
+  'oom',
+  'thrashing',
+  'planned',
+  'starved',
+  'disk_space',
+  'overcommit',
+] as const;
 
 export type EvictionReason = (typeof EVICTION_REASONS)[number];
 

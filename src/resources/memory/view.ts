@@ -17,6 +17,7 @@ const REASONS: Record<EvictionReason, string> = {
   planned: 'YARN’s share has shrunk, and the grace period is over',
   starved: 'it is starved of CPU, and would time out here or has room elsewhere',
   disk_space: 'kubelet’s file system is about to fill up',
+  overcommit: 'memory that lay unused, and was offered again, is needed',
 };
 
 function describeMemoryVerdict({ refaultBytesPerSecond, missingBytes, ...pod }: MemoryVerdict): string {

@@ -25,6 +25,7 @@ const REASONS: Record<EvictionReason, string> = {
   planned: 'YARN’s part of the node had been made smaller',
   starved: 'it was starved of CPU here',
   disk_space: 'a disk was running out of space',
+  overcommit: 'the node was overcommitted, and the memory was needed again',
 };
 
 const ROUTES: Record<Ending['route'], string> = {
