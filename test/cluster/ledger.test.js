@@ -31,6 +31,8 @@ describe('Spark in two queues', () => {
     const jobs = submitToEach(yarn, { atOnce: 3 });
     await Promise.all(jobs.map((job) => job.untilItsTasksRun(400_000)));
     await each(crash);
+    // The RM also counts the seconds for which a container waits for its launch, which no node sees.
+    for (let count = 0; count < 6; count++) await each((node) => whileItRuns(node.yarnCgroup, 5000, undefined, 250));
 
     const busy = await chooseNode();
     busy.takeCpu();

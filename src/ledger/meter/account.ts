@@ -21,6 +21,7 @@ export class Account {
   private container: RunningContainer | undefined;
   private counters: Counters | undefined;
   private isObserved = false;
+  private hasCounter = false;
   private readonly stallsUs: Partial<Record<Stall, number>> = {};
 
   /** It counts from `fromMs`. Without a `usageUs` in the cursor, the first reading is only a baseline. */
@@ -42,7 +43,9 @@ export class Account {
     if (!this.isObserved) this.sampleMemory(container.unreclaimableBytes, container.countedAtMs);
     if (this.counters) return;
     this.counters = this.openCounters(container.path);
-    cursor.usageUs ??= this.counters.usageUs();
+    const usageUs = this.counters.usageUs();
+    this.hasCounter = usageUs !== undefined;
+    cursor.usageUs ??= usageUs;
   }
 
   /** For a container that has no cgroup, and is measured by its processes. Undefined means that it has one. */
@@ -62,7 +65,10 @@ export class Account {
     const chargedBytes = this.endedAtMs === undefined ? counters.unreclaimableBytes() : undefined;
     if (chargedBytes !== undefined) this.sampleMemory(chargedBytes + (container?.unchargedBytes ?? 0), atMs);
     const usageUs = counters.usageUs();
+    // Its cgroup has gone since the last list, and the next reading of YARN's counter would be too late for the rest.
+    if (usageUs === undefined && this.hasCounter) this.endedAtMs ??= atMs;
     if (usageUs === undefined) return undefined;
+    this.hasCounter = true;
     const beforeUs = cursor.usageUs ?? usageUs;
     // A stop gives adopted containers back, and the next start makes their cgroups anew.
     const seconds = (usageUs - (usageUs < beforeUs ? 0 : beforeUs)) / 1e6;

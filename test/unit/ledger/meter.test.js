@@ -109,6 +109,17 @@ test('what else runs in YARN’s cgroup is not put down to a container that live
   assert.equal(node.sums.usedCoreSeconds, 14);
 });
 
+test('a container whose cgroup goes just before a reading keeps its last CPU time', () => {
+  const node = new Node().boot();
+  node.start(2, 1);
+  node.read();
+  node.run(10).cgroups.delete(node.running.get(2).path);
+  node.read();
+  node.end(2);
+  node.read();
+  assert.deepEqual(node.sums, after(10, 10));
+});
+
 test('a first start counts a running container from then on', () => {
   const node = new Node();
   node.start(2, 1);
