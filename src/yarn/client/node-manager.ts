@@ -1,5 +1,6 @@
 import * as v from 'valibot';
 import type { Allocation } from '../../model/containers.js';
+import { codeOf } from '../../model/errors.js';
 import type { Resources } from '../../model/hadoop.js';
 import type { HadoopRest } from './rest.js';
 
@@ -76,6 +77,18 @@ export async function listWithUsers(nodeManager: HadoopRest): Promise<(Allocatio
 export async function hasElasticMemory(nodeManager: HadoopRest): Promise<boolean> {
   const { property } = await nodeManager.get('/conf?name=yarn.nodemanager.elastic-memory-control.enabled', Flag);
   return property.value.trim().toLowerCase() === 'true';
+}
+
+/** Then it starts a container only if that fits in its vcores and memory, and kills opportunistic ones to make room. */
+export async function queuesContainers(nodeManager: HadoopRest): Promise<boolean> {
+  const read = async (name: string): Promise<string> =>
+    (await nodeManager.get(`/conf?name=yarn.nodemanager.opportunistic-containers-${name}`, Flag)).property.value;
+  if (Number(await read('max-queue-length')) > 0) return true;
+  const policy = await read('queue-policy').catch((error: unknown) => {
+    // Older releases have no such setting.
+    if (codeOf(error) !== 'HTTP_404') throw error;
+  });
+  return policy?.trim() === 'BY_RESOURCES';
 }
 
 /** Where its containers spill and keep their shuffle's files. */
