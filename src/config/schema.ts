@@ -107,6 +107,7 @@ export const schema = section({
     section({
       prevent: v.optional(flag, true),
       headroom: v.optional(field(amount(64, 1, 'auto')), 'auto'),
+      overcommit: v.optional(percent(100, 200), '100%'),
       kubeletConfig: v.optional(absolutePath, KUBELET_CONFIG),
       kubeletThreshold: v.optional(field(amount(1, 0))),
       koordletThreshold: v.optional(percent(30, 100)),

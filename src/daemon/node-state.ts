@@ -16,6 +16,7 @@ import type { Topology } from '../model/topology.js';
 import type { DiskFacts, WritebackShares } from '../resources/disk/model.js';
 import type { ControlStatus } from '../resources/index.js';
 import type { DesiredCapacity } from '../yarn/capacity/desired.js';
+import type { UnusedMemory } from '../yarn/capacity/model.js';
 import { NO_REQUESTS, type Requests } from '../yarn/capacity/task.js';
 import { type ContainerOutputs, NO_CONTAINERS } from '../yarn/containers/task.js';
 import type { NodeManagerAddress } from '../yarn/node-manager/pod.js';
@@ -35,6 +36,7 @@ export interface NodeState extends NodeBasics, ContainerOutputs, DiscoveryInputs
   spaceRequest: SpaceRequest;
   /** The ledger's last reading. */
   metering: Metering | undefined;
+  unusedMemory: UnusedMemory | undefined;
   overcommit: Overcommit;
   /** The control thread's last report, and the three things that follow from it. */
   control: ControlStatus | undefined;
@@ -70,6 +72,7 @@ export function initialState(config: Config, topology: Topology, planned: Planne
     writeback: {},
     spaceRequest: NO_SPACE_REQUEST,
     metering: undefined,
+    unusedMemory: undefined,
     overcommit: NO_OVERCOMMIT,
     control: undefined,
     requests: NO_REQUESTS,

@@ -40,7 +40,7 @@ export interface Metering {
   slowdowns: Slowdown[];
 }
 
-/** Memory beyond the NodeManager's size, in place of what containers were allocated and do not use. */
+/** Memory on top of the usual offer, in place of what containers were allocated and do not use. */
 export interface Overcommit {
   /** What the RM is offered. */
   offeredMb: number;

@@ -6,6 +6,7 @@ import type { ControlLimits, PlannedCeiling } from '../model/ceilings.js';
 import { RESOURCES } from '../resources/index.js';
 import { MEMORY } from '../resources/memory/driver.js';
 import type { MemorySettings } from '../resources/memory/model.js';
+import { syncSettings } from '../yarn/capacity/settings.js';
 import type { TraceContext, Variation } from './model.js';
 
 const SECTIONS = ['mode', ...RESOURCES.map(({ name }) => name), 'eviction', 'share', 'classes', 'schedules'];
@@ -37,7 +38,7 @@ function partsOf(config: Config): Parts {
   const settings = {
     ...Object.fromEntries(RESOURCES.map((resource) => [resource.name, resource.settings(config)])),
     memory,
-    capacity: { eviction: memory.eviction },
+    capacity: { eviction: memory.eviction, overcommit: syncSettings(config).overcommit },
   };
   const contexts = Object.entries(settings).map(([name, own]) => [
     name,

@@ -4,10 +4,12 @@ import type { MemoryRequest } from '../../model/eviction.js';
 import type { Resources } from '../../model/hadoop.js';
 import type { Mode } from '../../model/mode.js';
 import type { CapacitySample } from './model.js';
+import type { MemoryReport } from './policy/overcommit-sample.js';
 
 /** What the rest of the daemon wants of the RM. */
-export interface DesiredCapacity extends Pick<CapacitySample, 'cpuShare' | 'starvation' | 'running' | 'placesNothing'> {
-  memory: (MemoryRequest & { node: { totalBytes: number } }) | null;
+export interface DesiredCapacity
+  extends Pick<CapacitySample, 'cpuShare' | 'starvation' | 'running' | 'placesNothing' | 'overcommit'> {
+  memory: (MemoryRequest & MemoryReport) | null;
   mode: Mode;
   containers(): Container[];
   ceilings: PlannedCeiling[];

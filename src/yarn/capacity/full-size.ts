@@ -1,9 +1,11 @@
+import type { Resources } from '../../model/hadoop.js';
 import type { Journal } from '../../model/interfaces/journal.js';
 import { type NodeIdentity, readConfiguredSize } from '../client/node-manager.js';
 import type { NodeReport } from '../client/node-report.js';
 import type { HadoopRest } from '../client/rest.js';
 import type { NodeJournal, NodeOriginal, SyncSettings } from './model.js';
 import { eachResource } from './policy/minimum-offer.js';
+import { hasMark } from './policy/size-marks.js';
 
 /** Once the daemon has resized the node, the RM's figure is an echo, and only the journal knows the full size. */
 export class FullSize {
@@ -35,10 +37,11 @@ export class FullSize {
     const known = journal.contents.node;
     if (!known) {
       const configured = this.hasYielded ? await readConfiguredSize(nodeManager) : {};
-      return { original: { ...fresh, size: { ...size, ...configured } } };
+      return { original: { ...fresh, ...(await this.beforeOvercommit(node, { ...size, ...configured })) } };
     }
     if (known.nodeId === nodeId && known.nodeManagerStartedAt === startedAt) {
-      const original = { ...fresh, size: known.size };
+      const { overcommitMs } = known;
+      const original = { ...fresh, size: known.size, ...(overcommitMs !== undefined && { overcommitMs }) };
       // An earlier run's keytab or addresses may be gone by the time of a restore.
       if (acts) await journal.update(() => ({ node: original }));
       return { original };
@@ -47,5 +50,20 @@ export class FullSize {
       throw new Error(`the restarted NodeManager ${nodeId} has not registered yet`);
     if (acts) await journal.update(() => ({ node: null }));
     return { original: fresh, hasRestarted: true };
+  }
+
+  /** The journal may also have been lost while the node was overcommitted, which its size then shows. */
+  private async beforeOvercommit(
+    { total }: NodeReport,
+    size: Resources,
+  ): Promise<Pick<NodeOriginal, 'size' | 'overcommitMs'>> {
+    const { stated, capacity, eviction } = this.settings;
+    if (!hasMark(total.memoryMb, 'overcommitted') && !hasMark(total.memoryMb, 'draining')) return { size };
+    const { memoryMb = size.memoryMb } = {
+      ...capacity,
+      ...stated.size,
+      ...(await readConfiguredSize(this.nodeManager)),
+    };
+    return memoryMb < total.memoryMb ? { size: { ...size, memoryMb }, overcommitMs: eviction.graceMs } : { size };
   }
 }

@@ -2,6 +2,7 @@ import type { ContainerTraits, Framework } from '../../model/containers.js';
 import type { ContainerEvicted, EvictionReason, EvictionSettings, MemoryRequest } from '../../model/eviction.js';
 import type { ClusterAccess, ConfiguredSizes, Floor, Resources } from '../../model/hadoop.js';
 import type { StepRecord } from '../../model/interfaces/policy.js';
+import type { Overcommit } from '../../model/metering.js';
 import type { Mode } from '../../model/mode.js';
 
 // What the capacity plan is given, and what it decides. Traces store both.
@@ -32,6 +33,35 @@ export interface ClusterLoad {
   freeVcores?: number | undefined;
 }
 
+/** What rules overcommit out, whatever containers use. */
+type OvercommitObstacle = 'elastic' | 'queueing' | 'pod_requests' | 'unstated_size' | 'unknown';
+/** What holds all that is allocated. */
+type OvercommitLimit = 'limit' | 'planned' | 'maximum_allocation';
+/** Why no more is offered. */
+export type OvercommitBound =
+  | OvercommitObstacle
+  | OvercommitLimit
+  | ('unused' | 'room' | 'ceiling' | 'cpu' | 'rising' | 'not_full' | 'paused' | 'mode' | 'no_preemption');
+
+/** The figures for overcommit that change slowly. */
+export interface UnusedMemory {
+  allocatedMb: number;
+  /** By the peaks of the containers that have stopped growing. */
+  unusedMb: number;
+  /** What pods have requested, and do not use yet. */
+  promisedBytes: number;
+  /** On the containers together. It is infinite where there is none. */
+  limitBytes: number;
+  obstacle: OvercommitObstacle | null;
+}
+
+export interface OvercommitSample extends Pick<UnusedMemory, 'allocatedMb' | 'unusedMb' | 'obstacle'> {
+  usedMb: number;
+  /** What containers can really hold, beside the reserve and all that pods use or have requested. */
+  roomMb: number;
+  limits: { name: OvercommitLimit; memoryMb: number }[];
+}
+
 export interface CapacitySample {
   atMs: number;
   /** From 0 to 1. */
@@ -55,6 +85,8 @@ export interface CapacitySample {
   starvation: { forMs: number; jvms: number } | null;
   /** The containers that have a cgroup here. */
   running: string[];
+  /** Absent while nothing is known to lie unused. */
+  overcommit?: OvercommitSample | undefined;
   /** These three each cost a call, so they are present only if the plan asked. Null is a call that failed. */
   containers?: AllocatedContainer[];
   peers?: Peer[] | null;
@@ -62,7 +94,7 @@ export interface CapacitySample {
 }
 
 export interface CapacityContext {
-  settings: { eviction: EvictionSettings; controlLimits?: undefined };
+  settings: { eviction: EvictionSettings; overcommit?: number | undefined; controlLimits?: undefined };
   permissions: { mode: Mode };
 }
 
@@ -89,11 +121,21 @@ export interface SyncSettings {
   capacity: Partial<Resources>;
   minimumOffer: Partial<Resources>;
   eviction: EvictionSettings;
+  /** The ceiling, as a multiple of the size. Undefined is off. */
+  overcommit?: number | undefined;
   /** For all nodes together. */
   callsPerSecond: number;
   /** Until the RM has said. */
   nodes: number | undefined;
   meanNodeMb?: number | undefined;
+}
+
+export interface OvercommitStatus extends Overcommit {
+  /** Null is off. */
+  ceiling: number | null;
+  /** What is allocated because of it. */
+  placedMb: number;
+  bound: OvercommitBound;
 }
 
 export interface SyncStatus {
@@ -112,6 +154,7 @@ export interface SyncStatus {
   canPreempt: boolean;
   /** It would shrink, but stays large so that the RM goes on accepting the largest request. */
   keepsLargestRequest: boolean;
+  overcommit: OvercommitStatus | null;
   /** How many nodes share the RM, which sets how often each may call it. */
   nodes: number | null;
   /** HTTP requests to the RMs since the start. */
@@ -128,6 +171,8 @@ export interface NodeOriginal extends ClusterAccess {
   nodeId: string;
   nodeManagerStartedAt: number;
   size: Resources;
+  /** Only if the node may be overcommitted: how long that may last while no daemon runs. */
+  overcommitMs?: number | undefined;
 }
 
 export interface NodeJournal {

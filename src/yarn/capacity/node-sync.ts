@@ -1,8 +1,9 @@
 import { messageOf } from '../../model/errors.js';
-import type { Resources } from '../../model/hadoop.js';
+import { exceeds, type Resources } from '../../model/hadoop.js';
 import type { Journal } from '../../model/interfaces/journal.js';
 import type { Action } from '../../model/mode.js';
 import { backoffMs } from '../../model/timing/backoff.js';
+import { monotonicMs } from '../../model/units.js';
 import { Cluster } from '../client/cluster.js';
 import { identifyNode } from '../client/node-manager.js';
 import type { HadoopRest } from '../client/rest.js';
@@ -13,8 +14,10 @@ import { FullSize } from './full-size.js';
 import { restoreNode } from './journal.js';
 import type { NodeJournal, SyncSettings, SyncStatus } from './model.js';
 import { type CapacityHooks, CapacityPlanner } from './planner.js';
+import { startDelayMs } from './policy/call-pace.js';
 import { isDraining } from './policy/drain.js';
 import { floorOf, HADOOP_MINIMUM, schedulerMinimum } from './policy/minimum-offer.js';
+import { newsOf } from './policy/overcommit.js';
 import { isSameSize } from './policy/resize.js';
 import { INITIAL_CAPACITY_STATE } from './policy/step.js';
 import { sizeWarningOf } from './size-warning.js';
@@ -36,6 +39,7 @@ export class NodeSync {
   private wasDraining = false;
   private failures = 0;
   private mayEvict = false;
+  private mayPreempt = false;
   private podsNodeId: string | null = null;
   private attempts = { size: HADOOP_MINIMUM, count: 0 };
   private readonly stopping = new AbortController();
@@ -67,6 +71,7 @@ export class NodeSync {
       used: null,
       canPreempt: false,
       keepsLargestRequest: false,
+      overcommit: null,
     };
   }
 
@@ -97,6 +102,12 @@ export class NodeSync {
 
   get isAwaited(): boolean {
     return this.failures === 0 && this.isShrinkAwaited;
+  }
+
+  /** A call that fails is tried again in its own time. */
+  overcommitNews(sample: DesiredCapacity['overcommit']): ReturnType<typeof newsOf> {
+    const { overcommit } = this.planner.state;
+    return this.failures === 0 && this.mayPreempt ? newsOf(overcommit, sample, monotonicMs()) : undefined;
   }
 
   /** One round. `release` gives the node its size back. Returns the time until the next round. */
@@ -159,11 +170,14 @@ export class NodeSync {
     if (hasRestarted) this.planner.state = INITIAL_CAPACITY_STATE;
     const capacity = { ...original.size, ...this.settings.capacity };
     const floor = floorOf(allocation, capacity, this.settings);
-    const reading = { manager, node, acts, capacity, floor, minimum: schedulerMinimum(allocation, this.settings) };
+    const maximumMb = allocation.maximum?.memoryMb ?? this.settings.stated.maximum.memoryMb;
+    const minimum = schedulerMinimum(allocation, this.settings);
+    const reading = { manager, node, acts, capacity, floor, minimum, maximumMb };
     const step = await this.planner.plan(reading, getDesired);
     const { offer, calls, keepsLargestRequest } = step.decision;
     const last = calls.at(-1);
     this.isShrinkAwaited = step.isAwaited;
+    this.mayPreempt = acts && node.showsTotal && getDesired().mode === 'enforce';
     this.seen = {
       state: yields ? 'yielding' : last ? 'syncing' : !offer ? 'waiting' : acts ? 'synced' : 'observing',
       error: null,
@@ -177,15 +191,20 @@ export class NodeSync {
       used: node.used,
       canPreempt: node.showsTotal && !yields,
       keepsLargestRequest,
+      overcommit: yields ? null : step.overcommit,
     };
 
-    if (last) await this.journal.update(() => ({ node: original }));
+    // A successor's first call may come this late.
+    const waitMs = Math.ceil(this.settings.eviction.graceMs + startDelayMs(this.turnMs, 1));
+    const isBeyond = step.overcommit.offeredMb + step.overcommit.placedMb > 0;
+    const entry = isBeyond ? { ...original, overcommitMs: waitMs } : original;
+    if (last) await this.journal.update(() => ({ node: entry }));
     await this.planner.carryOut(step, reading);
     if (last) return this.pauseAfter(last.size);
     this.attempts.count = 0;
     if (!offer) return PERIOD_MS.full;
     if (acts && node.showsTotal && getDesired().memory?.preempt.length) return PERIOD_MS.readBack;
-    const isFull = isSameSize(offer, capacity) && node.used.memoryMb <= offer.memoryMb;
+    const isFull = !exceeds(capacity, offer) && node.used.memoryMb <= offer.memoryMb;
     // A node that keeps the largest request has to notice when another takes that over.
     this.calmRounds = isFull && isSameUse && !keepsLargestRequest ? this.calmRounds + 1 : 0;
     return PERIOD_MS[this.calmRounds >= CALM_AFTER_ROUNDS ? 'calm' : isFull ? 'full' : 'shrunk'];

@@ -29,6 +29,7 @@ export class SyncPacer {
   private restedAtMs = 0;
   private moveTimer: NodeJS.Timeout | undefined;
   private firstTurnMs = 0;
+  private isOvercommitFalling = false;
 
   constructor(
     private readonly sync: NodeSync,
@@ -72,6 +73,13 @@ export class SyncPacer {
     if (next !== null) this.wake(fallDelayMs(turnMs, Math.random()));
     // Where turns are long, the next one is as soon as can be afforded.
     else if (turnMs < AFTERMATH_MS) this.wake(restMs(0, turnMs, false, Math.random()));
+  }
+
+  /** For each reading of the memory. A fall stays news until the next round, and takes only one turn for that. */
+  followOvercommit(news: 'short' | 'fall' | undefined): void {
+    if (news === 'short') this.hurry();
+    else if (news === 'fall' && !this.isOvercommitFalling) this.follow('fall');
+    this.isOvercommitFalling = news === 'fall';
   }
 
   /** The plan gets a round for when starved work is due to move, which a large cluster's turn would miss by minutes. */

@@ -23,6 +23,18 @@ export interface Reading extends Pick<CapacitySample, 'capacity' | 'floor' | 'mi
   manager: ResourceManager;
   node: NodeReport;
   acts: boolean;
+  /** The scheduler's, where it is known. */
+  maximumMb: number | undefined;
+}
+
+/** The RM accepts any request that is within both its maximum and the largest node, and jobs would come to rely on that. */
+function withMaximum(
+  sample: CapacitySample['overcommit'],
+  { capacity, maximumMb }: Reading,
+): CapacitySample['overcommit'] {
+  const { memoryMb } = capacity;
+  if (!sample || (maximumMb !== undefined && maximumMb <= memoryMb)) return sample;
+  return { ...sample, limits: [...sample.limits, { name: 'maximum_allocation', memoryMb }] };
 }
 
 type Fetched = Pick<CapacitySample, 'containers' | 'peers' | 'load'>;
@@ -44,7 +56,8 @@ export class CapacityPlanner {
       // Asked again after each call, since the need may have passed meanwhile.
       const desired = getDesired();
       const mode = reading.acts ? desired.mode : 'observe';
-      const context: CapacityContext = { settings: { eviction: this.settings.eviction }, permissions: { mode } };
+      const { eviction, overcommit } = this.settings;
+      const context: CapacityContext = { settings: { eviction, overcommit }, permissions: { mode } };
       const sample = { ...this.sample(reading, desired), ...fetched };
       const step = planCapacity(this.state, sample, context);
       const need = step.needs.find((one) => sample[one] === undefined);
@@ -88,7 +101,8 @@ export class CapacityPlanner {
     this.state = state;
   }
 
-  private sample({ node, capacity, floor, minimum }: Reading, desired: DesiredCapacity): CapacitySample {
+  private sample(reading: Reading, desired: DesiredCapacity): CapacitySample {
+    const { node, capacity, floor, minimum } = reading;
     const { cpuShare, memory, starvation, running, placesNothing } = desired;
     const { minimumOffer } = this.settings;
     this.nodeBytes = memory?.node.totalBytes ?? this.nodeBytes;
@@ -120,6 +134,7 @@ export class CapacityPlanner {
       placesNothing,
       starvation,
       running,
+      overcommit: withMaximum(desired.overcommit, reading),
     };
   }
 

@@ -7,15 +7,17 @@ import type { ConfiguredSizes } from '../../model/hadoop.js';
 import type { Journal } from '../../model/interfaces/journal.js';
 import type { NodeBasics, Task, TaskNode } from '../../model/interfaces/task.js';
 import type { Pool } from '../../model/kube.js';
+import type { Overcommit } from '../../model/metering.js';
 import { isLocal } from '../client/host-names.js';
 import type { RunningContainers } from '../containers/task.js';
 import type { NodeManagerAddress } from '../node-manager/pod.js';
 import type { DesiredCapacity } from './desired.js';
-import type { NodeJournal } from './model.js';
+import type { NodeJournal, UnusedMemory } from './model.js';
 import { NodeSync } from './node-sync.js';
 import { type Change, SyncPacer } from './pacer.js';
 import type { CapacityHooks } from './planner.js';
 import { firstWordTurnMs, hasLowerCeiling } from './policy/call-pace.js';
+import { overcommitSampleOf } from './policy/overcommit-sample.js';
 import { syncSettings } from './settings.js';
 import { StoredClusterSize } from './stored-cluster-size.js';
 
@@ -31,7 +33,9 @@ interface Inputs extends Pick<NodeBasics, 'mode' | 'action'> {
   nodeManager: NodeManagerAddress;
   planned: { controlLimits: Pick<ControlLimits, 'ceilings'>; rules: object; pool: Pool | null };
   yieldsTo: DesiredCapacity['yieldsTo'];
+  unusedMemory: UnusedMemory | undefined;
   canPreempt: boolean;
+  overcommit: Overcommit;
 }
 
 interface Parts {
@@ -45,6 +49,9 @@ const requestsIn = ({ requests, spaceRequest }: Inputs): Requests => ({
   ...requests,
   memory: requests.memory && withSpaceRequest(requests.memory, spaceRequest),
 });
+
+const overcommitIn = ({ unusedMemory, requests, planned }: Inputs): DesiredCapacity['overcommit'] =>
+  overcommitSampleOf(unusedMemory, requests.memory, planned.controlLimits.ceilings, planned.pool);
 
 /** Undefined if the RM has nothing new to hear. */
 function changeBetween(before: Inputs['planned'], now: Inputs['planned']): Change | undefined {
@@ -70,7 +77,7 @@ export class CapacityTask implements Task<Inputs> {
   private readonly config: Config['yarn'];
 
   constructor(
-    private readonly node: TaskNode<Inputs, Pick<Inputs, 'canPreempt'>>,
+    private readonly node: TaskNode<Inputs, Pick<Inputs, 'canPreempt' | 'overcommit'>>,
     { config, stated, journal, store }: Parts,
     hooks: Omit<CapacityHooks, 'decommission'>,
   ) {
@@ -105,6 +112,8 @@ export class CapacityTask implements Task<Inputs> {
     if (before.nodeManager !== now.nodeManager && sync.moveTo(now.nodeManager)) pacer.follow('fall');
     if (before.requests !== now.requests || before.spaceRequest !== now.spaceRequest) pacer.notice(requestsIn(now));
     if (now.requests.starvation && !before.requests.starvation) pacer.updateStarvation();
+    if (before.requests !== now.requests || before.unusedMemory !== now.unusedMemory)
+      pacer.followOvercommit(sync.overcommitNews(overcommitIn(now)));
     // A node that is on its way down has to take a place away before a second one comes free.
     const mayHaveEnded = sync.isClosing && before.containers !== now.containers;
     if (mayHaveEnded && before.containers.ids.some((id) => !now.containers.ids.includes(id))) pacer.follow('fall');
@@ -114,11 +123,15 @@ export class CapacityTask implements Task<Inputs> {
     const { sync, node } = this;
     const before = { nodes: sync.status.nodes, meanNodeMb: sync.connection.meanMb };
     const wantedMs = await sync.reconcile(() => this.desired(), node.state.action);
-    const { nodes, state, reported, canPreempt } = sync.status;
+    const { nodes, state, reported, canPreempt, overcommit } = sync.status;
+    const { offeredMb = 0, possibleMb = 0 } = state === 'failing' ? {} : (overcommit ?? {});
     // What was urgent still is if the round failed, or only found out how large the cluster is.
     if (state !== 'failing' && reported !== null) sync.connection.pause.resume();
     // The RM is given the benefit of the doubt until it has been asked about the node.
-    node.publish({ canPreempt: canPreempt || (state === 'waiting' && reported === null) });
+    node.publish({
+      canPreempt: canPreempt || (state === 'waiting' && reported === null),
+      overcommit: { offeredMb, possibleMb },
+    });
     const { meanMb: meanNodeMb } = sync.connection;
     const isNew = nodes !== before.nodes || meanNodeMb !== before.meanNodeMb;
     // Without a mean, the RM has not said, and the count is only a guess.
@@ -140,6 +153,7 @@ export class CapacityTask implements Task<Inputs> {
       containers: containers.list,
       ceilings: planned.controlLimits.ceilings,
       placesNothing: planned.pool?.isStale ?? false,
+      overcommit: overcommitIn(this.node.state),
       yieldsTo,
     };
   }

@@ -12,6 +12,7 @@ import {
 } from '../../model/interfaces/view.js';
 import { formatPercent, MIB } from '../../model/units.js';
 import type { CapacityEvent, SyncStatus } from './model.js';
+import { OVERCOMMIT_GAUGES, overcommitRows } from './overcommit-view.js';
 
 type Status = { yarn: SyncStatus; offerShare: number | null };
 
@@ -70,6 +71,7 @@ function rows({ offerShare, yarn }: Status): Row[] {
       'Offer',
       yarn.offer && yarn.capacity ? `${share}: ${formatSize(yarn.offer)} of ${formatSize(yarn.capacity)}` : share,
     ],
+    ...overcommitRows(yarn),
     yarn.keepsLargestRequest && ['Offer', 'the node stays large, so that the RM accepts the largest request'],
     ['RM', yarn.state === 'off' ? 'none configured' : `${yarn.state}${yarn.error ? `: ${yarn.error}` : reported}`],
     yarn.warning !== null && ['RM', yarn.warning, 'notable'],
@@ -79,7 +81,7 @@ function rows({ offerShare, yarn }: Status): Row[] {
 
 export const CAPACITY_VIEW: View<Status, Exclude<CapacityEvent, ContainerEvicted>> = {
   part: 'yarn',
-  gauges: GAUGES,
+  gauges: [...GAUGES, ...OVERCOMMIT_GAUGES],
   conditions: ({ yarn }) => [...syncCondition(yarn), ...note('minimum', yarn.warning, 'warn')],
   rows,
   describe(event) {

@@ -1,9 +1,11 @@
-// Which containers the RM is to preempt: for a pod's memory, for a planned shrink, or because they are starved.
+// Which containers the RM is to preempt: for a pod's memory, to end an overcommit, for a planned shrink, or because
+// they are starved.
 
 import type { EvictionReason, EvictionSettings } from '../../../model/eviction.js';
 import { firstCovering } from '../../containers/policy/victims.js';
 import type { AllocatedContainer, CapacitySample } from '../model.js';
 import { SMALL_CLUSTER } from './largest-request.js';
+import { overcommitVictims, type Shortfall } from './overcommit.js';
 import {
   type Excess,
   NO_PLANNED_SHRINK,
@@ -46,6 +48,9 @@ export interface EvictionTerms {
   fairMb: number;
   /** How low it may go for the moment that a move takes. */
   leastMb: number;
+  /** What overcommit lets stay beyond the planned ceilings, and what it wants back. */
+  toleratedMb: number;
+  shortfall: Shortfall | null;
 }
 
 export interface Evictions {
@@ -54,6 +59,8 @@ export interface Evictions {
   keptMb: number;
   /** A pod is waiting for a planned shrink. */
   isAwaited: boolean;
+  /** The victims of the last preemption have yet to go, so no other was considered. */
+  areExiting?: true;
   needs: ('containers' | 'peers' | 'load')[];
   preemption?: { memoryMb: number; vcores: number; victims: AllocatedContainer[] };
   decommission?: string[];
@@ -66,8 +73,11 @@ function areExiting({ sent }: EvictionState, { atMs, node, running }: CapacitySa
   return !mayBeRefilled || running.some((id) => sent.victims.includes(id));
 }
 
-function plannedExcess({ atMs, random, node, planned, memory }: CapacitySample, floorMb: number): Excess {
-  const overMb = node.used.memoryMb - Math.max(planned.memoryMb, floorMb);
+function plannedExcess(
+  { atMs, random, node, planned, memory }: CapacitySample,
+  { floorMb, toleratedMb }: EvictionTerms,
+): Excess {
+  const overMb = node.used.memoryMb - Math.max(planned.memoryMb + toleratedMb, floorMb);
   // A pod that is stuck in Pending must not hurry more than its own request explains.
   const isAwaited = overMb > 0 && overMb <= planned.awaitedMb;
   const isUrgent = isAwaited || memory?.pressure === 'thrashing';
@@ -128,15 +138,16 @@ const hasActed = ({ preemption, decommission }: Evictions): boolean => Boolean(p
 
 export function planEvictions(before: EvictionState, sample: CapacitySample, terms: EvictionTerms): Evictions {
   const { atMs, node, memory, containers, running, starvation, random } = sample;
-  const { settings, mayEvict, floorMb, fairMb, leastMb } = terms;
-  const excess = plannedExcess(sample, floorMb);
+  const { settings, mayEvict, floorMb, fairMb, leastMb, shortfall } = terms;
+  const excess = plannedExcess(sample, terms);
   const shrink = updatePlannedShrink(before.planned, excess, settings);
   const move = { ...before.move, draw: starvation ? (before.move.draw ?? random) : null };
   const decommissioned = before.decommissioned.filter(({ id }) => running.includes(id));
   const state = { ...before, planned: shrink.state, move, decommissioned };
   const isAwaited = mayEvict && node.canPreempt && excess.isUrgent && excess.allocatedMb > 0;
   const idle: Evictions = { state, keptMb: node.used.memoryMb, isAwaited, needs: [] };
-  if (before.sent && areExiting(before, sample, floorMb)) return { ...idle, keptMb: before.sent.memoryMb };
+  if (before.sent && areExiting(before, sample, floorMb))
+    return { ...idle, keptMb: before.sent.memoryMb, areExiting: true };
   if (!mayEvict) return idle;
 
   if (memory && memory.preempt.length + memory.killed.length > 0) {
@@ -144,6 +155,12 @@ export function planEvictions(before: EvictionState, sample: CapacitySample, ter
     if (!containers) return { ...idle, needs: ['containers'] };
     // For a pod's sake the node goes under its floor for a moment, since a local kill would cost the job a failure.
     return preempt(idle, sample, memory.preempt, sample.minimum.memoryMb, memory.pressure ?? 'headroom');
+  }
+  if (shortfall) {
+    if (!containers) return { ...idle, needs: ['containers'] };
+    const named = overcommitVictims(containers, shortfall).map(({ id }) => id);
+    const taken = preempt(idle, sample, named, floorMb, 'overcommit');
+    if (hasActed(taken)) return taken;
   }
   const isWaiting = decommissioned.some(({ untilMs }) => atMs < untilMs);
   if (shrink.isDue && (excess.isUrgent || !isWaiting)) {

@@ -7,7 +7,10 @@ const MARKS = {
   /** It is about to shrink under the largest request, so that no other node may count on it. */
   leaving: 21,
   draining: 30,
+  /** It is larger than its capacity. This is the remainder of a closed node anyway, and means nothing in a smaller size. */
+  overcommitted: 31,
 };
+const AVOIDED = [MARKS.keeping, MARKS.leaving, MARKS.draining];
 
 export type Mark = keyof typeof MARKS;
 
@@ -20,4 +23,4 @@ export const markedBelow = (memoryMb: number, mark: Mark): number => markedAbove
 
 /** For a size that would say something by accident. It moves by one megabyte, which no container notices. */
 export const unmarked = (memoryMb: number, step: 1 | -1): number =>
-  Object.values(MARKS).includes(memoryMb % MODULUS) ? memoryMb + step : memoryMb;
+  AVOIDED.includes(memoryMb % MODULUS) ? memoryMb + step : memoryMb;

@@ -3,11 +3,19 @@
 import type { MemoryRequest } from '../../../model/eviction.js';
 import type { Resources } from '../../../model/hadoop.js';
 import type { Policy } from '../../../model/interfaces/policy.js';
-import type { CapacityContext, CapacityDecision, CapacityEvent, CapacitySample, Resize } from '../model.js';
+import type {
+  CapacityContext,
+  CapacityDecision,
+  CapacityEvent,
+  CapacitySample,
+  OvercommitStatus,
+  Resize,
+} from '../model.js';
 import { DECOMMISSION_MS, type EvictionState, type Evictions, NO_EVICTION_STATE, planEvictions } from './eviction.js';
 import { areMostLarge, type Election, NO_ELECTION, SMALL_CLUSTER, updateElection } from './largest-request.js';
+import { afterEvictions, NOT_OVERCOMMITTED, type OvercommitState, updateOvercommit } from './overcommit.js';
 import { FAR_DEADLINE_MS, harmlessTimeoutMs, isSameSize, NO_DEADLINE, PREEMPT_NOW } from './resize.js';
-import { markedAbove, unmarked } from './size-marks.js';
+import { markedAbove, markedBelow, unmarked } from './size-marks.js';
 
 // The far deadline is 24 days away, so a renewal each day has time to fail.
 const RENEW_DEADLINE_MS = 86_400_000;
@@ -30,6 +38,7 @@ export interface CapacityState {
   isArmed: boolean;
   election: Election;
   eviction: EvictionState;
+  overcommit: OvercommitState;
 }
 
 export const INITIAL_CAPACITY_STATE: CapacityState = {
@@ -41,6 +50,7 @@ export const INITIAL_CAPACITY_STATE: CapacityState = {
   isArmed: false,
   election: NO_ELECTION,
   eviction: NO_EVICTION_STATE,
+  overcommit: NOT_OVERCOMMITTED,
 };
 
 export interface CapacityStep {
@@ -49,6 +59,7 @@ export interface CapacityStep {
   /** The step is to be taken again, with these in its sample. */
   needs: Evictions['needs'];
   isAwaited: boolean;
+  overcommit: OvercommitStatus;
   /** For once the first call, if there is one, has been made. */
   events: CapacityEvent[];
 }
@@ -98,6 +109,13 @@ function vcoresOf({ capacity, cpuShare, floor, isFloorStated }: CapacitySample, 
   return Math.max(least, Math.round(capacity.vcores * (cpuShare ?? 1)));
 }
 
+/** Overcommit adds no vcores, so it is of use only while the node has some left for containers like the present ones. */
+function memoryForVcores(sample: CapacitySample, cap: Resources | null, doVcoresCount: boolean): number {
+  const { used } = sample.node;
+  const fittingMb = (used.memoryMb * vcoresOf(sample, true)) / Math.max(1, used.vcores);
+  return Math.min(cap?.memoryMb ?? Number.POSITIVE_INFINITY, doVcoresCount ? fittingMb : Number.POSITIVE_INFINITY);
+}
+
 /**
  * The scheduler holds the sum of all nodes against all that is allocated. So what a node has allocated beyond its size
  * is taken from other nodes' free room, or preempted from them by the monitor. A node therefore goes down only as
@@ -119,6 +137,10 @@ function memoryToTell(
   const spareMb = Math.min(SPARE_MB.each * (cluster.nodes - 1), SPARE_MB.most);
   return unmarked(Math.max(offerMb, offerMb - (offerMb % Math.max(1, minimum.memoryMb)) + spareMb), 1);
 }
+
+/** So that a daemon which has lost its journal does not take it for the full size. A closed node stays closed. */
+const markedOvercommitted = (memoryMb: number, keptMb: number): number =>
+  memoryMb < keptMb ? markedBelow(keptMb, 'overcommitted') : markedAbove(memoryMb, 'overcommitted');
 
 function resizeTo(
   size: Resources,
@@ -171,7 +193,16 @@ export function planCapacity(
   const { atMs, node, floor, isFloorStated } = sample;
   const largestMb = floor.largestRequest.memoryMb;
   const alone = updateDesired(before, sample, node.used.memoryMb);
-  const isUnderLargest = Math.max(floor.size.memoryMb, alone.memoryMb) < largestMb;
+  const mayEvict = permissions.mode === 'enforce';
+  const doVcoresCount = before.doVcoresCount || node.used.vcores > node.containers;
+  const extra = updateOvercommit(before.overcommit, sample, {
+    ceiling: settings.overcommit,
+    mayEvict,
+    baseMb: alone.memoryMb,
+    isOpen: alone.heldMb === null && sample.cpuShare !== null,
+    cpuMb: memoryForVcores(sample, alone.cap, doVcoresCount),
+  });
+  const isUnderLargest = Math.max(floor.size.memoryMb, alone.memoryMb + extra.state.offeredMb) < largestMb;
   const elected = isUnderLargest && !isFloorStated.memoryMb ? updateElection(before.election, sample) : null;
   const isOneOfMany = elected?.election.role === 'keep' && sample.cluster.nodes > SMALL_CLUSTER;
   const role = isOneOfMany && areMostLarge(sample) ? 'shrink' : (elected?.election.role ?? null);
@@ -182,21 +213,26 @@ export function planCapacity(
   const cpuMb = Math.floor(Math.min(sharedMb, alone.cap?.memoryMb ?? sharedMb));
   const leastMb = staysLarge || isFloorStated.memoryMb ? floorMb : LEAST_MB;
   const fairMb = Math.max(cpuMb, leastMb);
-  const terms = { settings: settings.eviction, mayEvict: permissions.mode === 'enforce', floorMb, fairMb, leastMb };
+  const { toleratedMb, shortfall } = extra;
+  const terms = { settings: settings.eviction, mayEvict, floorMb, fairMb, leastMb, toleratedMb, shortfall };
   const evictions = planEvictions(before.eviction, sample, terms);
   const { keptMb, preemption } = evictions;
 
   const { memoryMb: desiredMb, ...getDesired } = updateDesired(before, sample, keptMb);
-  const doVcoresCount = before.doVcoresCount || node.used.vcores > node.containers;
-  const offer = { vcores: vcoresOf(sample, doVcoresCount), memoryMb: Math.max(floorMb, desiredMb) };
+  const overcommit = afterEvictions(extra, sample, evictions);
+  const { offeredMb, placedMb } = overcommit;
+  const offer = { vcores: vcoresOf(sample, doVcoresCount), memoryMb: Math.max(floorMb, desiredMb + offeredMb) };
+  const toldMb = memoryToTell(offer.memoryMb, keptMb, sample, role);
+  const isBeyond = settings.overcommit !== undefined && Math.max(offer.memoryMb, keptMb) > sample.capacity.memoryMb;
   const size = {
     vcores: Math.max(offer.vcores, doVcoresCount ? node.used.vcores : 0),
-    memoryMb: memoryToTell(offer.memoryMb, keptMb, sample, role),
+    memoryMb: isBeyond ? markedOvercommitted(toldMb, keptMb) : toldMb,
   };
   const isDecided = sample.cpuShare !== null || getDesired.heldMb !== null;
   const acts = isDecided && permissions.mode !== 'observe';
   // A node that is only waiting for the others' word has seen enough of them stay, and a pod needs the place empty.
-  const afterMb = role === 'leave' ? floor.size.memoryMb : floorMb;
+  const leastAfterMb = role === 'leave' ? floor.size.memoryMb : floorMb;
+  const afterMb = isBeyond ? markedOvercommitted(keptMb, keptMb) : leastAfterMb;
   const calls = preemption ? preemptTo(preemption, afterMb) : acts ? resizeTo(size, before, sample) : [];
 
   const last = calls.at(-1);
@@ -205,7 +241,7 @@ export function planCapacity(
   const election = elected?.election ?? { ...before.election, shortSinceMs: null };
   const electionNeeds: Evictions['needs'] = elected?.needsPeers ? ['peers'] : isOneOfMany ? ['load'] : [];
   return {
-    state: { ...before, ...getDesired, ...deadline, doVcoresCount, election, eviction: evictions.state },
+    state: { ...before, ...getDesired, ...deadline, doVcoresCount, election, eviction: evictions.state, overcommit },
     decision: {
       offer: isDecided ? offer : null,
       keepsLargestRequest: isDecided && role === 'keep',
@@ -216,6 +252,13 @@ export function planCapacity(
     },
     needs: [...new Set([...(isDecided ? electionNeeds : []), ...evictions.needs])],
     isAwaited: evictions.isAwaited,
+    overcommit: {
+      ceiling: settings.overcommit ?? null,
+      offeredMb,
+      placedMb,
+      possibleMb: extra.possibleMb,
+      bound: extra.bound,
+    },
     events: eventsOf(evictions, before.eviction),
   };
 }

@@ -102,6 +102,7 @@ export class YarnNode {
       this.#resize(call);
     }
     this.state = step.state;
+    this.lastStep = step;
     this.events.push(...step.events);
   }
 

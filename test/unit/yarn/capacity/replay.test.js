@@ -12,6 +12,7 @@ import { FORMAT_1 } from '../../../rigs/traces.js';
 import { check, mangled } from '../../properties.js';
 import { scratch } from '../../scratch.js';
 import { histories, live, scenes } from './histories.js';
+import { BackloggedNode } from './model-backlog.js';
 import { withNeighbours, YarnNode } from './model-capacity.js';
 
 const OLD = parseTrace(readFileSync(FORMAT_1, 'utf8'));
@@ -51,6 +52,15 @@ test('replay reproduces a move, shows that eviction.starved decides it, and repo
   assert.match(stdout, /capacity preempt +c1 +none/);
   assert.equal((await cotenant(['report', 'trace', '--output', 'page.html'], { cwd })).status, 0);
   assert.match(readFileSync(join(cwd, 'page.html'), 'utf8'), /c1/);
+});
+
+test('replay reproduces an overcommit, and shows what the key would have offered where it was off', async (t) => {
+  const { steps } = new BackloggedNode().run(200_000).growOver(60_000).run(60_000);
+  assert.ok(steps.some(({ decision }) => decision.reason === 'overcommit'));
+  assert.equal(replay(parseTrace(textOf(steps))).differingSteps, 0);
+  const cwd = scratch(t, { trace: textOf(new BackloggedNode({ ceiling: 1 }).run(100_000).steps) });
+  const { stdout } = await cotenant(['replay', 'trace', '--set', 'memory.overcommit=150%'], { cwd });
+  assert.match(stdout, /capacity offer .*65536.* .*80896/);
 });
 
 test('where another configuration needs containers that were not recorded, the replay says so', async (t) => {
