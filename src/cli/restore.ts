@@ -4,6 +4,7 @@ import { liftThrottle, openJournal, undoAll } from '../daemon/restore.js';
 import { lockNode } from '../host/node-lock.js';
 import { Restore } from '../journal/restore.js';
 import { UsageError } from '../model/errors.js';
+import { leaveOvercommit } from '../yarn/capacity/journal.js';
 import { type Command, type Invocation, printJson, requireRoot } from './command.js';
 
 function print(outcome: { restored: string[]; failed: string[] }, ifNothing: string, asJson?: boolean): number {
@@ -32,5 +33,6 @@ export const command: Command = async (invocation) => {
   const journal = openJournal(config.stateDir);
   const restore = new Restore(readHierarchies(), journal);
   await (flags['throttle-only'] ? liftThrottle(restore, config) : undoAll(restore));
+  if (flags['throttle-only']) await leaveOvercommit(restore);
   return print({ restored: restore.restored, failed: restore.failed }, `from ${journal.file}`, flags.json);
 };

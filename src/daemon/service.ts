@@ -18,6 +18,7 @@ import { parseBytes } from '../model/units.js';
 import { serveEndpoint } from '../telemetry/endpoint.js';
 import type { Log } from '../telemetry/log.js';
 import { Metrics } from '../telemetry/metrics.js';
+import { leaveOvercommit } from '../yarn/capacity/journal.js';
 import type { NodeManagerSearch } from '../yarn/node-manager/search.js';
 import { serveAdmin } from './admin-socket.js';
 import { Daemon, type StopReason } from './daemon.js';
@@ -109,7 +110,11 @@ export class Service {
     clearTimeout(this.following);
     this.supervisor.sayStopping();
     for (const server of [this.endpoint, this.admin]) server?.close();
-    return this.queue.run(() => this.daemon.stop(reason));
+    return this.queue.run(async () => {
+      const restore = await this.daemon.stop(reason);
+      if (reason !== 'asked' && !this.parts.isDryRun) await leaveOvercommit(restore);
+      return restore;
+    });
   }
 
   private followLater(): void {

@@ -27,6 +27,7 @@ import type { DaemonEvent } from '../telemetry/views.js';
 import { AdoptionTask } from '../yarn/adoption/task.js';
 import type { CapacityRecord } from '../yarn/capacity/model.js';
 import { CapacityTask } from '../yarn/capacity/task.js';
+import { UnusedMemoryTask } from '../yarn/capacity/unused-memory.js';
 import { listContainers } from '../yarn/client/node-manager.js';
 import { ownersTask } from '../yarn/containers/owners.js';
 import { containersTask, nestingTask } from '../yarn/containers/task.js';
@@ -75,6 +76,7 @@ export function addTasks(scheduler: Scheduler<NodeState>, parts: TaskParts): Tas
   const { nodeManager } = capacity.sync;
   scheduler.add((node) => containersTask(node, parts, nodeManager));
   scheduler.add((node) => ownersTask(node, parts.ledger.owners, capacity.sync.connection));
+  scheduler.add((node) => new UnusedMemoryTask(node, parts, nodeManager));
   scheduler.add((node) => nestingTask(node, hierarchies, emit));
   scheduler.add((node) => failSafeTask(node, journal));
   scheduler.add(() => journalRetryTask(journal));
