@@ -12,7 +12,7 @@ import { hasV1Controllers } from '../setup/sandbox.js';
  * @property {boolean} [recursive] takes the files of its subdirectories too
  * @property {boolean} [parallel] its files need no rig, so they are one job and run side by side
  * @property {RegExp} [only] takes just the files whose name matches
- * @property {{ layout?: 'v1' }} [sandbox] gives each file a fresh sandbox node
+ * @property {{ layout?: 'v1', memoryGib?: number }} [sandbox] gives each file a fresh sandbox node
  * @property {'v2' | 'v1'} [guest] runs each file's sandbox in an emulated machine with that cgroup layout
  * @property {number} [cpus] the guest's, if it has more than two
  * @property {boolean} [wholeGuest] the guest itself is the node, with no sandbox, so that its root cgroup can be reached
@@ -64,7 +64,10 @@ const SUITES = [
     'cpu-sensor|cpu-settings|memory-cache|memory-loads|network|steering',
   ),
   { name: 'yarn', dir: 'test/yarn', sandbox: {}, hadoop: true },
-  ...split({ name: 'cluster', dir: 'test/cluster', sandbox: {}, hadoop: true, minutes: 10 }, '(?!neighbours)'),
+  ...split(
+    { name: 'cluster', dir: 'test/cluster', sandbox: { memoryGib: 11 }, hadoop: true, minutes: 10 },
+    '(?!neighbours)',
+  ),
   { name: 'guest-main', dir: 'test/guest', guest: 'v2' },
   { name: 'guest-v2', dir: 'test/node', only: /^kernel-events/, guest: 'v2' },
 

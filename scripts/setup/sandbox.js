@@ -6,7 +6,7 @@ import { capture, run } from './command.js';
 import { asRoot, requireRoot } from './root.js';
 import { Unavailable } from './unavailable.js';
 
-/** @typedef {{ layout?: 'v1', env?: Record<string, string> }} SandboxOptions */
+/** @typedef {{ layout?: 'v1', memoryGib?: number, env?: Record<string, string> }} SandboxOptions */
 
 const PURPOSE = "to make the sandbox's cgroups and namespaces";
 // sudo drops these. Values are visible in `ps`, so the rest of the environment stays behind.
@@ -15,11 +15,12 @@ const KEPT_VARIABLES = /^(CI|NO_COLOR|FORCE_COLOR|COTENANT_.*)$/;
 export const hasV1Controllers = () => /^\d+:([^:]*,)?cpu[,:]/m.test(readFileSync('/proc/self/cgroup', 'utf8'));
 
 /** @type {(argv: string[], options: SandboxOptions) => string[]} */
-function commandFor(argv, { layout, env }) {
+function commandFor(argv, { layout, memoryGib, env }) {
   const kept = Object.entries(process.env).filter(([name]) => KEPT_VARIABLES.test(name));
   const path = [dirname(process.execPath), process.env.PATH, '/usr/sbin', '/sbin'].join(delimiter);
   const sandbox = [process.execPath, 'test/rigs/sandbox.js', ...(layout ? ['--layout', layout] : [])];
-  return asRoot([...sandbox, '--', ...argv], { ...Object.fromEntries(kept), PATH: path, ...env });
+  const memory = memoryGib ? ['--memory', String(memoryGib * 2 ** 30)] : [];
+  return asRoot([...sandbox, ...memory, '--', ...argv], { ...Object.fromEntries(kept), PATH: path, ...env });
 }
 
 /**

@@ -8,13 +8,14 @@ import { runInSandbox, setUpSandbox } from './sandbox.js';
  * @param {string} program
  * @param {string[]} args
  * @param {() => Promise<void>} [setUpMore]
+ * @param {number} [memoryGib] the sandbox's, if it needs more than usual
  */
-export async function runScenario(program, args, setUpMore) {
+export async function runScenario(program, args, setUpMore, memoryGib) {
   // First, so that a machine that cannot run it downloads nothing.
   await setUpSandbox();
   await setUpPackages();
   await build();
   const env = await setUpHadoop();
   await setUpMore?.();
-  return runInSandbox([process.execPath, program, ...args], { env });
+  return runInSandbox([process.execPath, program, ...args], { env, memoryGib });
 }
