@@ -29,7 +29,7 @@ import type { CapacityRecord } from '../yarn/capacity/model.js';
 import { CapacityTask } from '../yarn/capacity/task.js';
 import { UnusedMemoryTask } from '../yarn/capacity/unused-memory.js';
 import { listContainers } from '../yarn/client/node-manager.js';
-import { ownersTask } from '../yarn/containers/owners.js';
+import { ownersTask } from '../yarn/containers/owners-task.js';
 import { containersTask, nestingTask } from '../yarn/containers/task.js';
 import { CoverageTask } from '../yarn/coverage/task.js';
 import { ServicesTask } from '../yarn/services/task.js';

@@ -1,5 +1,4 @@
 import { applicationOf, type Owner } from '../../model/containers.js';
-import type { Task, TaskNode } from '../../model/interfaces/task.js';
 import { monotonicMs } from '../../model/units.js';
 import type { ResourceManager } from '../client/resource-manager.js';
 
@@ -92,34 +91,4 @@ export class Owners {
     if (oldest && this.known.size > REMEMBERED) this.known.delete(oldest);
     return known;
   }
-}
-
-interface Link {
-  readonly manager: Pick<ResourceManager, 'readApplication'> | undefined;
-  readonly turnMs: number;
-}
-
-/** Asks about one application in each of the node's turns, at a moment of its own: a job starts on all nodes at once. */
-export function ownersTask(
-  node: TaskNode<object>,
-  owners: Owners,
-  link: Link,
-): Task<{ running: unknown; metering: unknown }> {
-  let isDue = false;
-  const restMs = (): number => link.turnMs * (0.5 + Math.random());
-  return {
-    part: 'yarn',
-    start() {},
-    notice(before, now) {
-      if (isDue || (before.running === now.running && before.metering === now.metering)) return;
-      isDue = link.manager !== undefined && owners.next !== undefined;
-      if (isDue) node.wake(restMs());
-    },
-    async run() {
-      const id = owners.next;
-      if (id && link.manager) await owners.ask(id, link.manager);
-      isDue = link.manager !== undefined && owners.next !== undefined;
-      return isDue ? restMs() : Number.POSITIVE_INFINITY;
-    },
-  };
 }

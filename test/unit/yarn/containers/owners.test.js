@@ -1,29 +1,47 @@
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
-import { Owners, ownersTask } from '../../../../dist/yarn/containers/owners.js';
+import { Owners } from '../../../../dist/yarn/containers/owners.js';
+import { ownersTask } from '../../../../dist/yarn/containers/owners-task.js';
 
-test('the RM is asked about one application in a turn, the largest first, and about each once', async () => {
-  const owners = new Owners();
-  const asked = [];
+const TURN_MS = 200_000;
+
+/** Runs the task for as many turns, beside a sync that makes `syncCalls` in each. */
+async function ask(t, weights, turns, syncCalls) {
+  let nowMs = 0;
+  t.mock.method(process, 'hrtime', () => [nowMs / 1e3, 0]);
+  const [owners, asked] = [new Owners(), []];
   const readApplication = async (id) => {
+    link.calls++;
     asked.push(id);
     if (id === 'forgotten') throw new Error('404');
     return { queue: `root.${id}`, user: 'spark' };
   };
-  const rests = [];
-  const task = ownersTask({ wake: (ms) => rests.push(ms) }, owners, { manager: { readApplication }, turnMs: 200_000 });
-  for (const [id, weight] of Object.entries({ small: 1, forgotten: 9, large: 5 })) owners.want(id, weight);
-  for (let count = 0; count < 3; count++) task.notice({}, { metering: {} });
-  for (let count = 0; count < 3; count++) rests.push(await task.run());
-  await owners.ask('large', { readApplication });
+  const link = { manager: { readApplication }, turnMs: TURN_MS, calls: 0 };
+  const wakes = [];
+  const task = ownersTask({ wake: (ms) => wakes.push(ms) }, owners, link);
+  for (let turn = 0; turn < turns; turn++) {
+    for (const [id, weight] of Object.entries(weights)) owners.want(id, turn === 0 ? weight : 0);
+    task.notice({}, { metering: {} });
+    nowMs += TURN_MS;
+    link.calls += syncCalls(turn);
+    await task.run();
+  }
+  assert.ok(wakes[0] >= TURN_MS / 2);
+  return { owners, asked, calls: link.calls };
+}
+
+test('the RM is asked about the largest application first, and one that it does not know goes last', async (t) => {
+  const { owners, asked } = await ask(t, { small: 1, forgotten: 9, large: 5 }, 4, () => 1);
   assert.deepEqual(
     [asked, owners.takeNews(), owners.get('small').queue],
-    [['forgotten', 'large', 'small'], ['large', 'small'], 'root.small'],
+    [['forgotten', 'large', 'small', 'forgotten'], ['large', 'small'], 'root.small'],
   );
-  assert.deepEqual(
-    rests.map((ms) => (ms >= 100_000 && ms <= 300_000) || ms),
-    [true, true, true, Infinity],
-  );
+});
+
+test('names take only the routine calls that the sync leaves', async (t) => {
+  const weights = Object.fromEntries(Array.from({ length: 100 }, (_, index) => [`job-${index}`, 1]));
+  const { asked, calls } = await ask(t, weights, 40, (turn) => 1 + (turn % 2));
+  assert.deepEqual([asked.length, calls], [20, 80]);
 });
 
 test('the NodeManager’s user stands until the RM has answered', () => {
