@@ -17,7 +17,7 @@ export interface Entry {
 
 const JSON_FLAG = { json: 'Print JSON' };
 const TRACE_FLAGS = {
-  application: 'Take the newest trace in which this application ran',
+  application: 'Take a trace in which this application or container ran',
   at: 'Take the trace of this time, such as "yesterday 14:00"',
 };
 

@@ -7,7 +7,7 @@ import { openTrace } from './traces.js';
 
 export const command: Command = async (invocation) => {
   const trace = openTrace(invocation);
-  const { output = `${basename(trace.file, '.jsonl')}.html` } = invocation.flags;
+  const { output = `${basename(trace.file).replace(/\.jsonl(\.gz)?$/, '')}.html` } = invocation.flags;
   const [from, to] = [trace.file, output].map((file) => statSync(file, { throwIfNoEntry: false }));
   if (from?.ino === to?.ino && from?.dev === to?.dev) throw new UsageError('--output: that is the trace itself');
   const page = pageOf(trace);

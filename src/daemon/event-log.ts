@@ -28,6 +28,7 @@ export class EventLog {
     private readonly parts: EventLogParts,
     private readonly modeNow: () => Mode,
     listApplications: () => Promise<Application[]>,
+    private readonly containerIds: () => readonly string[] = () => [],
   ) {
     this.traces = new TraceWriter(parts.config, parts.log, listApplications);
   }
@@ -38,10 +39,12 @@ export class EventLog {
 
   /** What came with a report of the control thread. */
   receive(events: DaemonEvent[], recorded: Recorded | undefined, podIndex: PodIndex): void {
+    this.traces.noteContainers(this.containerIds());
     if (recorded) this.traces.record(recorded, podIndex);
     namePods(events.flatMap(podsInEvent), podIndex);
     for (const event of events) this.emit(event);
     if (recorded?.isLast) void this.traces.end();
+    this.parts.log.tick();
   }
 
   recordCapacity(step: CapacityRecord): void {
@@ -61,6 +64,7 @@ export class EventLog {
   }
 
   close(): Promise<void> {
+    this.parts.log.flush();
     return this.traces.end();
   }
 }

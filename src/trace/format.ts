@@ -1,11 +1,16 @@
 import * as v from 'valibot';
 import { fromPublic, toPublic } from '../model/public-names.js';
-import { TRACE_VERSION, type Trace, type TraceHeader, type TraceRecord } from './model.js';
+import { MIB } from '../model/units.js';
+import { type Contents, TRACE_VERSION, type Trace, type TraceHeader, type TraceRecord } from './model.js';
 
 // JSON lines: a header, then records. docs/internals/traces.md describes them.
 
 // A file with more damaged lines is no trace, and a parser's error for each would take minutes.
 const MOST_DAMAGED = 1000;
+// Several times what the recorder's allowances permit. A small compressed file can hold a hundred million.
+const MOST_LINES = 1_000_000;
+// A step of a thousand pods takes under 1 MiB, and to parse a line takes many times its size in memory.
+const LONGEST_LINE = 16 * MIB;
 
 const figure = v.pipe(v.number(), v.finite());
 const maybe = v.nullable(figure);
@@ -28,6 +33,13 @@ const Header = v.object({
   host: v.string(),
   epochMs: moment,
   config: v.record(v.string(), v.unknown()),
+});
+const ContentsLine = v.object({
+  type: v.literal('contents'),
+  fromMs: moment,
+  toMs: moment,
+  applications: texts,
+  evicted: texts,
 });
 const Line = v.union([
   stepOf('cpu', { spanUs: figure, nodeCores: figure, usage: v.object({}) }, { limitCores: maybe, offerShare: maybe }),
@@ -56,6 +68,8 @@ const Line = v.union([
       v.object({ id: v.string(), cores: figure, unreclaimableBytes: figure, diskBytesPerSecond: figure }),
     ),
   }),
+  v.object({ type: v.literal('running'), applications: texts }),
+  ContentsLine,
 ]);
 
 /** JSON has no maps, sets or infinities. */
@@ -75,6 +89,7 @@ function untagged(key: string, value: unknown): unknown {
 export const lineOf = (record: TraceHeader | TraceRecord): string => `${JSON.stringify(record, tagged)}\n`;
 
 function parseLine(line: string): unknown {
+  if (line.length > LONGEST_LINE) return undefined;
   try {
     return JSON.parse(line, untagged);
   } catch {
@@ -82,15 +97,27 @@ function parseLine(line: string): unknown {
   }
 }
 
-/** A line that cannot be read loses only itself. */
-export function parseTrace(text: string): Trace {
-  const [first = '', ...lines] = text.replace(/^\uFEFF/, '').split('\n');
-  const header = parseLine(first);
+export function parseContents(line: string): Contents | undefined {
+  const record = parseLine(line);
+  return v.is(ContentsLine, record) ? record : undefined;
+}
+
+/** From a trace's first line. */
+export function parseHeader(text: string): TraceHeader {
+  const [first = ''] = text.split('\n', 1);
+  const header = parseLine(first.replace(/^\uFEFF/, ''));
   if (v.is(v.object({ type: v.literal('header'), version: v.pipe(v.number(), v.gtValue(TRACE_VERSION)) }), header)) {
     throw new Error(`a newer release wrote it (format ${header.version})`);
   }
   if (!v.is(Header, header)) throw new Error('it does not begin as a trace does');
-  const trace: Trace = { header, records: [], damaged: [] };
+  return header;
+}
+
+/** A line that cannot be read loses only itself. */
+export function parseTrace(text: string): Trace {
+  const trace: Trace = { header: parseHeader(text), records: [], damaged: [] };
+  const [, ...lines] = text.split('\n', MOST_LINES + 1);
+  if (lines.length === MOST_LINES) throw new Error(`it has over ${MOST_LINES} lines`);
   for (const [index, line] of lines.entries()) {
     if (line.trim() === '') continue;
     const record = parseLine(line);

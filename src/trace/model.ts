@@ -7,6 +7,9 @@ import type { CapacityRecord } from '../yarn/capacity/model.js';
 export const TRACE_VERSION = 2;
 /** Raise it when the shape of any policy's state changes. Older checkpoints are then passed over. */
 export const STATE_VERSION = 2;
+/** How far a trace reaches back before its episode. */
+export const LEAD_MS = 5000;
+export const LONGEST_MS = 300_000;
 
 type ResourceRecord<Name extends ResourceName> = StepRecord<
   Name,
@@ -42,7 +45,19 @@ export interface TraceHeader {
   config: Record<string, unknown>;
 }
 
+/** What a trace is found by. Its times are epoch times. */
+export interface Contents {
+  type: 'contents';
+  fromMs: number;
+  toMs: number;
+  applications: string[];
+  /** Those that lost a container. */
+  evicted: string[];
+}
+
 export type TraceRecord =
+  | Contents
+  | { type: 'running'; applications: string[] }
   | TraceStep
   | { type: 'event'; atMs: number; event: DaemonEvent }
   | { type: 'names'; pods: Record<string, string> }

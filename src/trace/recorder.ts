@@ -1,9 +1,7 @@
 import { isDeepStrictEqual } from 'node:util';
-import { podsIn, type Recorded, streamOf, type TraceStep } from './model.js';
+import { LEAD_MS, LONGEST_MS, podsIn, type Recorded, streamOf, type TraceStep } from './model.js';
 
-const LEAD_MS = 5000;
 const TAIL_MS = 5000;
-const LONGEST_MS = 300_000;
 // In figures: a step, or a pod or container in one. On a large node some pod is always harmed, and recording must
 // not become a load. Each resource has its own allowance, so that CPU samples cannot crowd out an eviction.
 const ALLOWANCE = { most: 12_000, toResume: 6000, perMs: 0.1 };

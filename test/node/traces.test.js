@@ -1,21 +1,27 @@
 // What the daemon records of real pressure, replay must decide again.
 import assert from 'node:assert/strict';
-import { existsSync, readFileSync, statSync } from 'node:fs';
+import { existsSync, statSync } from 'node:fs';
 import { test } from 'node:test';
-import { makeContainer } from '../rigs/cgroups.js';
+import { Cgroup, makeContainer } from '../rigs/cgroups.js';
 import { cotenant, setArgs } from '../rigs/cli.js';
 import { STATE_DIR, startDaemon } from '../rigs/daemon.js';
 import { BULK, dataFile, useDisk } from '../rigs/disk-loads.js';
 import { diskFolder } from '../rigs/disks.js';
-import { spin } from '../rigs/loads.js';
+import { spin, startIn } from '../rigs/loads.js';
 import { fill, hold, smallNode } from '../rigs/memory.js';
 import { busyNode, cleanUpAfterEach, untilFloor } from '../rigs/scene.js';
+import { textOfTrace } from '../rigs/traces.js';
 import { until } from '../rigs/wait.js';
 
 cleanUpAfterEach();
 
-async function replay(settings) {
-  const { stdout, stderr } = await cotenant(['replay', '--json', ...setArgs({ stateDir: STATE_DIR, ...settings })]);
+async function replay(settings, flags = []) {
+  const { stdout, stderr } = await cotenant([
+    'replay',
+    '--json',
+    ...flags,
+    ...setArgs({ stateDir: STATE_DIR, ...settings }),
+  ]);
   assert.equal(stderr, '');
   return JSON.parse(stdout);
 }
@@ -58,7 +64,7 @@ for (const [resource, { settings, other, press }] of Object.entries(PRESSURES)) 
     await daemon.stop();
     const { file, steps, differences, skippedSteps } = await replay();
     assert.deepEqual([steps > 0, differences, skippedSteps, statSync(file).mode & 0o077], [true, [], 0, 0]);
-    assert.ok(readFileSync(file, 'utf8').includes(`{"type":"pressure_started","resource":"${resource}"`));
+    assert.ok(textOfTrace(file).includes(`{"type":"pressure_started","resource":"${resource}"`));
     const varied = await replay(other[0]);
     assert.ok(varied.differences.some(({ stream, decision }) => stream.startsWith(resource) && decision === other[1]));
   });
@@ -72,8 +78,26 @@ test('a killed daemon leaves a trace that replays, and a dry run records only if
   assert.equal(existsSync(STATE_DIR), false);
 
   const daemon = await startDaemon({ 'traces.enabled': true }, { args: ['--dry-run'] });
-  await until('a trace', async () => readFileSync((await daemon.status()).trace, 'utf8').includes('pressure_started'));
+  await until('a trace', async () => textOfTrace((await daemon.status()).trace).includes('pressure_started'));
   await daemon.stop('SIGKILL');
   const { steps, differences } = await replay();
   assert.deepEqual([steps > 0, differences], [true, []]);
 });
+
+for (const mode of ['enforce', 'observe']) {
+  test(`in ${mode}, a trace is found by an application that used nothing, and by time`, async () => {
+    const { pod, yarn } = busyNode();
+    const ids = [2, 3, 4, 5, 6, 7, 8].map((number) => `container_1800000000000_000${number}_01_000002`);
+    for (const id of ids) spin(Cgroup.make(`${yarn.path}/${id}`), 1);
+    startIn(Cgroup.make(`${yarn.path}/container_1800000000000_0009_01_000002`), ['sleep', 'infinity']);
+    const daemon = await startDaemon({ mode, 'cpu.prevent': false });
+    spin(pod.container, 2);
+    const [{ time }] = await daemon.untilEvents('pressure_started');
+    const trace = await until('a trace', async () => (await daemon.status()).trace);
+    await until('the applications', () => /"type":"running".*_0009"/.test(textOfTrace(trace)));
+    const flags = ['--application', 'application_1800000000000_0009', '--at', time];
+    assert.equal((await replay({}, flags)).file, trace);
+    await daemon.stop();
+    assert.equal((await replay({}, flags)).file, trace);
+  });
+}

@@ -37,7 +37,10 @@ export function spawnDaemon(
   settings = {},
   { args = [], prefix = [], command = [process.execPath, MAIN], host, runDir = '/run/cotenant' } = {},
 ) {
-  const argv = [...prefix, ...command, 'run', ...setArgs({ stateDir: STATE_DIR, ...settings }), ...args];
+  // Only `debug` logs every event of a routine episode. A test sees that level's own lines if it asks for a level.
+  const all = { stateDir: STATE_DIR, 'log.level': 'debug', ...settings };
+  const keep = (line) => (line.level !== 'debug' || 'log.level' in settings) && daemon.logs.push(line);
+  const argv = [...prefix, ...command, 'run', ...setArgs(all), ...args];
   const child = spawn(argv[0], argv.slice(1), { stdio: ['ignore', 'pipe', 'inherit'] });
   const closed = once(child, 'close');
   const daemon = {
@@ -72,7 +75,7 @@ export function spawnDaemon(
     },
   };
   running.add(daemon);
-  const lines = createInterface({ input: child.stdout }).on('line', (line) => daemon.logs.push(JSON.parse(line)));
+  const lines = createInterface({ input: child.stdout }).on('line', (line) => keep(JSON.parse(line)));
   return daemon;
 }
 

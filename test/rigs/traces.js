@@ -1,6 +1,7 @@
 // The trace of format 1 that every later release must open, and a copy with names that try to be more than text.
 import { readFileSync } from 'node:fs';
 import { fileURLToPath } from 'node:url';
+import { constants, gunzipSync } from 'node:zlib';
 
 export const FORMAT_1 = fileURLToPath(new URL('../unit/fixtures/trace-1.jsonl', import.meta.url));
 export const MARKUP = `"'></td></title></script><img src=x onerror=alert(1)><script>alert(2)</script><!--&amp;$&`;
@@ -21,3 +22,6 @@ export function hostileTrace() {
     );
   return records.map((record) => `${JSON.stringify(record)}\n`).join('');
 }
+
+/** The text of a trace that the daemon wrote, or is still writing. */
+export const textOfTrace = (file) => gunzipSync(readFileSync(file), { finishFlush: constants.Z_SYNC_FLUSH }).toString();

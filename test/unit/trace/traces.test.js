@@ -74,12 +74,12 @@ test('traces keep under their cap, the oldest go first, and other files stay', a
   const folder = new TraceDirectory(dir, 1000);
   const sizes = () => readdirSync(dir).map((name) => statSync(join(dir, name)).size);
   await folder.begin(new Date('2021-01-01'));
-  await folder.append('x'.repeat(500));
+  await folder.append(Buffer.alloc(500));
   assert.deepEqual(sizes(), [400, 500, 5000]);
   await folder.begin(new Date('2022-01-01'));
-  await folder.append('x'.repeat(300));
+  await folder.append(Buffer.alloc(300));
   assert.deepEqual(sizes(), [500, 300, 5000]);
-  for (const length of [600, 200, 1]) await folder.append('x'.repeat(length));
+  for (const length of [600, 200, 1]) await folder.append(Buffer.alloc(length));
   assert.deepEqual(sizes(), [900, 5000]);
 });
 
