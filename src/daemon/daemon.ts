@@ -86,6 +86,7 @@ export class Daemon {
       { ...parts, onEvent: (event) => this.takeEvent(event) },
       () => this.modeState.mode,
       () => this.listApplications(this.tasks.capacity.sync.turnMs < NAMING_TURN_MS),
+      () => this.scheduler.state.containers.ids,
     );
     this.planner = new LimitsPlanner(config, hierarchies, store);
     this.scheduler = new Scheduler(
