@@ -5,6 +5,8 @@ export const GIB = 2 ** 30;
 
 export const finite = (value: number): number => (Number.isFinite(value) ? value : Number.NaN);
 
+export const roundTo = (value: number, decimals: number): number => Math.round(value * 10 ** decimals) / 10 ** decimals;
+
 /** Bytes in a size such as `128Gi` or `1.5G`; NaN for anything else. */
 export function parseBytes(size: string | number): number {
   const [, count, unit = ''] = /^(\d+(?:\.\d+)?) ?([kMGT]|[KMGT]i)?$/.exec(String(size).trim()) ?? [];

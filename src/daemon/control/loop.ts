@@ -9,7 +9,7 @@ import { describeSampleFailure } from '../../model/interfaces/view.js';
 import type { Permissions } from '../../model/mode.js';
 import { takeTurn } from '../../model/timing/pacing.js';
 import type { Topology } from '../../model/topology.js';
-import { monotonicMs } from '../../model/units.js';
+import { monotonicMs, roundTo } from '../../model/units.js';
 import { RESOURCES, type ResourceEvent } from '../../resources/index.js';
 import type { Driver, DriverHost, Resource, ResourceTypes } from '../../resources/resource.js';
 import { type RecordedStep, Recorder } from '../../trace/recorder.js';
@@ -174,7 +174,8 @@ export class ControlLoop {
       runner.tickedAtMs = atMs;
       const mayRest = !isWoken && !isRoutineDue;
       const wasStale = runner.isStale;
-      if (!runner.tick(monotonicMs(), this.permissions, this.controlLimits, mayRest)) continue;
+      // Each sample carries this time into a trace, where nanoseconds would only take room.
+      if (!runner.tick(roundTo(monotonicMs(), 3), this.permissions, this.controlLimits, mayRest)) continue;
       this.isStirred ||= !isRoutineDue && !wasStale;
       spacingMs ??= driver.leastSpacingMs;
     }

@@ -4,6 +4,7 @@ import { type Observed, observedTotal } from '../../../model/containers.js';
 import type { Hierarchies, Topology } from '../../../model/topology.js';
 import type { CpuSample } from '../model.js';
 import type { PodSensor } from './pod-sensor.js';
+import { roundSample } from './rounding.js';
 import type { SensorChoice } from './sensor-choice.js';
 
 // Reading PSI often loses stall time, and the floor needs no finer figure.
@@ -79,7 +80,7 @@ export class CpuSampler {
     const yarn = { hasNoYarn: this.yarn.size === 0 || undefined, yarnStall: this.readYarnStall(atMs) };
     const pods = sensor.sample(node, watched);
     this.choice.review(atMs);
-    return { ...node, ...yarn, endedPods, pods };
+    return roundSample({ ...node, ...yarn, endedPods, pods });
   }
 
   close(): void {

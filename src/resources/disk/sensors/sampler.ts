@@ -12,6 +12,7 @@ import { OpenFile } from '../../../kernel/open-file.js';
 import { addTraffic, NO_TRAFFIC, type Traffic } from '../../../model/cgroup-values.js';
 import { SERVICES } from '../../../model/hadoop.js';
 import type { Hierarchies, Hierarchy, Topology } from '../../../model/topology.js';
+import { roundTo } from '../../../model/units.js';
 import { type DiskFacts, type DiskSample, REQUEST_BYTES, type Source, type WritebackShares, workOf } from '../model.js';
 import { SYS_BLOCK } from './devices.js';
 import { DiskPods } from './pods.js';
@@ -102,7 +103,8 @@ export class DiskSampler {
 
   /** By name. Undefined while there is nothing to compare with. */
   sample(atMs: number): Map<string, DiskSample> | undefined {
-    const spanMs = atMs - (this.lastAtMs ?? atMs);
+    // Finer digits, here and in the queue's length, would only make traces larger.
+    const spanMs = roundTo(atMs - (this.lastAtMs ?? atMs), 3);
     this.lastAtMs = atMs;
     const disks = this.takeDisks(spanMs);
     const isBusy = [...disks.values()].some((disk) => workOf(disk) * 1e3 >= LEAST_LONE_IOPS * REQUEST_BYTES * spanMs);
@@ -211,7 +213,7 @@ export class DiskSampler {
         ...layer.reduce<Traffic>(addTraffic, NO_TRAFFIC),
         writtenBytes: sumOf(layer, 'writtenBytes'),
         waitUs,
-        queueLength: Math.max(0, ...drives.map((drive) => drive.waitUs)) / 1e3 / Math.max(1, spanMs),
+        queueLength: roundTo(Math.max(0, ...drives.map((drive) => drive.waitUs)) / 1e3 / Math.max(1, spanMs), 3),
         hasPriority: disk.mechanism !== 'none',
       });
     }
