@@ -28,7 +28,7 @@ export class EventLog {
     private readonly parts: EventLogParts,
     private readonly modeNow: () => Mode,
     listApplications: () => Promise<Application[]>,
-    private readonly containerIds: () => readonly string[] = () => [],
+    private readonly containerIds: () => readonly string[],
   ) {
     this.traces = new TraceWriter(parts.config, parts.log, listApplications);
   }

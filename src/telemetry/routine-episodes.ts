@@ -4,7 +4,7 @@ import type { DaemonEvent } from './views.js';
 
 // For each resource. The first five show an operator who has just started the daemon what it does.
 const WHOLE_EPISODES = { burst: 5, periodMs: 600_000 };
-// Ten times the episode that one burst of a pod causes, which is about 3 s.
+// Ten times the episodes in the golden logs, which last about 3 s.
 const SHORT_MS = 30_000;
 // With eight pods, brief harms ran into one episode of minutes that changed the limit about once a second.
 const MOST_CHANGES = 20;

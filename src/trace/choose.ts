@@ -42,7 +42,7 @@ export function chooseTrace(directory: string, wanted: Wanted, say: (message: st
   const failures = new Set<string>();
   const fail = (message: string): void => void failures.add(message);
   const span = atMs === undefined ? {} : { fromMs: atMs - NEAR_MS, toMs: atMs + NEAR_MS };
-  // To find an application reads every trace's end, so the same list serves to name the nearest.
+  // The application is picked out here, so that the same list can name the nearest trace.
   const near = findTraces(directory, span, fail);
   const fitting = near.filter(({ applications }) => application === undefined || applications.includes(application));
   const [best, ...others] = bestFirst(fitting, wanted);

@@ -48,7 +48,7 @@ const TIMED = /^\{"type":"(?:step","resource":"(?!capacity)|event").*?"atMs":(\d
 const MENTIONED = /"(?:application_|container_(?:e\d+_)?)(\d+_\d+)(?:_\d+_\d+)?"/g;
 const EVICTED = /"type":"container_evicted"[^{}\n]{0,200}"container_(?:e\d+_)?(\d+_\d+)_/g;
 
-/** For a trace that does not end with its contents. To parse each line would take over ten times as long. */
+/** For a trace that does not end with its contents. To parse each line would be too slow for a full directory. */
 export function scanContents(text: string, epochMs: number): Contents | undefined {
   let [fromMs, toMs] = [Number.POSITIVE_INFINITY, Number.NEGATIVE_INFINITY];
   for (const [, atMs] of text.matchAll(TIMED)) {

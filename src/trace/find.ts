@@ -9,7 +9,7 @@ import { parseContents, parseHeader } from './format.js';
 import { type Contents, LONGEST_MS } from './model.js';
 import { describeFailure, textOf } from './read.js';
 
-// An application's id takes about 3 bytes once compressed, so the contents of any real trace fit.
+// An application's id takes a few bytes once compressed, so this holds over a thousand.
 const TAIL = Buffer.alloc(8192);
 // A trace lies within its greatest length of the time in its name. Twice that allows for a daemon that was held up.
 const REACH_MS = 2 * LONGEST_MS;
