@@ -57,22 +57,25 @@ export class Ledger {
   readonly owners = new Owners();
   readonly node = new NodeMeter();
   readonly containers: ContainerMeter;
+  /** What `onReading` last returned in an earlier run, if this one takes up where that ended. */
+  readonly keptMetrics: unknown;
   private readonly writer: LedgerWriter;
   private readonly busiest: BusiestPods;
   private endings: Ending[] = [];
   private circumstances: Circumstances | undefined;
 
-  /** A dry run has no `directory`. `onReading` must not keep or change what it is given. */
+  /** A dry run has no `directory`. `onReading` must not keep or change what it is given. Its result is kept. */
   constructor(
     openCounters: OpenCounters,
     store: StateStore,
     readonly directory: LedgerDirectory | undefined,
-    private readonly onReading: (reading: Entry) => void,
+    private readonly onReading: (reading: Entry) => unknown,
   ) {
     const checkpoint = store.open(CHECKPOINT_NAME, Checkpoint);
     const stored = directory && checkpoint.found;
     this.containers = new ContainerMeter(openCounters, stored?.cursors, { epochMs: Date.now(), atMs: monotonicMs() });
     this.busiest = new BusiestPods(openCounters);
+    this.keptMetrics = this.containers.isResumed ? stored?.metrics : undefined;
     this.writer = new LedgerWriter(checkpoint, directory);
     for (const entry of stored?.entries ?? [])
       for (const [id, owner] of fromStored(entry).owners) this.owners.learn(id, owner);
@@ -126,8 +129,9 @@ export class Ledger {
     this.endings = [];
     this.circumstances = circumstances;
     this.addOwners(reading);
-    this.writer.add(reading, this.containers.settle(toMs));
-    this.onReading(reading);
+    // A counter that rose while nothing was written would fall back at a restart.
+    const metrics = this.onReading(this.writer.counts(reading) ? reading : newEntry(toMs));
+    this.writer.add(reading, this.containers.settle(toMs), metrics);
     return { fromMs: toMs - spanMs, toMs, containers: metered.map(([container]) => container), slowdowns };
   }
 

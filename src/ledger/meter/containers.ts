@@ -27,6 +27,8 @@ export class ContainerMeter {
   readAtMs: number;
   /** Until then, it is not known which of an earlier run's containers are left. */
   isListed = false;
+  /** An earlier run ended a short while ago. */
+  readonly isResumed: boolean;
   private readonly accounts = new Map<string, Account>();
   /** When each ended. One that is adopted again or relaunched must not be counted twice. */
   private readonly ended = new Map<string, number>();
@@ -40,6 +42,7 @@ export class ContainerMeter {
     now: Clock,
   ) {
     const resumed = stored && isRecent(stored, now) ? stored : undefined;
+    this.isResumed = resumed !== undefined;
     this.sinceMs = resumed?.atMs ?? now.atMs;
     this.readAtMs = this.sinceMs;
     this.yarnUsageUs = resumed?.yarnUsageUs;

@@ -29,5 +29,10 @@ const Cursors = v.object({
 export type Cursors = v.InferOutput<typeof Cursors>;
 
 /** The entries that may not be in an hour's file yet, and the counters that they end at. One write keeps both. */
-export const Checkpoint = v.object({ entries: v.array(StoredEntry), cursors: Cursors });
+export const Checkpoint = v.object({
+  entries: v.array(StoredEntry),
+  cursors: Cursors,
+  /** The metrics' totals at the same moment. They check the shape themselves. */
+  metrics: v.optional(v.unknown()),
+});
 export type Checkpoint = v.InferOutput<typeof Checkpoint>;

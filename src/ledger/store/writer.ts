@@ -9,6 +9,8 @@ import { fromStored, toStored } from './format.js';
 // While the disk is full or hangs. As many minutes of a thousand applications still fit a state file.
 const MOST_WAITING = 15;
 
+const isIdle = ({ applications, pods, owners }: Entry): boolean => applications.size + pods.size + owners.size === 0;
+
 /** Gathers readings into minutes, and keeps them. It never makes its caller wait for the disk. */
 export class LedgerWriter {
   /** Why the last write failed. */
@@ -17,6 +19,7 @@ export class LedgerWriter {
   private entries: Entry[];
   private open: Entry | undefined;
   private cursors: Cursors | undefined;
+  private metrics: unknown;
   private writing: Promise<void> | undefined;
 
   /** A dry run has no `directory`. */
@@ -27,9 +30,14 @@ export class LedgerWriter {
     this.entries = checkpoint.found?.entries.map(fromStored) ?? [];
   }
 
+  /** Whether the reading goes into the ledger, which leaves out idle minutes. */
+  counts(reading: Entry): boolean {
+    return !isIdle(reading) || this.open?.minuteMs === reading.minuteMs;
+  }
+
   /** `cursors` are the counters at the end of the reading. */
-  add(reading: Entry, cursors: Cursors): void {
-    const isEmpty = reading.applications.size + reading.pods.size + reading.owners.size === 0;
+  add(reading: Entry, cursors: Cursors, metrics?: unknown): void {
+    const isEmpty = isIdle(reading);
     if (this.open?.minuteMs !== reading.minuteMs) this.open = undefined;
     // An idle node writes nothing.
     if (!this.directory || (isEmpty && this.entries.length === 0)) return;
@@ -39,6 +47,7 @@ export class LedgerWriter {
     }
     if (this.open) addEntry(this.open, reading);
     this.cursors = cursors;
+    this.metrics = metrics;
     this.writing ??= this.write(this.directory);
   }
 
@@ -50,10 +59,10 @@ export class LedgerWriter {
   /** The checkpoint comes first: after a crash, a minute that is ahead of it would be counted again from the counters. */
   private async write(directory: LedgerDirectory): Promise<void> {
     while (this.cursors) {
-      const { cursors, entries, open } = this;
+      const { cursors, metrics, entries, open } = this;
       this.cursors = undefined;
       try {
-        await this.checkpoint.write({ entries: entries.map(toStored), cursors });
+        await this.checkpoint.write({ entries: entries.map(toStored), cursors, metrics });
         for (const entry of entries.filter((one) => one !== open)) {
           await directory.append(entry);
           this.entries = this.entries.filter((one) => one !== entry);
