@@ -113,11 +113,11 @@ const SUITES = [
   { name: 'faults-long-yarn', dir: 'test/faults/yarn', hadoop: true, ...LONG_FORM },
   { name: 'faults-guest', dir: 'test/faults/guest', guest: 'v2', full: true },
   { name: 'faults-guest-jobs', dir: 'test/faults', only: /^privilege/, guest: 'v2', full: true },
-  { name: 'observability', dir: 'test/observability', only: /^alerts/, sandbox: {}, tools: ['monitoring'] },
+  { name: 'observability', dir: 'test/observability', only: /^(alerts|recording)/, sandbox: {}, tools: ['monitoring'] },
   {
     name: 'observability-rest',
     dir: 'test/observability',
-    only: /^(?!alerts)/,
+    only: /^(?!alerts|recording)/,
     sandbox: {},
     hadoop: true,
     tools: ['monitoring', 'browser'],

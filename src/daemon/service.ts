@@ -195,6 +195,7 @@ export class Service {
     const { log } = this.parts;
     log.setLevel(config.log.level);
     this.metrics.harmedPods.most = config.metrics.harmedPods;
+    this.metrics.harvest.configure({ ...config.metrics, hasResourceManager: config.yarn.resourceManagers.length > 0 });
     if (this.ledger.directory) this.ledger.directory.mostBytes = parseBytes(config.ledger.maxSize);
     for (const warning of warnings) log.notify(warning, 'warn', warning);
     return this.daemon.start();
@@ -204,7 +205,13 @@ export class Service {
     const { isDryRun, log } = this.parts;
     const store = new StateStore(stateDir, isDryRun, (name, warning) => log.notify(`state ${name}`, 'warn', warning));
     const directory = isDryRun ? undefined : new LedgerDirectory(ledgerIn(stateDir));
-    return new Ledger(countersIn(this.hierarchies), store, directory, () => {});
+    const { harvest } = this.metrics;
+    const ledger = new Ledger(countersIn(this.hierarchies), store, directory, (reading) => {
+      harvest.add(reading);
+      return harvest.keep();
+    });
+    harvest.resume(ledger.keptMetrics);
+    return ledger;
   }
 
   private newDaemon(): Daemon {

@@ -4,6 +4,7 @@ import { EVICTION_REASONS, EVICTION_ROUTES } from '../model/eviction.js';
 import type { Gauges, Labels, Series } from '../model/interfaces/view.js';
 import { MEMORY_EVENTS, MEMORY_SCOPES } from '../resources/memory/model.js';
 import { HarmedPods } from './harmed-pods.js';
+import { Harvest } from './harvest/harvest.js';
 import type { Status } from './views.js';
 import { type DaemonEvent, problemsIn, VIEWS } from './views.js';
 
@@ -37,6 +38,7 @@ function healthOf(status: Status): Series {
 
 export class Metrics {
   readonly harmedPods = new HarmedPods();
+  readonly harvest = new Harvest();
   private readonly registry = new Registry();
   private readonly counters = new Map<string, { counter: Counter; labelNames: string[] }>();
   private readonly episodes = new Histogram({
@@ -103,8 +105,8 @@ export class Metrics {
     counter?.inc(labels, 'count' in event ? event.count : 1);
   }
 
-  render(status: Status): Promise<string> {
+  async render(status: Status): Promise<string> {
     for (const read of this.readers) read(status);
-    return this.registry.metrics();
+    return (await this.registry.metrics()) + this.harvest.render();
   }
 }

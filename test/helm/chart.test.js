@@ -115,9 +115,11 @@ test('its options add the monitor, the rules and the dashboards, unchanged', asy
     [template.metadata.labels, template.spec.containers[0].ports[0].name],
   );
   const rules = (await kube.get(`${OPERATOR}/prometheusrules/${NAME}`)).spec;
-  assert.deepEqual(rules, parse(readFileSync('deploy/prometheus/alerts.yaml', 'utf8')));
+  const groupsOf = (name) => parse(readFileSync(`deploy/prometheus/${name}.yaml`, 'utf8')).groups;
+  assert.deepEqual(rules, { groups: ['alerts', 'recording'].flatMap(groupsOf) });
   const { data } = await kube.get(`${OWN}/configmaps/${NAME}-dashboards`);
-  assert.equal(data['cotenant-fleet.json'], readFileSync('deploy/grafana/fleet.json', 'utf8'));
+  for (const name of ['fleet', 'harvest', 'node'])
+    assert.equal(data[`cotenant-${name}.json`], readFileSync(`deploy/grafana/${name}.json`, 'utf8'));
   assert.match((await kube.get(`${OWN}/configmaps/${NAME}`)).data['config.yaml'], /confDir: \/etc\/yarn/);
 });
 

@@ -11,6 +11,7 @@ import { monitoringDir } from '../../scripts/setup/monitoring.js';
 import { until } from './wait.js';
 
 export const ALERTS = fileURLToPath(new URL('../../deploy/prometheus/alerts.yaml', import.meta.url));
+export const RECORDING = fileURLToPath(new URL('../../deploy/prometheus/recording.yaml', import.meta.url));
 export const INSTANCE = '127.0.0.1:10190';
 const [PROMETHEUS, ALERTMANAGER] = ['127.0.0.1:9090', '127.0.0.1:9093'];
 const programAt = (name) => join(monitoringDir, 'usr/bin', name);
@@ -27,7 +28,8 @@ export class Monitoring {
     response.end();
   });
 
-  async start() {
+  /** The chart scrapes every 30 s. By default it is done often, so that tests need not wait. */
+  async start({ targets = [INSTANCE], every = '500ms' } = {}) {
     await once(this.#webhook.listen(0, '127.0.0.1'), 'listening');
     const url = `http://127.0.0.1:${this.#webhook.address().port}`;
     const routing = {
@@ -40,10 +42,10 @@ export class Monitoring {
       'storage.path': this.#dir,
     });
     const scraping = {
-      global: { scrape_interval: '500ms', evaluation_interval: '1s' },
-      rule_files: [ALERTS],
+      global: { scrape_interval: every, evaluation_interval: '1s' },
+      rule_files: [ALERTS, RECORDING],
       alerting: { alertmanagers: [{ static_configs: [{ targets: [ALERTMANAGER] }] }] },
-      scrape_configs: [{ job_name: 'cotenant', static_configs: [{ targets: [INSTANCE] }] }],
+      scrape_configs: [{ job_name: 'cotenant', static_configs: [{ targets }] }],
     };
     this.#launch('prometheus', scraping, {
       'web.listen-address': PROMETHEUS,

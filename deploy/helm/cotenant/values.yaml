@@ -112,6 +112,7 @@ podMonitor:
   enabled: false
   interval: 30s
   labels: {}
+# The alerts, and the recording rules that the harvest dashboard reads.
 prometheusRule:
   enabled: false
   labels: {}

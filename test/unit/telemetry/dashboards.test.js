@@ -2,9 +2,18 @@ import assert from 'node:assert/strict';
 import { readFileSync } from 'node:fs';
 import { test } from 'node:test';
 import { fleet } from '../../../scripts/dashboards/fleet.js';
+import { harvest } from '../../../scripts/dashboards/harvest.js';
 import { node } from '../../../scripts/dashboards/node.js';
 
-for (const [name, make] of Object.entries({ fleet, node })) {
+const RAW = /^cotenant_\w+\{job=~"\$job",instance=~"\$instance"$/;
+// Raw series over days would be too many.
+const RECORDED = /^job:cotenant_\w+:increase1m\{job=~"\$job"$/;
+
+for (const [name, make, allowed] of [
+  ['fleet', fleet, RAW],
+  ['harvest', harvest, RECORDED],
+  ['node', node, RAW],
+]) {
   const committed = JSON.parse(readFileSync(new URL(`../../../deploy/grafana/${name}.json`, import.meta.url), 'utf8'));
 
   test(`${name}.json is what "npm run dashboards" writes`, () => {
@@ -25,7 +34,8 @@ for (const [name, make] of Object.entries({ fleet, node })) {
       assert.ok(title && description && fieldConfig.defaults.unit, title);
       assert.match(datasource.uid, /^\$\{datasource\}$/);
       for (const { expr } of targets) {
-        assert.doesNotMatch(expr, /cotenant_\w+\b(?!\{job=~"\$job",instance=~"\$instance")/);
+        for (const selector of expr.match(/[\w:]*cotenant_[\w:]+(\{job=~"\$job"(,instance=~"\$instance")?)?/g))
+          assert.match(selector, allowed);
         assert.doesNotMatch(expr, /\[\d/);
       }
     }

@@ -28,7 +28,10 @@ metadata:
   name: {{ $name }}
   namespace: {{ .Release.Namespace }}
   labels: {{ merge dict .Values.prometheusRule.labels $labels | toJson }}
-spec: {{- .Files.Get "files/alerts.yaml" | replace "docs/runbooks.md" .Values.prometheusRule.runbookUrl | fromYaml | toYaml | nindent 2 }}
+{{- $alerts := .Files.Get "files/alerts.yaml" | replace "docs/runbooks.md" .Values.prometheusRule.runbookUrl | fromYaml }}
+{{- $recording := .Files.Get "files/recording.yaml" | fromYaml }}
+spec:
+  groups: {{- concat $alerts.groups $recording.groups | toYaml | nindent 4 }}
 {{- end }}
 {{- if .Values.dashboards.enabled }}
 ---
@@ -40,5 +43,6 @@ metadata:
   labels: {{ merge dict .Values.dashboards.labels $labels | toJson }}
 data:
   cotenant-fleet.json: {{ .Files.Get "files/fleet.json" | toJson }}
+  cotenant-harvest.json: {{ .Files.Get "files/harvest.json" | toJson }}
   cotenant-node.json: {{ .Files.Get "files/node.json" | toJson }}
 {{- end }}
