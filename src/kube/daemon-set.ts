@@ -45,9 +45,9 @@ export function isRollingOut(before: DaemonSet, now: DaemonSet): boolean {
 
 /** Waits until it has gone, which it does after the last of its pods. Returns whether each of them ran, and stopped. */
 export async function deleteDaemonSet(api: KubeApi, name: string): Promise<boolean> {
-  const found = await readDaemonSet(api, name);
+  const found = await api.whenReady(pathOf(name), () => readDaemonSet(api, name));
   if (!found) return true;
-  await api.delete(pathOf(name), { propagationPolicy: 'Foreground' });
+  await api.whenReady(pathOf(name), () => api.delete(pathOf(name), { propagationPolicy: 'Foreground' }));
   // The pod of a node that is down never goes.
   for (const untilMs = monotonicMs() + PATIENCE_MS; monotonicMs() < untilMs; await sleep(POLL_MS)) {
     // A server that is away for a moment is no reason to give up.

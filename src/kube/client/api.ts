@@ -1,5 +1,8 @@
+import { setTimeout as sleep } from 'node:timers/promises';
 import { parseJson, type Request, send } from '../../http/client.js';
 import { openStream } from '../../http/lines.js';
+import { codeOf } from '../../model/errors.js';
+import { monotonicMs } from '../../model/units.js';
 import { type Credentials, readCredentials } from './credentials.js';
 import type { KubeconfigPaths } from './kubeconfig.js';
 import { Refusals } from './refusals.js';
@@ -7,6 +10,8 @@ import { Refusals } from './refusals.js';
 const LIST_MS = 30_000;
 // A server sends no bookmarks for a kind in which nothing changes, so silence is no fault. A new watch shows if it lives.
 const SILENCE_MS = 150_000;
+// Someone waits for a command. The server asks for a second at a time while it fills a cache.
+const COMMAND_WAITS = { leastMs: 250, inAllMs: 5000 };
 const BODY_TYPES = {
   create: 'application/json',
   merge: 'application/merge-patch+json',
@@ -55,6 +60,20 @@ export class KubeApi {
     const refusal = refuse();
     for await (const line of lines) throw refuse(parseJson(line));
     throw refusal;
+  }
+
+  /** For a command, which has no later turn. A 429 means that nothing was done, so a write too may be sent again. */
+  async whenReady<Reply>(path: string, request: () => Promise<Reply>): Promise<Reply> {
+    const endMs = monotonicMs() + COMMAND_WAITS.inAllMs;
+    for (;;) {
+      try {
+        return await request();
+      } catch (error) {
+        const waitMs = Math.max(COMMAND_WAITS.leastMs, this.refusals.waitMs(path));
+        if (codeOf(error) !== 'HTTP_429' || monotonicMs() + waitMs > endMs) throw error;
+        await sleep(waitMs);
+      }
+    }
   }
 
   private async call(path: string, query: Query, request: Request): Promise<unknown> {

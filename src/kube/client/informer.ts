@@ -15,8 +15,6 @@ const PAGE = { limit: '20' };
 // An object can be 1.5 MiB.
 const MAX_BYTES = { whole: 8 * MIB, page: 32 * MIB };
 const LONGEST_LIST = { pages: 500, ms: 300_000 };
-// Someone waits for a command. The server asks for a second at a time while it fills a cache.
-const COMMAND_WAITS_MS = 5000;
 // A faster watch is dropped rather than read slowly: a new list catches up, and a backlog never would.
 const CHANGES: Rate = { burst: 6000, periodMs: 10 };
 // A longer line counts as several changes.
@@ -114,23 +112,12 @@ export async function listAll<Item>(
   return listFrom(api, collection, PAGE, MAX_BYTES.page);
 }
 
-/** For a command, which has no later turn. The server refuses the first list of a new kind, and any just after its start. */
-export async function listWhenReady<Item>(
+/** For a command. The server refuses the first list of a new kind, and any just after its start. */
+export const listWhenReady = <Item>(
   api: KubeApi,
   collection: Collection<Item>,
   notOlderThan?: string,
-): Promise<Listing<Item>> {
-  const endMs = monotonicMs() + COMMAND_WAITS_MS;
-  for (;;) {
-    try {
-      return await listAll(api, collection, notOlderThan);
-    } catch (error) {
-      const waitMs = Math.max(RETRY.firstMs, api.refusals.waitMs(collection.path));
-      if (codeOf(error) !== 'HTTP_429' || monotonicMs() + waitMs > endMs) throw error;
-      await sleep(waitMs);
-    }
-  }
-}
+): Promise<Listing<Item>> => api.whenReady(collection.path, () => listAll(api, collection, notOlderThan));
 
 /** A copy of one collection, kept up by list and watch. Through a failure it stays as it last was. */
 export class Informer<Item> {

@@ -16,7 +16,8 @@ export async function missingRights(api: KubeApi, nodeName: string): Promise<str
     { verb: 'create', resource: 'colocationnodes', group: GROUP },
     { verb: 'patch', resource: 'colocationnodes', group: GROUP, name: nodeName },
   ]) {
-    const { status } = v.parse(Review, await api.write('create', REVIEWS, { spec: { resourceAttributes } }));
+    const review = await api.whenReady(REVIEWS, () => api.write('create', REVIEWS, { spec: { resourceAttributes } }));
+    const { status } = v.parse(Review, review);
     if (!status.allowed) missing.push(`${resourceAttributes.verb} ${resourceAttributes.resource}`);
   }
   return missing;

@@ -4,7 +4,7 @@ import { FIRST_FAULT } from '../../http/client.js';
 import type { Amounts } from '../../model/ceilings.js';
 import { codeOf } from '../../model/errors.js';
 import { KubeApi } from '../client/api.js';
-import { listAll } from '../client/informer.js';
+import { listWhenReady } from '../client/informer.js';
 import type { KubeconfigPaths } from '../client/kubeconfig.js';
 import { asBatchResources, batchAmountsOf, embedded, ResourceList } from '../client/resources.js';
 import { ALLOCATIONS, type NodeRecord, nodeNamed, PRESSURE_LABEL, REPORTED } from '../watch/node.js';
@@ -77,8 +77,10 @@ export function patchFor(record: NodeRecord, { allocation, isPressed }: Marks, i
   return { metadata: { resourceVersion: record.resourceVersion, annotations, labels } };
 }
 
+const pathOf = (nodeName: string): string => `/api/v1/nodes/${nodeName}`;
+
 export const patchNode = (api: KubeApi, nodeName: string, patch: object): Promise<unknown> =>
-  api.write('merge', `/api/v1/nodes/${nodeName}`, patch);
+  api.write('merge', pathOf(nodeName), patch);
 
 /** Returns whether there were any. */
 export async function clearMarks({
@@ -90,10 +92,10 @@ export async function clearMarks({
 }): Promise<boolean> {
   const api = new KubeApi(kubeconfig, AbortSignal.timeout(CLEAR_MS));
   for (let attempt = 1; ; attempt++) {
-    const [record] = (await listAll(api, nodeNamed(nodeName))).items.values();
+    const [record] = (await listWhenReady(api, nodeNamed(nodeName))).items.values();
     const patch = record && patchFor(record, NO_MARKS, false);
     try {
-      if (patch) await patchNode(api, nodeName, patch);
+      if (patch) await api.whenReady(pathOf(nodeName), () => patchNode(api, nodeName, patch));
       return Boolean(patch);
     } catch (error) {
       if (codeOf(error) !== 'HTTP_409' || attempt === CLEAR_ATTEMPTS) throw error;

@@ -33,6 +33,9 @@ export interface ScaleTarget {
   release(value: number): Promise<unknown>;
 }
 
+const merge = (api: KubeApi, path: string, body: object): Promise<unknown> =>
+  api.whenReady(path, () => api.write('merge', path, body));
+
 function journalled(
   { annotations: { [ORIGINAL]: noted } }: v.InferOutput<typeof Metadata>,
   key: 'replicas' | 'minReplicas',
@@ -64,7 +67,7 @@ export async function findScaleTarget(api: KubeApi, { namespace, kind, name, hpa
   if (found) {
     const { metadata, spec } = found;
     const dial = journalled(metadata, 'minReplicas', spec.minReplicas, (body) =>
-      api.write('merge', `${path}/${metadata.name}`, body).catch((error: unknown) => {
+      merge(api, `${path}/${metadata.name}`, body).catch((error: unknown) => {
         if (codeOf(error) !== 'HTTP_403' || metadata.name === (hpa ?? name)) throw error;
         throw new Error(`${messageOf(error)}; give this workload "hpa: ${metadata.name}"`);
       }),
@@ -76,7 +79,7 @@ export async function findScaleTarget(api: KubeApi, { namespace, kind, name, hpa
   if (hpa) throw fault('HTTP_404', `there is no HPA named ${hpa} that scales it`);
   // Not its `scale`, which cannot carry an annotation.
   const own = `/apis/apps/v1/namespaces/${namespace}/${kind.toLowerCase()}s/${name}`;
-  const { metadata, spec } = v.parse(Scalable, await api.get(own));
-  const dial = journalled(metadata, 'replicas', spec.replicas, (body) => api.write('merge', own, body));
+  const { metadata, spec } = v.parse(Scalable, await api.whenReady(own, () => api.get(own)));
+  const dial = journalled(metadata, 'replicas', spec.replicas, (body) => merge(api, own, body));
   return { ...dial, name: 'the number of replicas', least: 0, most: Number.POSITIVE_INFINITY };
 }
