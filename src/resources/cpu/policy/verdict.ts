@@ -2,7 +2,7 @@ import { toleranceOf } from '../../../model/ceilings.js';
 import { type Backoff, doubledMs } from '../../../model/timing/backoff.js';
 import { MEAN_MS, smooth } from '../../../model/timing/smoothing.js';
 import type { CpuPolicySettings, CpuVerdict, PodSample } from '../model.js';
-import { blame, isSlight, type Losses, type Neighbours, NO_LOSSES, shareOfWanted } from './blame.js';
+import { blame, isSlight, type Losses, lossWithoutYarn, type Neighbours, NO_LOSSES, shareOfWanted } from './blame.js';
 import { claimOf, type Demand, NO_DEMAND, updateDemand, withoutClaim } from './demand.js';
 
 // In the idle class YARN still gets the odd time slice, and no quota would improve on that.
@@ -28,6 +28,8 @@ export interface WaitingPod {
   mostCores: number | undefined;
   meanRunCores: number;
   meanWaitCores: number;
+  /** What it has been seen to lose while YARN rested. */
+  withoutYarnCores: number;
   /** In its last sample. The excess is how far that was over its tolerance, or under it. */
   lostUs: number;
   excessUs: number;
@@ -61,7 +63,9 @@ export interface Surroundings extends Neighbours {
 export function judge(before: WaitingPod | undefined, pod: PodSample, around: Surroundings): WaitingPod {
   const { atMs, settings } = around;
   const spanMs = pod.spanUs / 1e3;
-  const { harm, lostUs } = blame(before?.harm ?? NO_LOSSES, pod, around);
+  const withoutYarnCores = lossWithoutYarn(before?.withoutYarnCores ?? 0, pod, around);
+  const known = { hasClaim: Boolean(before?.claim), withoutYarnCores };
+  const { harm, lostUs } = blame(before?.harm ?? NO_LOSSES, pod, around, known);
   const runCores = pod.runUs / pod.spanUs;
   // A wait is counted when it ends, so a short sample can hold more of it than there was room for.
   const lostCores = Math.min(lostUs / pod.spanUs, Math.max(0, around.nodeCores - runCores));
@@ -127,6 +131,7 @@ export function judge(before: WaitingPod | undefined, pod: PodSample, around: Su
     mostCores: pod.behindYarnUs === undefined ? (pod.allowedCores ?? before?.mostCores) : undefined,
     meanRunCores,
     meanWaitCores,
+    withoutYarnCores,
     lostUs,
     excessUs: around.isRaised ? 0 : lostUs - tolerance * (pod.runUs + lostUs),
     wantedUs: pod.runUs + lostUs,
