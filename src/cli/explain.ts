@@ -1,22 +1,15 @@
 import { LedgerReader, type Span } from '../ledger/store/reader.js';
 import { type Story, storiesOfPods, storyOfApplication } from '../ledger/story.js';
-import { applicationOf } from '../model/containers.js';
 import { UsageError } from '../model/errors.js';
 import { storyText } from '../telemetry/ledger/story-text.js';
 import { formatSpan } from '../telemetry/ledger/words.js';
 import { plain } from '../telemetry/plain-text.js';
+import { applicationIn } from './application-id.js';
 import type { Command } from './command.js';
 import { spanOf } from './span.js';
 
 const UID = /^[\da-f]{8}(-[\da-f]{4}){3}-[\da-f]{12}$/;
 const MOST_NAMED = 5;
-
-/** From any id that YARN or MapReduce shows, or from the address of the application's page. */
-function applicationIn(text: string): string | undefined {
-  const [, started, number] =
-    /(?:^|\/)(?:application|appattempt|job|task|attempt)_(\d+)_(\d+)(?:[_/]|$)/.exec(text) ?? [];
-  return started ? `application_${started}_${number?.padStart(4, '0')}` : applicationOf(text);
-}
 
 function findPod(given: string, reader: LedgerReader, span: Span): Story | undefined {
   // Without Kubernetes a pod is known by its cgroup, in whose name systemd has underscores.

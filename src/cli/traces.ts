@@ -1,21 +1,18 @@
 import { statSync } from 'node:fs';
-import { applicationOf } from '../model/containers.js';
 import { UsageError } from '../model/errors.js';
 import { plain } from '../telemetry/plain-text.js';
 import { chooseTrace, type Wanted } from '../trace/choose.js';
 import { tracesIn } from '../trace/directory.js';
 import { describeFailure, readTrace } from '../trace/read.js';
+import { applicationIn } from './application-id.js';
 import type { Invocation } from './command.js';
 import { parseMoment } from './moment.js';
 
 const say = (message: string): void => console.error(`cotenant: ${plain(message)}`);
 
 function parseApplication(given: string): string {
-  const text = given.trim().toLowerCase();
-  // An attempt and a MapReduce job have their application's two numbers.
-  const [, started, number] =
-    /^(?:application|appattempt|job)_(\d+)_(\d+)(?:_\d+)?$/.exec(applicationOf(text) ?? text) ?? [];
-  if (number) return `application_${started}_${number.padStart(4, '0')}`;
+  const application = applicationIn(given.trim());
+  if (application) return application;
   throw new UsageError(
     `--application: expected the id of an application or a container, such as application_1700000000000_0042, got ${JSON.stringify(given.slice(0, 100))}`,
   );
