@@ -86,9 +86,10 @@ for (const sensor of SENSORS) {
     });
 
     test('a pod that wants one core is first left that, and more if YARN goes on taking its CPU', async (t) => {
-      const { pod, yarn, container } = busyNode();
+      const { pod, yarn } = busyNode();
       // Or the balancer may give the pod that core to itself.
-      spin(container, 4, FIRST_CPU);
+      const rival = makeContainer();
+      spin(rival, 4, FIRST_CPU);
       const daemon = await startWithSensor(t, sensor);
       if (!daemon) return;
       await whileItRuns(yarn, 3000, undefined, SLOW_POLL_MS);
@@ -108,9 +109,13 @@ for (const sensor of SENSORS) {
       );
 
       const getsItsCore = async () => {
-        const [fromMs, podMs, otherMs] = [performance.now(), pod.usageMs, SYSTEM.usageMs];
+        const [fromMs, podMs, otherMs, rivalMs] = [performance.now(), pod.usageMs, SYSTEM.usageMs, rival.usageMs];
         await whileItRuns(pod, 1000, undefined, SLOW_POLL_MS);
-        return pod.usageMs - podMs + (SYSTEM.usageMs - otherMs) > 0.9 * (performance.now() - fromMs);
+        const spanMs = performance.now() - fromMs;
+        // An emulated daemon uses enough to make up any loss in the sum, but all that the rival ran was the pod's.
+        return (
+          pod.usageMs - podMs + (SYSTEM.usageMs - otherMs) > 0.9 * spanMs && rival.usageMs - rivalMs < 0.1 * spanMs
+        );
       };
       await until('the pod to get its core', getsItsCore);
     });
