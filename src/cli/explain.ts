@@ -4,6 +4,8 @@ import { UsageError } from '../model/errors.js';
 import { storyText } from '../telemetry/ledger/story-text.js';
 import { formatSpan } from '../telemetry/ledger/words.js';
 import { plain } from '../telemetry/plain-text.js';
+import { tracesIn } from '../trace/directory.js';
+import { findTraces } from '../trace/find.js';
 import { applicationIn } from './application-id.js';
 import type { Command } from './command.js';
 import { spanOf } from './span.js';
@@ -23,6 +25,15 @@ function findPod(given: string, reader: LedgerReader, span: Span): Story | undef
   throw new UsageError(`${stories.length} pods have that name, so give one in full: ${names.join(', ')}`);
 }
 
+/** Those from the minutes in which something was done, oldest first. */
+function tracesOf({ subject, id, fromMs, toMs, slowdowns, endings }: Story, stateDir: string): string[] {
+  const moments = [...slowdowns, ...endings.map(({ atMs }) => ({ fromMs: atMs, toMs: atMs }))];
+  if (moments.length === 0) return [];
+  return findTraces(tracesIn(stateDir), { fromMs, toMs, ...(subject === 'application' && { application: id }) })
+    .filter((trace) => moments.some((one) => one.fromMs <= trace.toMs && one.toMs >= trace.fromMs))
+    .map(({ file }) => file);
+}
+
 export const command: Command = async ({ config, flags, operands: [operand = ''] }) => {
   const given = operand.trim();
   if (given === '') throw new UsageError('explain needs an application or a pod, as in "explain shop/web-0"');
@@ -38,8 +49,10 @@ export const command: Command = async ({ config, flags, operands: [operand = '']
     const what = application ? `${application} had no container` : `no pod called ${plain(given)} met YARN`;
     throw new Error(`${what} on this node from ${during}`);
   }
-  await new Promise((resolve) =>
-    process.stdout.write(`${flags.json ? JSON.stringify(story, null, 2) : storyText(story)}\n`, resolve),
-  );
+  const traces = tracesOf(story, config.stateDir);
+  const more = traces.length > 1 ? `, the newest of ${traces.length}; --at finds the others` : '';
+  const advice = traces.length > 0 ? `\n\n"cotenant report" draws ${traces.at(-1)}${more}.` : '';
+  const text = flags.json ? JSON.stringify({ ...story, traces }, null, 2) : storyText(story) + advice;
+  await new Promise((resolve) => process.stdout.write(`${text}\n`, resolve));
   return 0;
 };

@@ -73,7 +73,8 @@ describe('Spark in two queues', () => {
 
     const { id } = await askLedger(busy, 'explain', evicted[0]);
     const story = await busy.cotenant('explain', id, '--set', `stateDir=${busy.dir}/state`);
-    t.diagnostic(story);
+    t.diagnostic(story + (await busy.cotenant('usage', '--set', `stateDir=${busy.dir}/state`)));
+    assert.match(story, /"cotenant report" draws .*\/traces\/\d+T/);
     assert.match(
       story,
       /It was starved of CPU for .* since pods took the node’s CPUs\. That was for the sake of \/kubepods/,
