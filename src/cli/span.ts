@@ -8,8 +8,11 @@ import { parseMoment } from './moment.js';
 export function spanOf({ since, until }: Invocation['flags'], usualMs: number): Span {
   const nowMs = Date.now();
   const sinceMs = since === undefined ? undefined : parseMoment(since, nowMs, 'since');
-  // A clock time alone is the first after the start.
-  const latestMs = sinceMs !== undefined && /^[\d:]{4,8}$/.test(until?.trim() ?? '') ? sinceMs + 24 * HOUR_MS : nowMs;
+  // From one clock time to another, the second is the first that follows.
+  const latestMs =
+    sinceMs !== undefined && since?.includes(':') && /^[\d:]{4,8}$/.test(until?.trim() ?? '')
+      ? sinceMs + 24 * HOUR_MS
+      : nowMs;
   const toMs = until === undefined ? nowMs : parseMoment(until, latestMs, 'until');
   const fromMs = sinceMs ?? Math.max(0, toMs - usualMs);
   if (fromMs >= toMs) {

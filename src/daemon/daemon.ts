@@ -213,7 +213,7 @@ export class Daemon {
     await Promise.all([this.control?.stop(), briefly(scheduler.stop((task) => throttling.includes(task)))]);
     // This cannot wait for the other tasks, which may be waiting for the RM.
     if (modeState.hasActed) await liftThrottle(restore, config);
-    await briefly(Promise.all([this.eventLog.close(), this.parts.ledger.close()]));
+    await briefly(Promise.all([this.eventLog.close(), tasks.ledger.finish()]));
     if (reason === 'crashed') return restore;
     await tasksStopped;
     if (reason !== 'asked' && !hasWoundDown) await modeState.handOver(this.modeOf(scheduler.state));

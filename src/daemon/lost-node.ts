@@ -71,7 +71,7 @@ async function restoreSize(
     );
   }
   const original = { ...access, nodeManager: cluster.nodeManager.baseUrl, nodeId, nodeManagerStartedAt: startedAt };
-  const isResized = await restoreNode({ ...original, size: { vcores, memoryMb } });
+  const isResized = await restoreNode({ ...original, size: { vcores, memoryMb } }, { hasJournal: false });
   return isResized ? `the size of ${nodeId}: ${vcores} vcores, ${memoryMb} MB` : undefined;
 }
 

@@ -62,7 +62,6 @@ export class Ledger {
   private readonly writer: LedgerWriter;
   private readonly busiest: BusiestPods;
   private endings: Ending[] = [];
-  private circumstances: Circumstances | undefined;
 
   /** A dry run has no `directory`. `onReading` must not keep or change what it is given. Its result is kept. */
   constructor(
@@ -127,7 +126,6 @@ export class Ledger {
       });
     for (const ending of endings) this.addEnding(reading, ending);
     this.endings = [];
-    this.circumstances = circumstances;
     this.addOwners(reading);
     // A counter that rose while nothing was written would fall back at a restart.
     const metrics = this.onReading(this.writer.counts(reading) ? reading : newEntry(toMs));
@@ -135,9 +133,8 @@ export class Ledger {
     return { fromMs: toMs - spanMs, toMs, containers: metered.map(([container]) => container), slowdowns };
   }
 
-  /** Takes a last reading. It comes before a stop gives the containers back, which removes their counters. */
-  close(): Promise<void> {
-    if (this.circumstances) this.read(this.circumstances);
+  /** Resolves once every reading is written, or has failed to be. */
+  flush(): Promise<void> {
     return this.writer.flush();
   }
 

@@ -11,6 +11,8 @@ const PERIODS_MS = [10_000, 15_000, 20_000, 30_000];
 const EACH_CONTAINER_MS = 300;
 // An eviction is written soon, so that a crash does not lose it, but after the RM has been called.
 const AFTER_ENDING_MS = 200;
+// Containers without a cgroup are missing from the first list, until adoption has found them and they are listed again.
+const FIRST_READING_MS = 5000;
 
 interface Inputs extends NodeBasics {
   running: RunningContainer[] | undefined;
@@ -36,7 +38,7 @@ export class LedgerTask implements Task<Inputs> {
     if (running && running !== before.running) {
       containers.list(running, monotonicMs());
       for (const { id, user } of running) owners.notice(id, user);
-      if (!before.running) this.node.wake();
+      if (!before.running) this.node.wake(FIRST_READING_MS);
     }
     if (observed !== before.observed || running !== before.running) containers.observe(observed, monotonicMs());
   }
@@ -46,16 +48,30 @@ export class LedgerTask implements Task<Inputs> {
     this.node.wake(AFTER_ENDING_MS);
   }
 
+  /** For once the control thread has said its last, and before a stop gives the containers back with their counters. */
+  async finish(): Promise<void> {
+    try {
+      this.read();
+    } catch {
+      // The stop matters more, and the next start goes on from the reading before.
+    }
+    await this.ledger.flush();
+  }
+
   run(): number {
-    const { ledger, node } = this;
-    const { topology, mode, overcommit, planned } = node.state;
-    const pods = { cgroups: topology.pods, index: planned.podIndex };
-    if (ledger.containers.isListed)
-      node.publish({ metering: ledger.read({ yarnPath: topology.yarnPath, mode, overcommit, pods }) });
-    const leastMs = EACH_CONTAINER_MS * ledger.containers.size;
+    const metering = this.read();
+    if (metering) this.node.publish({ metering });
+    const leastMs = EACH_CONTAINER_MS * this.ledger.containers.size;
     const periodMs = PERIODS_MS.find((one) => one >= leastMs) ?? Math.max(...PERIODS_MS);
     const leftMs = periodMs - (Date.now() % periodMs);
     // A timer may come a moment early, and the next reading would then follow at once.
     return leftMs < AFTER_ENDING_MS ? leftMs + periodMs : leftMs;
+  }
+
+  private read(): Metering | undefined {
+    const { topology, mode, overcommit, planned } = this.node.state;
+    if (!this.ledger.containers.isListed) return undefined;
+    const pods = { cgroups: topology.pods, index: planned.podIndex };
+    return this.ledger.read({ yarnPath: topology.yarnPath, mode, overcommit, pods });
   }
 }

@@ -50,9 +50,13 @@ export class Account {
 
   /** For a container that has no cgroup, and is measured by its processes. Undefined means that it has one. */
   observe(use: { cores: number; unreclaimableBytes: number } | undefined, atMs: number): void {
+    const wasObserved = this.isObserved;
     this.isObserved = use !== undefined;
     if (!use) return;
-    this.addCpu((use.cores * (atMs - this.cpuAtMs)) / 1e3, atMs);
+    // An observer's first figure covers no time, so the last rate stands for the gap before it.
+    const cores = wasObserved ? use.cores : this.cursor.cores || use.cores;
+    this.addCpu((cores * (atMs - this.cpuAtMs)) / 1e3, atMs);
+    this.hasCounter = false;
     this.sampleMemory(use.unreclaimableBytes, atMs);
     // A cgroup that it gets later starts from nothing.
     this.cursor.usageUs = 0;

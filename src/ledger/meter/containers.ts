@@ -30,8 +30,8 @@ export class ContainerMeter {
   /** An earlier run ended a short while ago. */
   readonly isResumed: boolean;
   private readonly accounts = new Map<string, Account>();
-  /** When each ended. One that is adopted again or relaunched must not be counted twice. */
-  private readonly ended = new Map<string, number>();
+  /** One that is adopted again or relaunched must not be counted twice. */
+  private readonly ended = new Map<string, Pick<Cursor, 'work' | 'wasWithheld'> & { atMs: number }>();
   private readonly sinceMs: number;
   private yarn: { path: string; counters: Counters } | undefined;
   private yarnUsageUs: number | undefined;
@@ -109,7 +109,8 @@ export class ContainerMeter {
       if (account.endedAtMs === undefined) continue;
       account.close();
       this.accounts.delete(id);
-      this.ended.set(id, account.endedAtMs);
+      const { work, wasWithheld } = account.cursor;
+      this.ended.set(id, { atMs: account.endedAtMs, work, wasWithheld });
     }
     for (const id of this.ended.keys()) if (this.ended.size > REMEMBERED) this.ended.delete(id);
     const containers = [...this.accounts.values()].map(({ cursor }) => ({ ...cursor, work: { ...cursor.work } }));
@@ -117,11 +118,13 @@ export class ContainerMeter {
   }
 
   private open({ id, startedAtMs }: RunningContainer): Account {
-    const fromMs = Math.max(startedAtMs, this.sinceMs, this.ended.get(id) ?? 0);
-    const usageUs = fromMs === startedAtMs && !this.ended.has(id) ? 0 : undefined;
+    const ended = this.ended.get(id);
+    const fromMs = Math.max(startedAtMs, this.sinceMs, ended?.atMs ?? 0);
+    const usageUs = fromMs === startedAtMs && !ended ? 0 : undefined;
     const unused = { cores: 0, unreclaimableBytes: 0, work: { coreSeconds: 0, gibSeconds: 0 } };
+    const carried = ended && startedAtMs < ended.atMs && { work: ended.work, wasWithheld: ended.wasWithheld };
     const account = new Account(
-      { id, startedAtMs, allocatedToMs: fromMs, usageUs, ...unused },
+      { id, startedAtMs, allocatedToMs: fromMs, usageUs, ...unused, ...carried },
       fromMs,
       this.openCounters,
     );

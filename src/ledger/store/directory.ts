@@ -1,3 +1,4 @@
+import { constants } from 'node:fs';
 import { mkdir, open, readFile, rm, stat } from 'node:fs/promises';
 import { setImmediate as yieldToNode } from 'node:timers/promises';
 import { promisify } from 'node:util';
@@ -10,6 +11,7 @@ import { lineOf, parseLine } from './format.js';
 
 // Two weeks, and the hour that has begun. They are counted, since a clock that leaps ahead would expire them all.
 const KEPT_HOURS = 14 * 24 + 1;
+const APPEND = constants.O_WRONLY | constants.O_APPEND | constants.O_CREAT | constants.O_NOFOLLOW;
 
 /** Writes the ledger's files. */
 export class LedgerDirectory {
@@ -32,7 +34,7 @@ export class LedgerDirectory {
     if (this.tidied?.hourMs !== hourMs || this.tidied.mostBytes !== this.mostBytes || this.roomBytes < bytes)
       await this.prune(hourMs, bytes);
     this.isWhole = false;
-    const file = await open(fileOf(this.directory, hourMs, 'open'), 'a', 0o600);
+    const file = await open(fileOf(this.directory, hourMs, 'open'), APPEND, 0o600);
     try {
       await file.writeFile(text);
       await file.datasync();

@@ -5,7 +5,7 @@ import type { NodeReport } from '../client/node-report.js';
 import type { HadoopRest } from '../client/rest.js';
 import type { NodeJournal, NodeOriginal, SyncSettings } from './model.js';
 import { eachResource } from './policy/minimum-offer.js';
-import { hasMark } from './policy/size-marks.js';
+import { hasMark, markedAbove } from './policy/size-marks.js';
 
 /** Once the daemon has resized the node, the RM's figure is an echo, and only the journal knows the full size. */
 export class FullSize {
@@ -57,13 +57,17 @@ export class FullSize {
     { total }: NodeReport,
     size: Resources,
   ): Promise<Pick<NodeOriginal, 'size' | 'overcommitMs'>> {
-    const { stated, capacity, eviction } = this.settings;
-    if (!hasMark(total.memoryMb, 'overcommitted') && !hasMark(total.memoryMb, 'draining')) return { size };
+    const { stated, capacity, eviction, overcommit } = this.settings;
+    const isMarked = hasMark(total.memoryMb, 'overcommitted') || hasMark(total.memoryMb, 'draining');
+    // One size in sixteen has a mark by accident.
+    if (!isMarked || overcommit === undefined) return { size };
     const { memoryMb = size.memoryMb } = {
       ...capacity,
       ...stated.size,
       ...(await readConfiguredSize(this.nodeManager)),
     };
-    return memoryMb < total.memoryMb ? { size: { ...size, memoryMb }, overcommitMs: eviction.graceMs } : { size };
+    const mostMb = Math.ceil(overcommit * Math.max(memoryMb, capacity.memoryMb ?? 0));
+    const isOurs = memoryMb < total.memoryMb && total.memoryMb <= markedAbove(mostMb, 'overcommitted');
+    return isOurs ? { size: { ...size, memoryMb }, overcommitMs: eviction.graceMs } : { size };
   }
 }

@@ -46,13 +46,14 @@ async function findNode(
 }
 
 /** Gives the node its size back and confirms it. Returns false if there is no longer such a node, or it is draining. */
-export async function restoreNode(original: NodeOriginal): Promise<boolean> {
+export async function restoreNode(original: NodeOriginal, { hasJournal = true } = {}): Promise<boolean> {
   const { nodeId, size, overcommitMs } = original;
   const found = await findNode(original);
   if (!found) return false;
   const { manager, node } = found;
   // Nobody would take back what overcommit has placed, once the containers grow.
-  if (overcommitMs !== undefined && node.used.memoryMb > size.memoryMb) {
+  const isOvercommitted = hasJournal ? overcommitMs !== undefined : hasMark(node.total.memoryMb, 'overcommitted');
+  if (isOvercommitted && node.used.memoryMb > size.memoryMb) {
     const vcores = Math.max(size.vcores, node.used.vcores);
     await manager.resize(node, { vcores, memoryMb: size.memoryMb + 1 }, PREEMPT_NOW);
   }

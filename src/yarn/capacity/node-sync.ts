@@ -17,7 +17,7 @@ import { type CapacityHooks, CapacityPlanner } from './planner.js';
 import { startDelayMs } from './policy/call-pace.js';
 import { isDraining } from './policy/drain.js';
 import { floorOf, HADOOP_MINIMUM, schedulerMinimum } from './policy/minimum-offer.js';
-import { newsOf } from './policy/overcommit.js';
+import { lackingMbOf, newsOf } from './policy/overcommit.js';
 import { isSameSize } from './policy/resize.js';
 import { INITIAL_CAPACITY_STATE } from './policy/step.js';
 import { sizeWarningOf } from './size-warning.js';
@@ -105,9 +105,12 @@ export class NodeSync {
   }
 
   /** A call that fails is tried again in its own time. */
-  overcommitNews(sample: DesiredCapacity['overcommit']): ReturnType<typeof newsOf> {
-    const { overcommit } = this.planner.state;
-    return this.failures === 0 && this.mayPreempt ? newsOf(overcommit, sample, monotonicMs()) : undefined;
+  overcommitNews(sample: DesiredCapacity['overcommit'], mode: DesiredCapacity['mode']): ReturnType<typeof newsOf> {
+    if (this.failures > 0) return undefined;
+    if (this.mayPreempt) return newsOf(this.planner.state.overcommit, sample, monotonicMs());
+    // In a large cluster the first round is minutes away, and until then only the journal knows of an earlier offer.
+    const isInherited = this.seen.reported === null && this.journal.contents.node?.overcommitMs !== undefined;
+    return isInherited && mode === 'enforce' && sample && lackingMbOf(sample) > 0 ? 'short' : undefined;
   }
 
   /** One round. `release` gives the node its size back. Returns the time until the next round. */
@@ -197,7 +200,8 @@ export class NodeSync {
     // A successor's first call may come this late.
     const waitMs = Math.ceil(this.settings.eviction.graceMs + startDelayMs(this.turnMs, 1));
     const isBeyond = step.overcommit.offeredMb + step.overcommit.placedMb > 0;
-    const entry = isBeyond ? { ...original, overcommitMs: waitMs } : original;
+    // It is set once, so that a full disk stops no later call.
+    const entry = isBeyond ? { ...original, overcommitMs: original.overcommitMs ?? waitMs } : original;
     if (last) await this.journal.update(() => ({ node: entry }));
     await this.planner.carryOut(step, reading);
     if (last) return this.pauseAfter(last.size);

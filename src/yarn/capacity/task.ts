@@ -113,7 +113,7 @@ export class CapacityTask implements Task<Inputs> {
     if (before.requests !== now.requests || before.spaceRequest !== now.spaceRequest) pacer.notice(requestsIn(now));
     if (now.requests.starvation && !before.requests.starvation) pacer.updateStarvation();
     if (before.requests !== now.requests || before.unusedMemory !== now.unusedMemory)
-      pacer.followOvercommit(sync.overcommitNews(overcommitIn(now)));
+      pacer.followOvercommit(sync.overcommitNews(overcommitIn(now), now.mode));
     // A node that is on its way down has to take a place away before a second one comes free.
     const mayHaveEnded = sync.isClosing && before.containers !== now.containers;
     if (mayHaveEnded && before.containers.ids.some((id) => !now.containers.ids.includes(id))) pacer.follow('fall');

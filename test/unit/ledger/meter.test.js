@@ -161,6 +161,7 @@ test('a container that is given back and adopted again is not counted twice', ()
   node.start(2, 1, { startedAtMs });
   node.run(10).read();
   assert.deepEqual(node.sums, after(110, 110));
+  assert.equal(node.meter.takeWork(containerOf(ETL, 2)).coreSeconds, 110);
 });
 
 test('an allocation that is listed late counts from the container’s start', () => {
@@ -185,6 +186,24 @@ test('a container without a cgroup is counted by its processes, and by its cgrou
   node.cgroups.set(path, Object.assign(cgroup, { cores: 2 }));
   node.run(10).read();
   assert.deepEqual(node.sums, after(20, 25));
+});
+
+test('without cgroups, a restart finds its containers again, and fills the gap at their last rate', () => {
+  const node = new Node().boot();
+  node.start(2, 0);
+  const container = node.running.get(2);
+  node.cgroups.delete(container.path);
+  const observe = (cores) =>
+    node.meter.observe({ containers: [{ id: container.id, use: { cores, unreclaimableBytes: GIB } }] }, node.atMs);
+  node.run(10);
+  observe(2);
+  node.read();
+  node.running.clear();
+  node.run(100).boot().run(2).running.set(2, container);
+  node.list();
+  observe(0);
+  node.read();
+  assert.deepEqual(node.sums, after(112, 224));
 });
 
 test('a container is slowed for no longer than it waited, and without PSI only if it ran', () => {

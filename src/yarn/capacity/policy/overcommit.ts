@@ -73,7 +73,8 @@ export interface OvercommitPlan {
 const soonMb = (usedMb: number, ownMb: number): number =>
   Math.max(usedMb, Math.min(ownMb, usedMb + KEPT.atLeast * ownMb));
 
-const lackingMbOf = (sample: OvercommitSample): number => soonMb(sample.usedMb, sample.allocatedMb) - sample.roomMb;
+export const lackingMbOf = (sample: OvercommitSample): number =>
+  soonMb(sample.usedMb, sample.allocatedMb) - sample.roomMb;
 
 function spareMbOf(sample: OvercommitSample): number {
   // The peaks are older than the use.

@@ -22,7 +22,7 @@ const DESIRED = {
 };
 
 /** A full node. `sent` has the memory and the timeout of each resize. */
-async function fullNode(t, { maximumMb = 8192, totalMb = 8192 } = {}) {
+async function fullNode(t, { maximumMb = 8192, totalMb = 8192, key = 'memory.overcommit=150%' } = {}) {
   const servers = new MockServers();
   const { 'yarn.resourceManagers': urls, 'yarn.nodeManager': url } = await servers.start();
   t.after(() => servers.stop());
@@ -39,17 +39,18 @@ async function fullNode(t, { maximumMb = 8192, totalMb = 8192 } = {}) {
     const used = { usedMemoryMB: scene.usedMb, usedVirtualCores: 8, numContainers: 8 };
     return answerJson({ node: { ...nodeReport(servers.size).node, ...used } })(response);
   };
-  const keys = [`yarn.resourceManagers=${urls}`, `yarn.nodeManager=${url}`, 'memory.overcommit=150%'];
+  const keys = [`yarn.resourceManagers=${urls}`, `yarn.nodeManager=${url}`, key];
   const stated = { size: SIZE, minimum: {}, maximum: maximumMb ? { memoryMb: maximumMb } : {} };
   const settings = syncSettings(loadConfig('/dev/null', keys, { env: {} }).config, stated);
   const journal = { contents: { node: null }, update: async (change) => Object.assign(journal.contents, change()) };
-  const sync = new NodeSync({ ...settings, nodes: 1 }, journal, { emit() {}, record() {}, decommission() {} });
+  const start = () => new NodeSync({ ...settings, nodes: 1 }, journal, { emit() {}, record() {}, decommission() {} });
+  const sync = start();
   const round = async (desired) => {
     await sync.reconcile(() => ({ ...DESIRED, ...desired }), 'keep');
     assert.equal(sync.status.error, null);
     return sync.status;
   };
-  return Object.assign(scene, { journal, round });
+  return Object.assign(scene, { journal, round, sync, start });
 }
 
 test('the node does not grow where that could raise the cluster’s maximum allocation', async (t) => {
@@ -76,13 +77,52 @@ test('a crash leaves the RM a deadline for the extra, and a stop has it preempte
 });
 
 test('a size that is marked as overcommitted is not taken for the full one, and any other is', async (t) => {
-  for (const [totalMb, fullMb] of [
+  for (const [totalMb, fullMb, key] of [
     [10_271, 8192],
     [10_240, 10_240],
+    [65_535, 65_535],
+    [10_271, 10_271, 'mode=enforce'],
   ]) {
-    const node = await fullNode(t, { totalMb });
+    const node = await fullNode(t, { totalMb, key });
     assert.equal((await node.round({ overcommit: undefined })).capacity.memoryMb, fullMb);
   }
+});
+
+test('a successor takes an overcommit back without waiting for its first turn', async (t) => {
+  const node = await fullNode(t);
+  const short = { ...DESIRED.overcommit, roomMb: 3000 };
+  assert.equal(node.start().overcommitNews(short, 'enforce'), undefined);
+  await node.round();
+  const news = [
+    [short, 'enforce'],
+    [short, 'throttle'],
+    [DESIRED.overcommit, 'enforce'],
+  ];
+  assert.deepEqual(
+    news.map((args) => node.start().overcommitNews(...args)),
+    ['short', undefined, undefined],
+  );
+});
+
+test('the journal’s entry does not follow the cluster’s size, so that a full disk stops no call', async (t) => {
+  const node = await fullNode(t);
+  await node.round();
+  const entry = structuredClone(node.journal.contents.node);
+  node.usedMb = 10_240;
+  node.sync.connection.nodes = 5000;
+  await node.round({ overcommit: undefined });
+  assert.deepEqual([node.journal.contents.node, node.sent.length], [entry, 2]);
+});
+
+test('a restore without the journal knows an overcommit by its mark', async (t) => {
+  const node = await fullNode(t);
+  await node.round();
+  node.usedMb = 10_240;
+  await restoreNode({ ...node.journal.contents.node, overcommitMs: undefined }, { hasJournal: false });
+  assert.deepEqual(node.sent.slice(1), [
+    [8193, 0],
+    [8192, FAR],
+  ]);
 });
 
 test('nothing is offered, or promised, while yarn-operator sets the size', async (t) => {
