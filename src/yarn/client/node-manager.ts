@@ -91,9 +91,20 @@ export async function queuesContainers(nodeManager: HadoopRest): Promise<boolean
   return policy?.trim() === 'BY_RESOURCES';
 }
 
+/** Under the default executor, jobs run as the NodeManager's own user. */
+export async function hasLinuxExecutor(nodeManager: HadoopRest): Promise<boolean> {
+  const { property } = await nodeManager.get('/conf?name=yarn.nodemanager.container-executor.class', Flag);
+  return property.value.trim().endsWith('.LinuxContainerExecutor');
+}
+
 /** Where its containers spill and keep their shuffle's files. */
-export async function readLocalDirs(nodeManager: HadoopRest): Promise<string[]> {
-  const { property } = await nodeManager.get('/conf?name=yarn.nodemanager.local-dirs', Flag);
+export const readLocalDirs = (nodeManager: HadoopRest): Promise<string[]> => readDirs(nodeManager, 'local-dirs');
+
+export const readLogDirs = (nodeManager: HadoopRest): Promise<string[]> => readDirs(nodeManager, 'log-dirs');
+
+/** The reply has its variables expanded. */
+async function readDirs(nodeManager: HadoopRest, key: string): Promise<string[]> {
+  const { property } = await nodeManager.get(`/conf?name=yarn.nodemanager.${key}`, Flag);
   const dirs = property.value.split(',').map((dir) => dir.trim().replace(/^file:(\/\/)?/, ''));
   return dirs.filter((dir) => dir.startsWith('/'));
 }
