@@ -248,7 +248,8 @@ export class Daemon {
 
   private takeEvent(event: DaemonEvent): void {
     this.parts.onEvent(event);
-    if (isEndingEvent(event)) this.tasks.ledger.end(endingsIn(event));
+    if (!isEndingEvent(event)) return;
+    for (const task of [this.tasks.ledger, this.tasks.containerLog]) task.end(endingsIn(event));
   }
 
   private takeReport({ status: control, events, losses, recorded }: Report): void {

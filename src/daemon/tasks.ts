@@ -11,6 +11,8 @@ import { koordletTask } from '../kube/koordinator/gates.js';
 import { kubeletTask } from '../kube/kubelet.js';
 import type { NodeSummary } from '../kube/report/reporter.js';
 import { KubeTask } from '../kube/task.js';
+import { placesOf } from '../ledger/container-log/places.js';
+import { ContainerLogTask } from '../ledger/container-log/task.js';
 import type { Ledger } from '../ledger/ledger.js';
 import { LedgerTask } from '../ledger/task.js';
 import type { Emit } from '../model/events.js';
@@ -66,6 +68,7 @@ export interface Tasks {
   disk: DiskTask;
   writeback: WritebackTask;
   ledger: LedgerTask;
+  containerLog: ContainerLogTask;
 }
 
 /** All the work of the main thread. */
@@ -97,6 +100,14 @@ export function addTasks(scheduler: Scheduler<NodeState>, parts: TaskParts): Tas
     space: scheduler.add((node) => new SpaceTask(node, parts, nodeManager, emit)),
     disk: scheduler.add((node) => new DiskTask(node, parts)),
     ledger: scheduler.add((node) => new LedgerTask(node, parts.ledger)),
+    containerLog: scheduler.add(
+      (node) =>
+        new ContainerLogTask(node, {
+          isEnabled: config.ledger.containerLogs,
+          findPlaces: placesOf(nodeManager),
+          warn: (warning) => parts.warn('container logs', warning),
+        }),
+    ),
     writeback: scheduler.add((node) => new WritebackTask(node, parts)),
   };
 }
