@@ -1,10 +1,15 @@
 // The unit as older releases of systemd read it. Today's runs it, as a user manager of root's within the sandbox.
 import assert from 'node:assert/strict';
 import { execFile, execFileSync, spawn } from 'node:child_process';
-import { existsSync, mkdirSync, readFileSync, writeFileSync } from 'node:fs';
+import { once } from 'node:events';
+import { chownSync, existsSync, mkdirSync, readFileSync, statSync, symlinkSync, writeFileSync } from 'node:fs';
+import { basename } from 'node:path';
 import { after, before, test } from 'node:test';
 import { promisify } from 'node:util';
+import { MAIN_CLASS } from '../../dist/yarn/node-manager/process.js';
+import { PERSON_UID, YARN_UID } from '../rigs/accounts.js';
 import { Cgroup, layout } from '../rigs/cgroups.js';
+import { fill, hold, smallNode } from '../rigs/memory.js';
 import { quietYarn } from '../rigs/scene.js';
 import { until } from '../rigs/wait.js';
 
@@ -59,18 +64,21 @@ before(async () => {
 });
 after(() => manager?.kill('SIGKILL'));
 
+async function install(unit, more = '') {
+  const rig = `[Service]\nStandardOutput=append:${LOG}\nStandardError=inherit\n${more}\n`;
+  writeFileSync(`${DIR}/units/cotenant.service`, unit.replaceAll('/usr/bin/cotenant', `${DIR}/launcher`) + rig);
+  writeFileSync(CONFIG, 'mode: enforce\n');
+  writeFileSync(LOG, '');
+  await systemctl('daemon-reload');
+}
+
 for (const [release, unit] of Object.entries(RELEASES)) {
   test(`under the systemd ${release}, a restart keeps the priority, and a stop or a bad file restores`, {
     skip,
   }, async (t) => {
     const yarn = quietYarn();
     t.after(() => systemctl('stop', 'cotenant'));
-    const rig = `[Service]\nStandardOutput=append:${LOG}\nStandardError=inherit
-      ExecStartPre=+/bin/sh -c 'cat ${yarn.file('cpu.idle')} >${AT_START}'\n`;
-    writeFileSync(`${DIR}/units/cotenant.service`, unit.replaceAll('/usr/bin/cotenant', `${DIR}/launcher`) + rig);
-    writeFileSync(CONFIG, 'mode: enforce\n');
-    writeFileSync(LOG, '');
-    await systemctl('daemon-reload');
+    await install(unit, `ExecStartPre=+/bin/sh -c 'cat ${yarn.file('cpu.idle')} >${AT_START}'`);
     const start = async () => {
       await systemctl('start', 'cotenant').catch((cause) => assert.fail(`${cause.message}\n${log()}`));
       await until('the idle class', () => yarn.isIdle);
@@ -93,3 +101,46 @@ for (const [release, unit] of Object.entries(RELEASES)) {
     assert.doesNotMatch(log(), /EPERM|EACCES|EROFS|not permitted/);
   });
 }
+
+// It has the NodeManager's command line and port, and answers for its configuration alone.
+const NODE_MANAGER = `
+  const values = { 'log-dirs': '${DIR}/pod/link/logs', 'container-executor.class': 'DefaultContainerExecutor' };
+  const server = require('node:http').createServer(({ url }, reply) => {
+    const value = values[/name=yarn.nodemanager.([^&]+)/.exec(url)?.[1]];
+    reply.writeHead(value ? 200 : 404).end(JSON.stringify({ property: { value } }));
+  });
+  server.listen(8042, '127.0.0.1', () => console.log('listening'));`;
+
+test('under the unit, cotenant.log is written on a mount that only the NodeManager has', { skip }, async (t) => {
+  await new Cgroup('/hadoop-yarn').remove();
+  mkdirSync(`${DIR}/pod`);
+  const script = `mount -t tmpfs -o mode=755 pod ${DIR}/pod; exec "$@"`;
+  const argv = ['--mount', 'sh', '-ec', script, 'sh', process.execPath, '-e', NODE_MANAGER, MAIN_CLASS];
+  const nodeManager = spawn('unshare', argv, { stdio: ['ignore', 'pipe', 'inherit'] });
+  const { node, pod, yarn } = smallNode(1024);
+  t.after(() => {
+    nodeManager.kill();
+    return systemctl('stop', 'cotenant').finally(() => node.remove());
+  });
+  await once(nodeManager.stdout, 'data');
+  const [{ cgroup }] = await fill(yarn, [500]);
+  const volume = `/proc/${nodeManager.pid}/root${DIR}/pod`;
+  const application = `${volume}/disk/logs/application_1700000000000_0001`;
+  const dir = `${application}/${basename(cgroup.path)}`;
+  mkdirSync(dir, { recursive: true, mode: 0o750 });
+  for (const path of [application, dir]) chownSync(path, PERSON_UID, YARN_UID);
+  symlinkSync(`${DIR}/pod/disk`, `${volume}/link`);
+
+  await install(UNIT);
+  await systemctl('start', 'cotenant');
+  const pid = await systemctl('show', '--property=MainPID', '--value', 'cotenant');
+  assert.throws(() => writeFileSync(`/proc/${pid}/root/run/scratch/probe`, ''), { code: 'EROFS' });
+  await until('the idle class', () => yarn.isIdle);
+  hold(pod.container, 420, { perSecond: 100 });
+  const file = `${dir}/cotenant.log`;
+  await until('the file', () =>
+    existsSync(file) ? /It was killed/.test(readFileSync(file, 'utf8')) : assert.fail(log()),
+  );
+  const { uid, gid, mode } = statSync(file);
+  assert.deepEqual([uid, gid, mode & 0o7777], [PERSON_UID, YARN_UID, 0o640]);
+});

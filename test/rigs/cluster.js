@@ -128,10 +128,11 @@ class Node {
 }
 
 /** `nodes` holds Hadoop's properties for each node. */
-export async function startCluster({ nodes: sizes = [{}, {}, {}], properties } = {}) {
+export async function startCluster({ nodes: sizes = [{}, {}, {}], properties, aggregatesLogs } = {}) {
   const yarn = await startYarn({
     memoryMb: NODE_MB,
     hasNodeManager: false,
+    aggregatesLogs,
     properties: { ...HADOOP_DEFAULTS, ...SHUFFLE, ...properties },
   });
   const nodes = sizes.map((_, index) => new Node(yarn, index + 1));

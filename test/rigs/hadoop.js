@@ -2,6 +2,7 @@
 import { existsSync, mkdtempSync, realpathSync, rmSync } from 'node:fs';
 import { tmpdir, userInfo } from 'node:os';
 import { join } from 'node:path';
+import { text } from 'node:stream/consumers';
 import { addressOf, haProperties, PORTS, writeConf } from './hadoop/conf.js';
 import { Job } from './hadoop/job.js';
 import { Jvm } from './hadoop/jvm.js';
@@ -44,7 +45,7 @@ class Yarn {
   resourceManagerPid;
   nodeManagerPid;
 
-  async start({ nodeManagerPrefix, ha, secure, hasNodeManager, ...options }) {
+  async start({ nodeManagerPrefix, ha, secure, hasNodeManager, aggregatesLogs, ...options }) {
     this.#nodeManagerPrefix = nodeManagerPrefix;
     // A standby redirects to a name if the address has one, so a pair keeps off 127.0.0.1.
     const addresses = ha ? ['127.0.0.11', '127.0.0.12'] : ['127.0.0.1'];
@@ -61,7 +62,8 @@ class Yarn {
         : ['http', PORTS.resourceManagerWeb, PORTS.nodeManagerWeb];
     this.rmUrls = hosts.map((host) => `${scheme}://${host}:${rmPort}`);
     this.nmUrl = `${scheme}://${secure ? HOSTS.worker : addressOf(options.nodeManagerHost)}:${nmPort}`;
-    this.#conf = { ...options, ...this.security?.names, properties };
+    const remoteLogDir = aggregatesLogs && join(this.#dir, 'aggregated');
+    this.#conf = { ...options, ...this.security?.names, properties, remoteLogDir };
     this.confDir = writeConf({ ...this.#conf, dir: this.#dir });
     const resourceManagers = Promise.all(hosts.map((_, index) => this.startResourceManager(index)));
     // The last, so that a standby comes first in the list.
@@ -154,6 +156,22 @@ class Yarn {
     await this.#launch('org.apache.hadoop.yarn.client.cli.RMAdminCLI', options).succeed();
   }
 
+  /** Resolves to what `yarn logs` prints for an application that has ended, once its logs are aggregated. */
+  async logs(application, ...more) {
+    await this.#resourceManager.until(`the logs of ${application} to be aggregated`, async () => {
+      const { app } = await this.#call(`${this.rmUrl}/ws/v1/cluster/apps/${application}`);
+      return app.logAggregationStatus === 'SUCCEEDED';
+    });
+    const options = { dir: join(this.#dir, 'logs-cli'), args: ['-applicationId', application, ...more], piped: true };
+    const jvm = this.#launch('org.apache.hadoop.yarn.client.cli.LogsCLI', options);
+    return (await Promise.all([text(jvm.child.stdout), jvm.succeed()]))[0];
+  }
+
+  /** A container's, where `yarn.nodemanager.log-dirs` is the rig's own. */
+  logDirOf(application, container) {
+    return join(this.#dir, 'nodemanager/logs', application, container);
+  }
+
   /**
    * Resolves when it has registered and the scheduler holds the node, so it needs the ResourceManager. `directories`
    * may give it another `confDir`, and another working `dir`.
@@ -234,6 +252,7 @@ class Yarn {
  * `properties` override Hadoop's settings. `nodeManagerPrefix` is an argv that the NodeManager's java is run through.
  * `nodeManagerHost` is the host in the node's id: any name, or an address that the sandbox has.
  * `ha` starts two ResourceManagers, the second of them active. `secure` turns on Kerberos and HTTPS.
+ * `aggregatesLogs` turns on log aggregation, into a local folder.
  */
 export async function startYarn({
   vcores = 8,
@@ -244,6 +263,7 @@ export async function startYarn({
   ha = false,
   secure = false,
   hasNodeManager = true,
+  aggregatesLogs = false,
 } = {}) {
   // This cluster has no authentication: whoever can reach it can run commands as root.
   if (!existsSync(SANDBOX_MARKER)) {
@@ -251,7 +271,8 @@ export async function startYarn({
   }
   const yarn = new Yarn();
   try {
-    await yarn.start({ vcores, memoryMb, properties, nodeManagerPrefix, nodeManagerHost, ha, secure, hasNodeManager });
+    const nodeManager = { vcores, memoryMb, nodeManagerPrefix, nodeManagerHost, hasNodeManager };
+    await yarn.start({ ...nodeManager, properties, ha, secure, aggregatesLogs });
   } catch (error) {
     await yarn.stop();
     throw error;

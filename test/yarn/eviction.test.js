@@ -1,5 +1,6 @@
 // Real containers with real heaps, on a node of 1536 MiB with a headroom of 256.
 import assert from 'node:assert/strict';
+import { readFileSync } from 'node:fs';
 import { after, afterEach, before, test } from 'node:test';
 import { Cgroup } from '../rigs/cgroups.js';
 import { cotenant } from '../rigs/cli.js';
@@ -20,6 +21,9 @@ const start = (settings) => startDaemon({ 'yarn.resourceManagers': [cluster.rmUr
 const ids = (containers) => containers.map(({ id }) => id);
 const untilBooked = (memoryMb) =>
   until(`the RM to have booked ${memoryMb} MB`, async () => (await cluster.node()).usedMemoryMB === memoryMb);
+
+const untilTold = ({ id }, pattern) =>
+  until('cotenant.log', () => pattern.test(readFileSync(`${cluster.logDirOf(job.id, id)}/cotenant.log`, 'utf8')));
 
 /** One at a time, since the RM's order among containers of the same millisecond is arbitrary. */
 async function run(count, command) {
@@ -62,6 +66,7 @@ test('with time to spare the RM preempts the newest container, and its place sta
   assert.deepEqual(job.finished, [{ id: job.started[3].id, exitStatus: PREEMPTED }]);
   assert.equal((await cluster.node()).availMemoryMB, 0);
   assert.equal(await daemon.metric('cotenant_evictions_total{route="rm",reason="headroom"}'), 1);
+  await untilTold(job.started[3], /asked to preempt it, because the node was short of memory/);
 
   await claim.stop();
   await until('the waiting container', () => job.started.length === 5);
@@ -90,6 +95,7 @@ test('where the RM does not deliver, the container is killed here', async (t) =>
   await until('the eviction', () => job.finished.length > 0);
   assert.deepEqual(job.finished, [{ id: job.started[3].id, exitStatus: KILLED }]);
   assert.equal(await daemon.metric('cotenant_evictions_total{route="local",reason="headroom"}'), 1);
+  await untilTold(job.started[3], /It was killed, because the node was short of memory/);
 });
 
 test('a container that is preempted, and then killed because it stays, is one eviction by the route that its job sees', async () => {

@@ -23,7 +23,7 @@ log4j.appender.stderr.layout.ConversionPattern=%d{ABSOLUTE} %p %c{1}: %m%n
 /** A name is only a label for loopback. */
 export const addressOf = (host) => (isIP(host) ? host : '127.0.0.1');
 
-function defaults({ dir, vcores, memoryMb, nodeManagerHost }) {
+function defaults({ dir, vcores, memoryMb, nodeManagerHost, remoteLogDir }) {
   return {
     'fs.defaultFS': 'file:///',
     'hadoop.tmp.dir': join(dir, 'tmp'),
@@ -64,6 +64,8 @@ function defaults({ dir, vcores, memoryMb, nodeManagerHost }) {
     'yarn.nodemanager.pmem-check-enabled': false,
     // It reads all of /proc every few seconds, which would show in benchmarks.
     'yarn.nodemanager.container-monitor.enabled': false,
+
+    ...(remoteLogDir && { 'yarn.log-aggregation-enable': true, 'yarn.nodemanager.remote-app-log-dir': remoteLogDir }),
   };
 }
 
