@@ -20,6 +20,7 @@ const REASONS: Record<EvictionReason, string> = {
   planned: "YARN's share of the node had shrunk",
   starved: 'it was starved of CPU on this node',
   disk_space: "the node's disk was about to fill up",
+  overcommit: 'the node had lent out memory that containers were not using, and needed it back',
 };
 
 const CPU_CAUSES: Record<Starvation['cause'], string> = {
