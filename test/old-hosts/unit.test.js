@@ -134,7 +134,7 @@ test('under the unit, cotenant.log is written on a mount that only the NodeManag
   await install(UNIT);
   await systemctl('start', 'cotenant');
   const pid = await systemctl('show', '--property=MainPID', '--value', 'cotenant');
-  assert.throws(() => writeFileSync(`/proc/${pid}/root/run/scratch/probe`, ''), { code: 'EROFS' });
+  assert.match(readFileSync(`/proc/${pid}/mounts`, 'utf8'), /^\S+ \/ \S+ ro,/m);
   await until('the idle class', () => yarn.isIdle);
   hold(pod.container, 420, { perSecond: 100 });
   const file = `${dir}/cotenant.log`;

@@ -49,7 +49,7 @@ static void publish_number(const char *path, const char *suffix, int number) {
 // Releases differ in the arguments between the script and the pid file, so the last ones are counted from the end.
 static int launch(int argc, char **argv) {
   char *application = argv[4], *container = argv[5], *work = argv[6], *script = argv[7];
-  char *pid_file = argv[argc - 4], *log_root = argv[argc - 2], *cgroups = strchr(argv[argc - 1], '=') + 1;
+  char *pid_file = argv[argc - 4], *log_roots = argv[argc - 2], *cgroups = strchr(argv[argc - 1], '=') + 1;
   pid_t child = fork();
   if (child < 0) die("fork");
   if (child == 0) {
@@ -57,9 +57,11 @@ static int launch(int argc, char **argv) {
     publish_number(pid_file, "", getpid());
     for (char *file = strtok(cgroups, "%"); file && strcmp(file, "none") != 0; file = strtok(NULL, "%"))
       write_number(file, getpid());
-    char logs[PATH_MAX];
-    snprintf(logs, sizeof logs, "%s/%s/%s", log_root, application, container);
-    make_directories(logs);
+    for (char *root = strtok(log_roots, "%"); root; root = strtok(NULL, "%")) {
+      char logs[PATH_MAX];
+      snprintf(logs, sizeof logs, "%s/%s/%s", root, application, container);
+      make_directories(logs);
+    }
     make_directories(work);
     if (chdir(work) != 0) die(work);
     // The script expects to find itself there.

@@ -40,18 +40,18 @@ test('the file is the job’s user’s, and the NodeManager can read it, behind 
   smallNode(1024);
   const job = await cluster.submit();
   await launch(job, 'sleep 600');
-  await pidOf('sleep 600');
+  await pidOf('sleep 600').catch(() => assert.fail(cluster.nodeManagerLog().slice(-6000)));
   const id = await launch(job, 'sleep 601');
   await pidOf('sleep 601');
 
   // The stand-in changes no user, so the directories get here what the real container-executor gives them.
   const application = join(home, 'disk/second', job.id);
   for (const dir of [application, join(application, id)]) {
-    mkdirSync(dir, { recursive: true });
     lchownSync(dir, PERSON_UID, YARN_UID);
     chmodSync(dir, 0o2750);
   }
-  rmSync(join(home, 'disk/first', job.id), { recursive: true, force: true });
+  // As if the first disk had been replaced.
+  rmSync(join(home, 'disk/first', job.id), { recursive: true });
 
   const shrink = { 'yarn.capacity.memory': '512Mi', 'eviction.grace': '1s' };
   const daemon = await startDaemon({ 'yarn.resourceManagers': [cluster.rmUrl], ...MAY_SHRINK, ...shrink });
