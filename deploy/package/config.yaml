@@ -2,7 +2,7 @@
 # "cotenant config" prints every value with its origin, and "cotenant check" tries them.
 # Every key is in /usr/share/doc/cotenant/configuration.md. Those that are commented out show an example.
 
-# observe decides and reports, and changes nothing. throttle never evicts. enforce does it all.
+# observe decides and reports, and limits nothing. throttle never evicts. enforce does it all.
 mode: observe
 
 # For /metrics, /healthz and /readyz. The default is loopback only.
@@ -18,7 +18,7 @@ metrics:
 #  # About how many nodes there are, which spares the very first start a wait of up to 200 s.
 #  nodes: 2000
 
-# Without this, all pods are protected alike, and are known only by their cgroups.
+# Without this, pods are known only by their cgroups, and classed by their QoS.
 #kubernetes:
 #  kubeconfig: /etc/cotenant/kubeconfig
 

@@ -94,7 +94,7 @@ groups:
         annotations:
           summary: A part of the daemon does not do its job.
           description: >-
-            On {{ $labels.instance }}, the part {{ $labels.part }} has had a problem for 10 minutes, so pods may lack some protection.
+            On {{ $labels.instance }}, the part {{ $labels.part }} has had a problem for 10 minutes.
           runbook_url: docs/runbooks.md#cotenantdegraded
       - alert: CotenantSensorDegraded
         expr: cotenant_cpu_sensor_degraded == 1

@@ -23,7 +23,7 @@ interface Inputs extends NodeBasics {
 
 /** Has the ledger follow the containers, and read their counters at round times. */
 export class LedgerTask implements Task<Inputs> {
-  readonly part = 'daemon';
+  readonly part = 'ledger';
 
   constructor(
     private readonly node: TaskNode<Inputs, { metering: Metering }>,

@@ -11,8 +11,6 @@ export interface DaemonStatus {
   journalError: string | null;
   /** Why the last reload was refused. */
   reloadError: string | null;
-  /** Why the ledger cannot be written. */
-  ledgerError: string | null;
   host: HostLoad | null;
   /** The newest that this run has recorded. */
   trace: string | null;
@@ -39,11 +37,10 @@ const GAUGES: Gauges<DaemonStatus> = [
 export const DAEMON_VIEW: View<DaemonStatus> = {
   part: 'daemon',
   gauges: GAUGES,
-  conditions: ({ ready, journalError, reloadError, ledgerError }) => [
+  conditions: ({ ready, journalError, reloadError }) => [
     ...problem('loop', !ready && 'the control loop has stalled'),
     ...problem('journal', journalError && `${journalError}; nothing new is changed until it can be`),
     ...problem('reload', reloadError && `the configuration was not reloaded: ${reloadError.split('\n')[0]}`),
-    ...problem('ledger', ledgerError && `the ledger cannot be written: ${ledgerError}`, 'warn'),
   ],
   rows: ({ trace }) => (trace ? [['Trace', trace]] : []),
 };

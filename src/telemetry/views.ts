@@ -1,6 +1,7 @@
 import { CEILINGS_VIEW } from '../ceilings/view.js';
 import { CGROUP_VIEW } from '../cgroup/view.js';
 import { KUBE_VIEW } from '../kube/view.js';
+import { LEDGER_VIEW } from '../ledger/view.js';
 import type { CgroupEvent } from '../model/events.js';
 import type { Intersection } from '../model/interfaces/intersection.js';
 import {
@@ -41,6 +42,7 @@ const PARTS = [
   KUBE_VIEW,
   CEILINGS_VIEW,
   CGROUP_VIEW,
+  LEDGER_VIEW,
   DAEMON_VIEW,
 ] as const;
 

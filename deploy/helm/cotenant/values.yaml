@@ -6,7 +6,7 @@ image:
   pullPolicy: IfNotPresent
   pullSecrets: []
 
-# observe decides and reports, and changes nothing. throttle never evicts. enforce does it all.
+# observe decides and reports, and limits nothing. throttle never evicts. enforce does it all.
 # A ColocationPolicy overrides it for the nodes that it selects.
 mode: observe
 

@@ -55,7 +55,7 @@ function causeOf(error: unknown): string {
 
 /** Tells a job's owner, in the container's log directory, why it was evicted or slowed. No run waits for the disk. */
 export class ContainerLogTask implements Task<Inputs> {
-  readonly part = 'daemon';
+  readonly part = 'ledger';
   readonly wakesOn = ['metering'] as const;
   private readonly followed = new Map<string, Followed>();
   private readonly preparing = new Cooldown(PREPARE_MS);

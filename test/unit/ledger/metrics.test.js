@@ -22,6 +22,7 @@ test('the metrics’ totals outlive a restart, but not a long gap, and rise only
   const ledger = open();
   ledger.read(CIRCUMSTANCES);
   ledger.end({ container: containerOf(ETL, 2), route: 'rm', reason: 'headroom', isCause: false });
+  ledger.read(CIRCUMSTANCES);
   await ledger.flush();
   assert.deepEqual(
     readings.map(({ node }) => node.seconds > 0),
