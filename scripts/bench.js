@@ -13,9 +13,11 @@ await main(async () => {
   const { chosen } = readOptions(args);
   /** @param {string[]} names */
   const runs = (...names) => chosen.some(({ name }) => names.includes(name));
-  return runScenario('test/bench/main.js', args, async () => {
+  const setUp = async () => {
     if (runs('reaction', 'cost', 'cost-limits', 'binding')) await setUpKube();
-    if (runs('busy-node', 'disk-hadoop')) await setUpSpark();
+    if (runs('busy-node', 'disk-hadoop', 'overcommit')) await setUpSpark();
     if (runs('pytorch')) await setUpSpark().then(setUpPyTorch);
-  });
+  };
+  // Its node holds fourteen JVMs, and is larger than the usual sandbox.
+  return runScenario('test/bench/main.js', args, setUp, runs('overcommit') ? 11 : undefined);
 });

@@ -8,7 +8,9 @@ import { setUpJdk } from './jdk.js';
 
 const RIG = join(projectDir, 'test/rigs/frameworks');
 const POM = join(RIG, 'spark-pom.xml');
-const SOURCES = ['SparkSums.java', 'SparkChurn.java', 'SparkSort.java', 'Gate.java'].map((name) => join(RIG, name));
+const SOURCES = ['SparkSums.java', 'SparkChurn.java', 'SparkSort.java', 'SparkBacklog.java', 'Gate.java'].map((name) =>
+  join(RIG, name),
+);
 const jarsDir = join(cacheDir, 'spark', `jars-${digest(POM)}`);
 const jobDir = join(cacheDir, 'spark', `job-${digest(POM, ...SOURCES)}`);
 

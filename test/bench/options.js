@@ -34,6 +34,7 @@ const BENCHMARKS = {
   'surge-rates': 'probes/surge-rates.js#surgeRates',
   'memory-loads': 'probes/memory-loads.js#memoryLoads',
   'large-nodes': 'probes/large-nodes.js#largeNodes',
+  overcommit: 'probes/overcommit.js#overcommit',
   'own-memory': 'probes/own-memory.js#ownMemory',
   binding: 'probes/kube.js#binding',
   forecast: 'probes/forecast.js#forecast',

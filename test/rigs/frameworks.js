@@ -52,7 +52,7 @@ class Sums {
 }
 
 /** A driver and two executors. */
-function sparkSubmit(yarn, dir, [mainClass, ...args], more) {
+export function sparkSubmit(yarn, dir, [mainClass, ...args], more) {
   const { jars, jobJar } = installedSpark();
   const flags = containerFlags(yarn.confDir).join(' ');
   const settings = {

@@ -29,10 +29,9 @@ export class BackloggedNode extends YarnNode {
   #roundAtMs = 0;
 
   constructor({ sizeMb = 65_536, containerMb = 2048, ceiling = 1.5, traits, ...options } = {}) {
-    super({ capacity: size(Math.ceil(sizeMb / 4096), sizeMb), ...options });
+    super({ capacity: size(Math.ceil(sizeMb / 4096), sizeMb), overcommit: ceiling > 1 && ceiling, ...options });
     Object.assign(this, { containerMb, traits, roomMb: sizeMb, random: randomFrom(1) });
     this.planned = { memoryMb: sizeMb, awaitedMb: 0 };
-    if (ceiling > 1) this.context.settings.overcommit = ceiling;
   }
 
   get status() {

@@ -33,11 +33,19 @@ export class YarnNode {
   preempted = [];
   #started = 0;
 
-  constructor({ id = 'node:8041', capacity = FULL, bounds = BOUNDS, minimumOffer = {}, mode, eviction } = {}) {
+  constructor({
+    id = 'node:8041',
+    capacity = FULL,
+    bounds = BOUNDS,
+    minimumOffer = {},
+    mode,
+    eviction,
+    overcommit,
+  } = {}) {
     Object.assign(this, { id, capacity, total: capacity, minimum: bounds.minimum });
     this.floor = floorOf(bounds, capacity, { stated: {}, minimumOffer });
     this.isFloorStated = { vcores: 'vcores' in minimumOffer, memoryMb: 'memoryMb' in minimumOffer };
-    const settings = { eviction: { ...EVICTION, starved: true, ...eviction } };
+    const settings = { eviction: { ...EVICTION, starved: true, ...eviction }, ...(overcommit && { overcommit }) };
     this.context = { settings, permissions: { mode: mode ?? 'enforce' } };
   }
 

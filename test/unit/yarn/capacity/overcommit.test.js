@@ -1,8 +1,12 @@
 import assert from 'node:assert/strict';
 import { describe, test } from 'node:test';
+import fc from 'fast-check';
+import { isDrainSize } from '../../../../dist/yarn/capacity/policy/drain.js';
 import { overcommitSampleOf } from '../../../../dist/yarn/capacity/policy/overcommit-sample.js';
 import { sumUp, updatePeaks } from '../../../../dist/yarn/capacity/policy/peaks.js';
 import { hasMark } from '../../../../dist/yarn/capacity/policy/size-marks.js';
+import { check } from '../../properties.js';
+import { histories, live, scenes } from './histories.js';
 import { BackloggedNode } from './model-backlog.js';
 import { CALM, FAR, size, withNeighbours } from './model-capacity.js';
 
@@ -184,6 +188,44 @@ describe('what was placed', () => {
     node.growOver(MINUTE_MS).run(2 * MINUTE_MS);
     assert.ok(node.mostUsedMb <= node.roomMb);
   });
+});
+
+test('in any history it keeps to its ceiling and its mark, stays over what is allocated, and names its victims', () => {
+  const plenty = { allocatedMb: 65_536, unusedMb: 60_000, usedMb: 0, roomMb: 65_536, limits: [], obstacle: null };
+  const figures = fc.array(fc.constantFrom(plenty, plenty, { ...plenty, roomMb: 0 }, undefined), { minLength: 10 });
+  const filling = {
+    afterMs: 90_000,
+    ends: 0,
+    cpuShare: 1,
+    offerShare: 1,
+    admission: 'open',
+    victims: 0,
+    plannedShare: 1,
+  };
+  const seen = { beyond: 0, takenBack: 0 };
+  check(
+    fc.property(scenes, histories, figures, (scene, history, samples) => {
+      const first = { ...filling, starts: { count: 99, memoryMb: 1024, vcores: 1 }, overcommit: plenty };
+      const phases = [first, first, ...history.map((phase, at) => ({ ...phase, overcommit: samples[at] }))];
+      const { steps, preempted, capacity } = live({ ...scene, overcommit: 1.5 }, phases);
+      assert.deepEqual(
+        preempted,
+        steps.flatMap(({ decision }) => decision.preempt),
+      );
+      for (const { sample, checkpoint, decision } of steps.filter((one) => one.decision.calls.length > 0)) {
+        const last = decision.calls.at(-1).size;
+        const keptMb = Math.min(sample.node.used.memoryMb, checkpoint.eviction.sent?.memoryMb ?? Infinity);
+        const isBeyond = last.memoryMb >= capacity.memoryMb + 32;
+        assert.ok(last.memoryMb < 1.5 * capacity.memoryMb + 32 && !isDrainSize(last));
+        assert.ok(decision.preempt.length > 0 || last.memoryMb >= keptMb - 1);
+        assert.ok(!isBeyond || (scene.mode === 'enforce' && hasMark(last.memoryMb, 'overcommitted')));
+        seen.beyond += Number(isBeyond);
+        seen.takenBack += Number(decision.reason === 'overcommit');
+      }
+    }),
+    300,
+  );
+  assert.ok(seen.beyond >= 50 && seen.takenBack >= 5, JSON.stringify(seen));
 });
 
 test('the room leaves out pods’ requests, and only what was granted holds the allocations', () => {
