@@ -65,7 +65,14 @@ const SUITES = [
   ),
   { name: 'yarn', dir: 'test/yarn', sandbox: {}, hadoop: true },
   ...split(
-    { name: 'cluster', dir: 'test/cluster', sandbox: { memoryGib: 11 }, hadoop: true, minutes: 10 },
+    {
+      name: 'cluster',
+      dir: 'test/cluster',
+      sandbox: { memoryGib: 11 },
+      hadoop: true,
+      tools: ['monitoring'],
+      minutes: 10,
+    },
     '(?!neighbours)',
   ),
   { name: 'guest-main', dir: 'test/guest', guest: 'v2' },

@@ -1,8 +1,10 @@
-// The ledger against the kernel's counters and the ResourceManager's own accounts.
+// The ledger against the kernel's counters and the ResourceManager's own accounts, and the dashboard against the ledger.
 import assert from 'node:assert/strict';
 import { describe, test } from 'node:test';
 import { useCluster } from '../rigs/cluster-trials.js';
 import { EXPECTED_SUMS } from '../rigs/frameworks.js';
+import { totalsOf, untilDashboardAgrees } from '../rigs/harvest-dashboard.js';
+import { Monitoring } from '../rigs/prometheus.js';
 import { whileItRuns } from '../rigs/scene.js';
 import { askLedger, QUEUES, submitToEach, TWO_QUEUES, usageOf, watchCounters } from '../rigs/two-queues.js';
 import { until } from '../rigs/wait.js';
@@ -26,6 +28,11 @@ describe('Spark in two queues', () => {
 
   test('the ledger agrees with both, through starvation, preemption and each daemon’s crash', async (t) => {
     const { yarn, nodes, each } = scene;
+    const monitoring = await new Monitoring().start({
+      targets: nodes.map(({ host }) => `${host}:10190`),
+      every: '30s',
+    });
+    t.after(() => monitoring.stop());
     await scene.startDaemons();
     const counters = watchCounters(nodes);
     const jobs = submitToEach(yarn, { atOnce: 3 });
@@ -44,6 +51,9 @@ describe('Spark in two queues', () => {
     await each((node) => node.until('to be empty', ({ containers }) => containers === 0));
     await until('the cgroups to go', () => nodes.every(({ yarnCgroup }) => yarnCgroup.children.length === 0));
     const kernel = counters.stop();
+    const readTotals = () => totalsOf((by) => each((node) => askLedger(node, 'usage', '--by', by)));
+    const shown = await untilDashboardAgrees(monitoring, readTotals);
+    for (const line of shown) t.diagnostic(line);
     // A stop takes a last reading.
     await each((node) => node.daemon.stop());
 
@@ -70,6 +80,12 @@ describe('Spark in two queues', () => {
     assert.deepEqual(misses, []);
     assert.ok(evicted.length > 0 && total('evictions') === evicted.length, String(evicted));
     assert.deepEqual(Object.keys(await usageOf(nodes, 'queue')).sort(), QUEUES.map((name) => `root.${name}`).sort());
+    const used = QUEUES.map((name) => `Core-hours used of root.${name}:`);
+    for (const name of [...used, 'Evictions of root.', 'CPU lost to evictions:', 'Memory harvested:'])
+      assert.ok(
+        shown.some((line) => line.includes(name)),
+        `the dashboard has no ${name}`,
+      );
 
     const { id } = await askLedger(busy, 'explain', evicted[0]);
     const story = await busy.cotenant('explain', id, '--set', `stateDir=${busy.dir}/state`);
