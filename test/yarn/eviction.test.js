@@ -1,6 +1,8 @@
 // Real containers with real heaps, on a node of 1536 MiB with a headroom of 256.
 import assert from 'node:assert/strict';
-import { readFileSync } from 'node:fs';
+import { mkdtempSync, readdirSync, readFileSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
 import { after, afterEach, before, test } from 'node:test';
 import { Cgroup } from '../rigs/cgroups.js';
 import { cotenant } from '../rigs/cli.js';
@@ -132,6 +134,33 @@ test('a planned shrink stops placement, and only enforce then preempts, one cont
     (await daemon.untilEvents('container_evicted')).map(({ container, reason }) => [container, reason]),
     [[job.started[3].id, 'planned']],
   );
+});
+
+test('where one job’s launch overtakes another’s, the container that the RM takes is the one that is named', async (t) => {
+  const slow = await cluster.submit();
+  t.after(() => slow.stop());
+  job = await cluster.submit();
+  const marks = mkdtempSync(join(tmpdir(), 'launches-'));
+  const request = (whose) => whose.request({ command: `touch ${marks}/$$; exec sleep 600` });
+  const untilRunning = (count) => until('the launch', () => readdirSync(marks).length === count);
+  const { memory: fullMb } = (await cluster.node()).totalResource;
+  await cluster.resize({ memoryMb: 512 });
+  request(job);
+  await untilRunning(1);
+  request(slow);
+  await until('the request', async () => (await cluster.clusterMetrics()).containersPending === 1);
+  slow.signal('SIGSTOP');
+  await cluster.resize({ memoryMb: fullMb });
+  await untilBooked(2 * 512);
+  request(job);
+  await untilRunning(2).finally(() => slow.signal('SIGCONT'));
+  await untilRunning(3);
+
+  const daemon = await start({ 'yarn.capacity.memory': '1Gi', 'eviction.grace': '1s' });
+  await until('the preemption', () => job.finished.length > 0);
+  const named = (await daemon.untilEvents('container_evicted')).map(({ container }) => container);
+  const { id } = job.started[1];
+  assert.deepEqual([job.finished, slow.finished, named], [[{ id, exitStatus: PREEMPTED }], [], [id]]);
 });
 
 test('starved JVMs that the floor cannot keep alive are preempted, though there is no other node', async () => {

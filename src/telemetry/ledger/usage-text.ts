@@ -2,6 +2,7 @@ import { stringify } from 'csv-stringify/sync';
 import type { Span } from '../../ledger/store/reader.js';
 import type { Sums, Usage } from '../../ledger/usage.js';
 import { formatPercent } from '../../model/units.js';
+import { ASSUMED_CEILING } from '../../yarn/capacity/policy/overcommit.js';
 import { columns, plain } from '../plain-text.js';
 import { counted, formatHours, formatSeconds, formatSpan, formatWork, zoneAt } from './words.js';
 
@@ -50,7 +51,7 @@ function notesOn({ total, node }: Usage): string[] {
       `memory.overcommit offered ${ofAllocated(node.overcommitGibSeconds)}.`,
     allocatedGibSeconds &&
       (node.possibleGibSeconds
-        ? `While the node was full, memory.overcommit would have added ${ofAllocated(node.possibleGibSeconds)}.`
+        ? `While the node was full, memory.overcommit at ${formatPercent(ASSUMED_CEILING)} would have added ${ofAllocated(node.possibleGibSeconds)}.`
         : !node.overcommitGibSeconds && 'memory.overcommit would have added nothing.'),
   ].filter((note) => typeof note === 'string');
 }

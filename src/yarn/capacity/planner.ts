@@ -12,6 +12,10 @@ import { plannedAllocation } from './policy/planned-memory.js';
 import { withAllocations } from './policy/preemption.js';
 import { PREEMPT_NOW } from './policy/resize.js';
 import { type CapacityStep, INITIAL_CAPACITY_STATE, planCapacity } from './policy/step.js';
+import { withTrueVictims } from './victim-check.js';
+
+// A node preempts for a planned shrink once a minute, and has six shorter turns in that time.
+const LONG_TURN_MS = 10_000;
 
 export interface CapacityHooks {
   emit: Emit<CapacityEvent>;
@@ -75,7 +79,9 @@ export class CapacityPlanner {
         isInForce: reading.acts,
         decision,
       });
-      return step;
+      // A planned shrink may be on every node at once, and where turns are long the budget has no calls to spare.
+      const isCostly = decision.reason === 'planned' && this.connection.turnMs >= LONG_TURN_MS;
+      return isCostly ? step : withTrueVictims(step, sample, reading.manager);
     }
   }
 

@@ -53,6 +53,17 @@ const short = v.optional(
   ),
 );
 const App = v.object({ app: v.object({ name: short, user: short, queue: short }) });
+// The RM writes this reply's numbers as text.
+const Started = v.object({
+  startedTime: v.pipe(v.union([v.string(), v.number()]), v.transform(Number), v.minValue(1)),
+});
+const Allocated = v.union([
+  Started,
+  v.pipe(
+    v.object({ container: Started }),
+    v.transform(({ container }) => container),
+  ),
+]);
 const Nodes = v.object({
   nodes: v.nullish(v.object({ node: v.nullish(v.array(v.object({ id: v.string(), nodeHTTPAddress: v.string() }))) })),
 });
@@ -105,6 +116,14 @@ export class ResourceManager {
 
   async readApplication(id: string): Promise<v.InferOutput<typeof App>['app']> {
     return (await this.get(`/ws/v1/cluster/apps/${id}?deSelects=resourceRequests`, App)).app;
+  }
+
+  /** By the RM's clock. It knows only containers that have not ended. */
+  async readAllocatedAtMs(container: string): Promise<number> {
+    const [, application, attempt] = /^container_(?:e\d+_)?(\d+_\d+)_(\d+)_\d+$/.exec(container) ?? [];
+    if (!attempt) throw new Error('that is no container’s id');
+    const path = `application_${application}/appattempts/appattempt_${application}_${attempt.padStart(6, '0')}`;
+    return (await this.get(`/ws/v1/cluster/apps/${path}/containers/${container}`, Allocated)).startedTime;
   }
 
   /** For a command, and never for the daemon: in a large cluster the reply is tens of megabytes. */

@@ -53,6 +53,11 @@ export class Job {
     await this.#jvm.until(`${id} to be released`, () => this.finished.some((container) => container.id === id));
   }
 
+  /** A master that is stopped launches nothing that it has been allocated. */
+  signal(name) {
+    process.kill(this.#jvm.findPid(), name);
+  }
+
   /** Finishes the application, and waits for its containers to go. */
   async stop() {
     this.#jvm.child.stdin.end();

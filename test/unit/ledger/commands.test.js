@@ -47,7 +47,7 @@ test('usage adds up by each grouping, as a table and as JSON', async (t) => {
     'total      1.02 of 2   2 of 4     -          1 min 20 s  -        -       1          0.25',
     '',
     'Evictions lost at most 0.25 core-hours and 0.5 GiB-hours.',
-    'While the node was full, memory.overcommit would have added 1 GiB-hours, 25% of what was allocated.',
+    'While the node was full, memory.overcommit at 150% would have added 1 GiB-hours, 25% of what was allocated.',
     '',
   ]);
   const rowsBy = async (by, ...keys) =>
