@@ -1,16 +1,14 @@
-import type { Owner } from '../model/containers.js';
-import { APPLICATION_FIGURES, NODE_FIGURES, type NodeFigures, namespaceOf, POD_FIGURES, type Totals } from './model.js';
-import { addFigures } from './sums.js';
+import { APPLICATION_FIGURES, NODE_FIGURES, type NodeFigures, namespaceOf, POD_FIGURES } from './model.js';
+import { type ApplicationRow, type Numbers, unpacked } from './store/format.js';
+import { addNumbers, type RowSums } from './store/row-sums.js';
 
 export const GROUPINGS = ['queue', 'user', 'application', 'namespace', 'pod'] as const;
 export type Grouping = (typeof GROUPINGS)[number];
 
-export type Sums = Record<string, number>;
-
 export interface UsageRow {
   /** Null where it is not known. */
   names: (string | null)[];
-  figures: Sums;
+  numbers: Numbers;
 }
 
 export interface Usage {
@@ -19,50 +17,53 @@ export interface Usage {
   figureColumns: readonly string[];
   /** The greatest first. */
   rows: UsageRow[];
-  total: Sums;
-  node: Required<NodeFigures>;
+  total: Numbers;
+  node: NodeFigures;
 }
 
-type Names = UsageRow['names'];
-
-const BY_OWNER: Record<string, [columns: string[], namesOf: (id: string, owner: Owner) => Names]> = {
-  queue: [['queue'], (_, { queue = null }) => [queue]],
-  user: [['user'], (_, { user = null }) => [user]],
-  application: [
-    ['application', 'user', 'queue', 'name'],
-    (id, { user = null, queue = null, name = null }) => [id, user, queue, name],
-  ],
+const NAME_COLUMNS: Record<Grouping, string[]> = {
+  queue: ['queue'],
+  user: ['user'],
+  application: ['application', 'user', 'queue', 'name'],
+  namespace: ['namespace'],
+  pod: ['namespace', 'pod'],
 };
+const USED = APPLICATION_FIGURES.indexOf('usedCoreSeconds');
 
-function podNames(pod: string, by: Grouping): Names {
+const applicationNames = (row: ApplicationRow, by: Grouping): UsageRow['names'] =>
+  by === 'application' ? [row[0], row[1], row[2], row[3]] : [row[by === 'user' ? 1 : 2]];
+
+function podNames(pod: string, by: Grouping): UsageRow['names'] {
   const namespace = namespaceOf(pod);
   return by === 'pod' ? [namespace || null, namespace ? pod.slice(namespace.length + 1) : pod] : [namespace || null];
 }
 
-const zeros = (names: readonly string[]): Sums => Object.fromEntries(names.map((name) => [name, 0]));
-
-export function usageOf({ applications, owners, pods, node }: Totals, by: Grouping): Usage {
-  const [ownerColumns, namesOf] = BY_OWNER[by] ?? [];
-  const figureColumns = namesOf ? APPLICATION_FIGURES : POD_FIGURES;
-  const empty = zeros(figureColumns);
-  const total = { ...empty };
-  const rows = new Map<string | null, UsageRow>();
-  for (const [id, figures] of namesOf ? applications : pods) {
-    const names = namesOf ? namesOf(id, owners.get(id) ?? {}) : podNames(id, by);
-    const key = names.length > 1 ? id : (names[0] ?? null);
-    const row = rows.get(key) ?? { names, figures: { ...empty } };
-    rows.set(key, row);
-    addFigures(row.figures, figures);
-    addFigures(total, figures);
+function merged(rows: UsageRow[]): UsageRow[] {
+  const sums = new Map<string | null | undefined, UsageRow>();
+  for (const { names, numbers } of rows) {
+    const sum = sums.get(names[0]) ?? { names, numbers: [] };
+    sums.set(names[0], sum);
+    addNumbers(sum.numbers, numbers);
   }
-  const sizeOf = ({ figures }: UsageRow): number =>
-    figures.usedCoreSeconds ?? POD_FIGURES.reduce((sum, name) => sum + (figures[name] ?? 0), 0);
+  return [...sums.values()];
+}
+
+export function usageOf({ applications, pods, node }: RowSums, by: Grouping): Usage {
+  const isOfPods = by === 'namespace' || by === 'pod';
+  const each = isOfPods
+    ? Array.from(pods.values(), ([pod, numbers]) => ({ names: podNames(pod, by), numbers }))
+    : Array.from(applications.values(), (row) => ({ names: applicationNames(row, by), numbers: row[4] }));
+  const rows = NAME_COLUMNS[by].length > 1 ? each : merged(each);
+  const total: Numbers = [];
+  for (const { numbers } of rows) addNumbers(total, numbers);
+  const sizeOf = ({ numbers }: UsageRow): number =>
+    isOfPods ? numbers.reduce((sum, seconds) => sum + seconds, 0) : (numbers[USED] ?? 0);
   return {
     by,
-    nameColumns: ownerColumns ?? (by === 'pod' ? ['namespace', 'pod'] : ['namespace']),
-    figureColumns,
-    rows: [...rows.values()].sort((a, b) => sizeOf(b) - sizeOf(a)),
+    nameColumns: NAME_COLUMNS[by],
+    figureColumns: isOfPods ? POD_FIGURES : APPLICATION_FIGURES,
+    rows: rows.sort((a, b) => sizeOf(b) - sizeOf(a)),
     total,
-    node: { ...zeros(NODE_FIGURES), ...node } as Required<NodeFigures>,
+    node: unpacked(NODE_FIGURES, node),
   };
 }

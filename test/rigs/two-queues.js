@@ -1,4 +1,5 @@
 // Real Spark in two queues of the cluster rig, and its containers' use as the kernel counts it.
+import { readFileSync } from 'node:fs';
 import { basename } from 'node:path';
 import { FRAMEWORKS } from './cluster-trials.js';
 import { heapOf } from './memory.js';
@@ -21,6 +22,12 @@ export const submitToEach = (yarn, options) =>
 
 const applicationOf = (container) => container.replace(/^container_(?:e\d+_)?(\d+_\d+)_.*/, 'application_$1');
 
+/** A cgroup lacks what its JVM took before it was adopted, which was 7 to 25 MiB here, and its process shows. */
+function memoryOf(cgroup) {
+  const residentOf = (pid) => 1024 * (/^RssAnon:\s*(\d+)/m.exec(readFileSync(`/proc/${pid}/status`, 'utf8'))?.[1] ?? 0);
+  return Math.max(heapOf(cgroup), ...cgroup.pids.map(residentOf));
+}
+
 // A container's last CPU time goes with its cgroup, so this much of it can be missed.
 const POLL_MS = 200;
 
@@ -29,7 +36,7 @@ export function watchCounters(nodes) {
   const containers = new Map();
   const poll = (cgroup) => {
     const id = basename(cgroup.path);
-    const [usageMs, bytes, atMs] = [cgroup.usageMs, heapOf(cgroup), performance.now()];
+    const [usageMs, bytes, atMs] = [cgroup.usageMs, memoryOf(cgroup), performance.now()];
     const last = containers.get(id) ?? { gibSeconds: 0, atMs };
     containers.set(id, { usageMs, atMs, gibSeconds: last.gibSeconds + ((bytes / 2 ** 30) * (atMs - last.atMs)) / 1e3 });
   };
@@ -37,7 +44,7 @@ export function watchCounters(nodes) {
     try {
       return action();
     } catch (error) {
-      if (!['ENOENT', 'ENODEV'].includes(error.code)) throw error;
+      if (!['ENOENT', 'ENODEV', 'ESRCH'].includes(error.code)) throw error;
     }
   };
   const timer = setInterval(() => {

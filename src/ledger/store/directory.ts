@@ -7,7 +7,7 @@ import { replaceFile } from '../../journal/replace-file.js';
 import { type Entry, HOUR_MS } from '../model.js';
 import { addTotals, newEntry } from '../sums.js';
 import { fileOf, listHours, MOST_FILE_BYTES, PARTS, type Part } from './files.js';
-import { lineOf, parseLine } from './format.js';
+import { fromStored, lineOf, parseLine } from './format.js';
 
 // Two weeks, and the hour that has begun. They are counted, since a clock that leaps ahead would expire them all.
 const KEPT_HOURS = 14 * 24 + 1;
@@ -68,7 +68,7 @@ export class LedgerDirectory {
       if (entry === 'newer') return;
       if (!entry || seen.has(entry.id)) continue;
       seen.add(entry.id);
-      addTotals(totals, entry);
+      addTotals(totals, fromStored(entry));
       // The main thread has more urgent work.
       await yieldToNode();
     }

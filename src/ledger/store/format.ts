@@ -15,10 +15,11 @@ import {
 
 export const LEDGER_VERSION = 1;
 
-type Numbers = readonly number[];
+/** Figures in the order of their list. Those that are missing at the end are zero. */
+export type Numbers = number[];
 type Text = string | null;
-type ApplicationRow = [id: string, user: Text, queue: Text, name: Text, figures: Numbers];
-type PodRow = [pod: string, figures: Numbers];
+export type ApplicationRow = [id: string, user: Text, queue: Text, name: Text, figures: Numbers];
+export type PodRow = [pod: string, figures: Numbers];
 
 // Two weeks hold millions of figures, and a schema for each would take most of the time of `usage`.
 const isNumbers = (value: unknown): boolean => Array.isArray(value) && value.every(Number.isFinite);
@@ -65,14 +66,14 @@ export const StoredEntry = v.object({
 export type StoredEntry = v.InferOutput<typeof StoredEntry>;
 
 /** To a millisecond, which is also a megabyte for a second. */
-const rounded = (value: number): number => Math.round(value * 1e3) / 1e3;
+export const rounded = (value: number): number => Math.round(value * 1e3) / 1e3;
 
 function packed<Names extends readonly string[]>(names: Names, figures: Figures<Names> = {}): Numbers {
   const all = names.map((name: Names[number]) => rounded(figures[name] ?? 0));
   return all.slice(0, all.findLastIndex((value) => value !== 0) + 1);
 }
 
-function unpacked<Names extends readonly string[]>(names: Names, numbers: Numbers): Figures<Names> {
+export function unpacked<Names extends readonly string[]>(names: Names, numbers: Numbers): Figures<Names> {
   const figures: Figures<Names> = {};
   for (let at = 0; at < numbers.length; at++) {
     const name: Names[number] | undefined = names[at];
@@ -123,10 +124,10 @@ export const lineOf = (entry: Entry): string => `${JSON.stringify(toStored(entry
 const Newer = v.object({ version: v.pipe(v.number(), v.gtValue(LEDGER_VERSION)) });
 
 /** Undefined for a line that is damaged. */
-export function parseLine(line: string): Entry | 'newer' | undefined {
+export function parseLine(line: string): StoredEntry | 'newer' | undefined {
   try {
     const parsed: unknown = JSON.parse(line);
-    return v.is(StoredEntry, parsed) ? fromStored(parsed) : v.is(Newer, parsed) ? 'newer' : undefined;
+    return v.is(StoredEntry, parsed) ? parsed : v.is(Newer, parsed) ? 'newer' : undefined;
   } catch {
     return undefined;
   }

@@ -2,11 +2,11 @@ import { gunzipSync } from 'node:zlib';
 import { readWhole } from '../../config/text-file.js';
 import { StateFile } from '../../journal/state-file.js';
 import { codeOf, isGone, messageOf } from '../../model/errors.js';
-import { type Entry, HOUR_MS, MINUTE_MS, type Totals } from '../model.js';
-import { addOwner, addTotals, newTotals } from '../sums.js';
+import { type Entry, HOUR_MS, MINUTE_MS } from '../model.js';
 import { CHECKPOINT_NAME, Checkpoint } from './checkpoint.js';
 import { fileOf, ledgerIn, listHours, MOST_FILE_BYTES, type Part } from './files.js';
-import { fromStored, parseLine } from './format.js';
+import { fromStored, parseLine, type StoredEntry } from './format.js';
+import { RowSums } from './row-sums.js';
 
 /** Epoch times. A minute counts whole if any of it is in the span. */
 export interface Span {
@@ -22,7 +22,7 @@ export class LedgerReader {
   readonly warnings = new Set<string>();
   private readonly directory: string;
   private readonly hours: Map<number, Set<Part>>;
-  private readonly latest: Entry[];
+  private readonly latest: StoredEntry[];
 
   constructor(stateDir: string) {
     this.directory = ledgerIn(stateDir);
@@ -31,7 +31,7 @@ export class LedgerReader {
       (one) => this.warnings.add(one),
       false,
     );
-    this.latest = checkpoint?.entries.map(fromStored) ?? [];
+    this.latest = checkpoint?.entries ?? [];
     try {
       this.hours = listHours(this.directory);
     } catch (error) {
@@ -51,18 +51,18 @@ export class LedgerReader {
     return Math.min(...this.hours.keys());
   }
 
-  totalsIn(span: Span): Totals {
-    const totals = newTotals();
+  totalsIn(span: Span): RowSums {
+    const totals = new RowSums();
     for (const hourMs of this.hoursIn(span)) {
       const isWhole = hourMs >= span.fromMs && hourMs + HOUR_MS <= span.toMs;
       for (const entry of (isWhole && this.sumOf(hourMs)) || this.minutesOf(hourMs)) {
-        if (isWhole || overlaps(span, entry.minuteMs, MINUTE_MS)) addTotals(totals, entry);
+        if (isWhole || overlaps(span, entry.minuteMs, MINUTE_MS)) totals.add(entry);
       }
     }
     // The RM may have named an application only after the span.
     for (const hourMs of this.hoursIn({ fromMs: span.toMs, toMs: span.toMs + HOUR_MS })) {
-      for (const { owners } of this.sumOf(hourMs) ?? this.minutesOf(hourMs))
-        for (const [id, owner] of owners) if (totals.applications.has(id)) addOwner(totals.owners, id, owner);
+      for (const { applications } of this.sumOf(hourMs) ?? this.minutesOf(hourMs))
+        for (const row of applications) totals.name(row);
     }
     return totals;
   }
@@ -72,7 +72,7 @@ export class LedgerReader {
     for (const hourMs of this.hoursIn(span)) {
       if (!this.hours.get(hourMs)?.has('open') && !this.read(hourMs, 'minutes')?.includes(text)) continue;
       const minutes = this.minutesOf(hourMs).filter(({ minuteMs }) => overlaps(span, minuteMs, MINUTE_MS));
-      yield* minutes.sort((a, b) => a.minuteMs - b.minuteMs);
+      yield* minutes.sort((a, b) => a.minuteMs - b.minuteMs).map(fromStored);
     }
   }
 
@@ -81,19 +81,19 @@ export class LedgerReader {
   }
 
   /** Undefined unless the hour is sealed, and its totals can be read. */
-  private sumOf(hourMs: number): Entry[] | undefined {
+  private sumOf(hourMs: number): StoredEntry[] | undefined {
     const entries = this.hours.get(hourMs)?.has('open') ? [] : this.entriesIn(hourMs, 'totals');
     return entries.length > 0 ? entries : undefined;
   }
 
-  private minutesOf(hourMs: number): Entry[] {
+  private minutesOf(hourMs: number): StoredEntry[] {
     // The open file comes first, since sealing removes it only once the other is written.
     const filed = [...this.entriesIn(hourMs, 'open'), ...this.entriesIn(hourMs, 'minutes')];
     const latest = this.latest.filter(({ minuteMs }) => minuteMs >= hourMs && minuteMs < hourMs + HOUR_MS);
-    return [...new Map([...latest, ...filed].map((entry) => [entry.id, entry])).values()];
+    return [...new Map([...structuredClone(latest), ...filed].map((entry) => [entry.id, entry])).values()];
   }
 
-  private entriesIn(hourMs: number, part: Part): Entry[] {
+  private entriesIn(hourMs: number, part: Part): StoredEntry[] {
     const file = fileOf(this.directory, hourMs, part);
     const lines = this.read(hourMs, part)?.toString().split('\n') ?? [];
     return lines.flatMap((line, index) => {

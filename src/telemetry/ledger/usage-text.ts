@@ -1,6 +1,7 @@
-import { stringify } from 'csv-stringify/sync';
+import { NODE_FIGURES } from '../../ledger/model.js';
+import { type Numbers, rounded } from '../../ledger/store/format.js';
 import type { Span } from '../../ledger/store/reader.js';
-import type { Sums, Usage } from '../../ledger/usage.js';
+import type { Usage } from '../../ledger/usage.js';
 import { formatPercent } from '../../model/units.js';
 import { ASSUMED_CEILING } from '../../yarn/capacity/policy/overcommit.js';
 import { columns, plain } from '../plain-text.js';
@@ -10,6 +11,7 @@ import { counted, formatHours, formatSeconds, formatSpan, formatWork, zoneAt } f
 const MOST_ROWS = 40;
 const MOST_NAME_LENGTH = 40;
 
+type Sums = Record<string, number>;
 type Column = [head: string, cellOf: (figures: Sums) => string];
 
 const time = (name: string, head = name.toUpperCase()): Column => [
@@ -30,12 +32,10 @@ const APPLICATION_COLUMNS: Column[] = [
 ];
 const POD_COLUMNS = [time('lostCpu', 'CPU LOST'), time('lostMemory', 'MEMORY LOST'), time('lostDisk', 'DISK LOST')];
 
-const rounded = (figures: Sums): Sums => {
-  for (const name in figures) figures[name] = Math.round((figures[name] ?? 0) * 1e3) / 1e3;
-  return figures;
-};
+const sumsOf = (names: readonly string[], numbers: Numbers): Sums =>
+  Object.fromEntries(names.map((name, at) => [name, rounded(numbers[at] ?? 0)]));
 
-function notesOn({ total, node }: Usage): string[] {
+function notesOn(total: Sums, node: Usage['node']): string[] {
   const { usedCoreSeconds = 0, allocatedGibSeconds = 0, overLimitCoreSeconds = 0, withheldEvictions = 0 } = total;
   const ofAllocated = (gibSeconds: number): string =>
     `${formatHours(gibSeconds)} GiB-hours, ${formatPercent(gibSeconds / allocatedGibSeconds)} of what was allocated`;
@@ -57,7 +57,8 @@ function notesOn({ total, node }: Usage): string[] {
 }
 
 export function usageTable(usage: Usage, { fromMs, toMs }: Span): string {
-  const { rows, nameColumns, total } = usage;
+  const { rows, nameColumns } = usage;
+  const total = sumsOf(usage.figureColumns, usage.total);
   const isOfPods = 'lostCpuSeconds' in total;
   const span = `${formatSpan(fromMs, toMs)} ${zoneAt(toMs)}`;
   if (rows.length === 0)
@@ -71,25 +72,35 @@ export function usageTable(usage: Usage, { fromMs, toMs }: Span): string {
   };
   const table = columns([
     [...nameColumns.map((name) => name.toUpperCase()), ...figureColumns.map(([head]) => head)],
-    ...rows.slice(0, MOST_ROWS).map(({ names, figures }) => [...names.map(shortened), ...cellsOf(figures)]),
+    ...rows
+      .slice(0, MOST_ROWS)
+      .map(({ names, numbers }) => [...names.map(shortened), ...cellsOf(sumsOf(usage.figureColumns, numbers))]),
     [...nameColumns.map((_, at) => (at === 0 ? 'total' : '')), ...cellsOf(total)],
   ]);
   const more =
     rows.length > MOST_ROWS ? [`The total includes ${rows.length - MOST_ROWS} more, which --csv and --json list.`] : [];
-  const notes = [...more, ...(isOfPods ? [] : notesOn(usage))];
+  const notes = [...more, ...(isOfPods ? [] : notesOn(total, usage.node))];
   const title = isOfPods ? 'Time that pods lost to YARN' : 'What YARN used, of what it was allocated,';
   return [`${title} from ${span}`, '', ...table, ...(notes.length > 0 ? ['', ...notes] : [])].join('\n');
 }
 
 /** One row to a line, since there may be a hundred thousand. */
-export function usageJson({ by, nameColumns, rows, total, node }: Usage, { fromMs, toMs }: Span): string {
+export function usageJson(usage: Usage, { fromMs, toMs }: Span): string {
+  const { by, nameColumns, figureColumns, rows } = usage;
   const [from, to] = [fromMs, toMs].map((atMs) => new Date(atMs).toISOString());
-  const head = JSON.stringify({ from, to, by, total: rounded(total), node: rounded(node) }, null, 2);
-  const lines = rows.map(({ names, figures }) => {
-    const named = JSON.stringify(Object.fromEntries(nameColumns.map((column, at) => [column, names[at]])));
-    return `\n    ${named.slice(0, -1)},${JSON.stringify(rounded(figures)).slice(1)}`;
+  const node = sumsOf(
+    NODE_FIGURES,
+    NODE_FIGURES.map((name) => usage.node[name] ?? 0),
+  );
+  const head = JSON.stringify({ from, to, by, total: sumsOf(figureColumns, usage.total), node }, null, 2);
+  const keys = figureColumns.map((column) => `,"${column}":`);
+  const zerosFrom = keys.map((_, at) => `${keys.slice(at).join('0')}0`);
+  const lines = rows.map(({ names, numbers }) => {
+    const named = nameColumns.map((column, at) => `"${column}":${JSON.stringify(names[at])}`);
+    const figures = numbers.slice(0, keys.length).map((figure, at) => `${keys[at]}${rounded(figure)}`);
+    return `\n    {${named.join()}${figures.join('')}${zerosFrom[figures.length] ?? ''}}`;
   });
-  return `${head.slice(0, -2)},\n  "rows": [${lines.join(',')}\n  ]\n}`;
+  return `${head.slice(0, -2)},\n  "rows": [${lines.join()}\n  ]\n}`;
 }
 
 const MONTH =
@@ -97,11 +108,18 @@ const MONTH =
 // A spreadsheet takes what starts with no letter for a formula, a number or a date, quoted or not, and these words too.
 const NOT_TEXT = RegExp(String.raw`^\P{L}|^(true|false)$|^(${MONTH})[ ./-]?\d[\d ,./-]*$`, 'iu');
 
+/** No line break is left in it. Where a comma is the decimal sign, a spreadsheet splits at semicolons, so those are quoted too. */
+function cellOf(name: string | null): string {
+  const text = name && NOT_TEXT.test(name) ? `'${plain(name)}` : plain(name ?? '');
+  return /[",;]/.test(text) ? `"${text.replaceAll('"', '""')}"` : text;
+}
+
 export function usageCsv({ nameColumns, figureColumns, rows }: Usage): string {
-  const asText = (name: string | null): string => (name && NOT_TEXT.test(name) ? `'${plain(name)}` : plain(name ?? ''));
-  const records = rows.map(({ names, figures }) => [...names.map(asText), ...Object.values(rounded(figures))]);
-  // Where a comma is the decimal sign, a spreadsheet splits at semicolons, and would start a formula after one.
-  const text = stringify([[...nameColumns, ...figureColumns], ...records], { quoted_match: ';' });
+  const lines = rows.map(({ names, numbers }) => {
+    const figures = figureColumns.map((_, at) => rounded(numbers[at] ?? 0));
+    return `${names.map(cellOf).join()},${JSON.stringify(figures).slice(1, -1)}`;
+  });
+  const text = `${[[...nameColumns, ...figureColumns].join(), ...lines].join('\n')}\n`;
   // Without the mark, Excel takes UTF-8 for its own code page.
   return /\P{ASCII}/u.test(text) ? `\uFEFF${text}` : text;
 }

@@ -72,13 +72,7 @@ export class ContainerWatch {
   }
 
   get running(): RunningContainer[] {
-    return [...this.known].flatMap(([id, known]) => {
-      if (known.isReleased) return [];
-      // A cgroup's count lags a process that grows, and so seems to miss a little for good.
-      const isLag = known.unchargedBytes <= UNCHARGED_BYTES && known.unchargedBytes < known.unreclaimableBytes;
-      const lag = isLag && { unreclaimableBytes: known.unreclaimableBytes - known.unchargedBytes, unchargedBytes: 0 };
-      return { ...known, ...lag, id };
-    });
+    return [...this.known].flatMap(([id, known]) => (known.isReleased ? [] : { ...known, id }));
   }
 
   /** No container is new or starting, and their cgroups keep the count of their memory. */

@@ -19,7 +19,7 @@ const between = (from, to) => ({ fromMs: START_MS + from * MINUTE_MS, toMs: STAR
 /** Each of the usual minutes has sixty core-seconds. */
 function minutesIn(stateDir, span = ALWAYS, expectedWarnings = 0) {
   const reader = new LedgerReader(stateDir);
-  const count = (reader.totalsIn(span).applications.get(ETL)?.usedCoreSeconds ?? 0) / 60;
+  const count = (reader.totalsIn(span).applications.get(ETL)?.[4][1] ?? 0) / 60;
   assert.equal(reader.warnings.size, expectedWarnings, [...reader.warnings].join());
   return count;
 }
@@ -117,8 +117,8 @@ test('a name that comes after the span still names its application', async (t) =
   const dir = scratch(t);
   const named = minute(70, { applications: {}, owners: { [ETL]: { queue: 'root.etl' }, [ADHOC]: { queue: 'other' } } });
   await fill(dir, [minute(50, { owners: { [ETL]: { user: 'spark' } } }), named, minute(200)]);
-  const { owners } = new LedgerReader(dir).totalsIn(between(0, 60));
-  assert.deepEqual([...owners], [[ETL, { user: 'spark', queue: 'root.etl', name: undefined }]]);
+  const { applications } = new LedgerReader(dir).totalsIn(between(0, 60));
+  assert.deepEqual([...applications.values()], [[ETL, 'spark', 'root.etl', null, [0, 60]]]);
 });
 
 test('the minute that has begun is read from the checkpoint, and filed once by the next run', async (t) => {
