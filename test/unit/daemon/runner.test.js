@@ -25,7 +25,7 @@ function runnerOf({ resource = {}, driver = {} } = {}) {
     ...driver,
   };
   const hooks = { emit: ({ type }) => seen.events.push(type), record: (step) => seen.recorded.push(step) };
-  const runner = new Runner({ name: 'disk', policy: POLICY, ...resource }, whole, {}, hooks);
+  const runner = new Runner({ name: 'disk', policy: POLICY, lossesIn: () => [], ...resource }, whole, {}, hooks);
   const tick = (samples) => {
     next = samples;
     atMs += 100;
@@ -45,6 +45,16 @@ test('each stream has its own state, and what is recorded is what is written', (
   );
   tick({ b: 1 });
   assert.deepEqual([written.at(-1), events], [[31], ['pressure_ended']]);
+});
+
+test('a pod’s losses add up over its streams until they are taken, and a step that stands counts once', () => {
+  const lossesIn = ({ value }, _, spanMs) => [['/pod', (value * spanMs) / 100]];
+  const { runner, tick } = runnerOf({ resource: { lossesIn } });
+  tick({ a: 0, b: 0 });
+  tick({ a: 1, b: 2 });
+  runner.driver.sample = () => undefined;
+  tick();
+  assert.deepEqual([runner.takeLosses(), runner.takeLosses()], [[['/pod', 3]], []]);
 });
 
 test('a fuller sample replaces the first, in the plan and in the record', () => {
