@@ -104,7 +104,7 @@ export function addTasks(scheduler: Scheduler<NodeState>, parts: TaskParts): Tas
       (node) =>
         new ContainerLogTask(node, {
           isEnabled: config.ledger.containerLogs,
-          findPlaces: placesOf(nodeManager),
+          findPlaces: placesOf(nodeManager, () => scheduler.state.services.map(({ pid }) => pid)),
           warn: (warning) => parts.warn('container logs', warning),
         }),
     ),

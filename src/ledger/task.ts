@@ -6,9 +6,9 @@ import { monotonicMs } from '../model/units.js';
 import type { Ended } from './endings.js';
 import type { Ledger } from './ledger.js';
 
-// Each divides a minute. A container costs three reads, which at this pace take under a thousandth of a core.
-const PERIODS_MS = [10_000, 15_000, 20_000, 30_000];
-const EACH_CONTAINER_MS = 300;
+// Each divides a minute. The reads of one container are spread over this long, so that they cost the same on any node.
+const PERIODS_MS = [10_000, 15_000, 20_000, 30_000, 60_000];
+const EACH_CONTAINER_MS = 600;
 // An eviction is written soon, so that a crash does not lose it, but after the RM has been called.
 const AFTER_ENDING_MS = 200;
 // Containers without a cgroup are missing from the first list, until adoption has found them and they are listed again.
@@ -37,7 +37,7 @@ export class LedgerTask implements Task<Inputs> {
     const { containers, owners } = this.ledger;
     if (running && running !== before.running) {
       containers.list(running, monotonicMs());
-      for (const { id, user } of running) owners.notice(id, user);
+      for (const { id, user } of running) if (user) owners.notice(id, user);
       if (!before.running) this.node.wake(FIRST_READING_MS);
     }
     if (observed !== before.observed || running !== before.running) containers.observe(observed, monotonicMs());

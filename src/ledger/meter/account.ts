@@ -18,6 +18,7 @@ export class Account {
   private gibSeconds = 0;
   private cpuAtMs: number;
   private memoryAtMs: number;
+  private lookedAtMs = 0;
   private container: RunningContainer | undefined;
   private counters: Counters | undefined;
   private isObserved = false;
@@ -35,12 +36,15 @@ export class Account {
   }
 
   /** For each time that the container is listed. */
-  see(container: RunningContainer): void {
+  see(container: RunningContainer, atMs: number): void {
     const { cursor } = this;
     this.container = container;
     this.endedAtMs = undefined;
     cursor.allocation = container.allocation ?? cursor.allocation;
     if (!this.isObserved) this.sampleMemory(container.unreclaimableBytes, container.countedAtMs);
+    this.lookedAtMs = Math.max(this.lookedAtMs, container.countedAtMs);
+    // A young container grows fast, and may end before any reading.
+    if (atMs - this.lookedAtMs > (atMs - cursor.startedAtMs) / 3) this.look(atMs);
     if (this.counters) return;
     this.counters = this.openCounters(container.path);
     const usageUs = this.counters.usageUs();
@@ -64,10 +68,9 @@ export class Account {
 
   /** Returns the CPU time that its cgroup has counted since the last call, or undefined if there is none to read. */
   read(atMs: number): number | undefined {
-    const { cursor, counters, container } = this;
+    const { cursor, counters } = this;
     if (this.isObserved || !counters) return undefined;
-    const chargedBytes = this.endedAtMs === undefined ? counters.unreclaimableBytes() : undefined;
-    if (chargedBytes !== undefined) this.sampleMemory(chargedBytes + (container?.unchargedBytes ?? 0), atMs);
+    if (this.endedAtMs === undefined) this.readMemory(atMs);
     const usageUs = counters.usageUs();
     // Its cgroup has gone since the last list, and the next reading of YARN's counter would be too late for the rest.
     if (usageUs === undefined && this.hasCounter) this.endedAtMs ??= atMs;
@@ -138,6 +141,21 @@ export class Account {
     const beforeUs = this.stallsUs[stall] ?? 0;
     this.stallsUs[stall] = totalUs;
     return Math.max(0, totalUs - beforeUs) / 1e6;
+  }
+
+  /** It is called where nothing may throw. The next reading meets the same fault, and reports it. */
+  private look(atMs: number): void {
+    try {
+      this.readMemory(atMs);
+    } catch {
+      this.lookedAtMs = atMs;
+    }
+  }
+
+  private readMemory(atMs: number): void {
+    const chargedBytes = this.isObserved ? undefined : this.counters?.unreclaimableBytes();
+    if (chargedBytes !== undefined) this.sampleMemory(chargedBytes + (this.container?.unchargedBytes ?? 0), atMs);
+    this.lookedAtMs = atMs;
   }
 
   private addCpu(seconds: number, atMs: number): void {

@@ -59,7 +59,7 @@ export class ContainerMeter {
     // One that ended while no daemon ran did so halfway through the gap, on average.
     const endedAtMs = this.isListed ? atMs : (this.sinceMs + atMs) / 2;
     for (const [id, account] of this.accounts) if (!ids.has(id)) account.endedAtMs ??= endedAtMs;
-    for (const container of running) (this.accounts.get(container.id) ?? this.open(container)).see(container);
+    for (const container of running) (this.accounts.get(container.id) ?? this.open(container)).see(container, atMs);
     this.isListed = true;
   }
 

@@ -47,11 +47,11 @@ function isReachedAt(pid: number, addresses: string[]): boolean {
 }
 
 /** A job can copy the NodeManager's command line, but cannot hold its port. */
-export async function findNodeManager(nodeManagerUrl: string): Promise<ProcessStat | undefined> {
+export async function findNodeManager(nodeManagerUrl: string, among?: number[]): Promise<ProcessStat | undefined> {
   const { host, port } = endpointOf(nodeManagerUrl);
   const addresses = (await lookup(host, { all: true })).map(({ address }) => address);
   const candidates: ProcessStat[] = [];
-  for (const pid of listPids()) {
+  for (const pid of among ?? listPids()) {
     const stat = (await readStrings(pid, 'cmdline'))?.includes(MAIN_CLASS) ? readStat(pid) : undefined;
     if (stat && holdsPort(pid, port) && isReachedAt(pid, addresses)) candidates.push(stat);
   }

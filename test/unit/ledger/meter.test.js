@@ -120,6 +120,19 @@ test('a container whose cgroup goes just before a reading keeps its last CPU tim
   assert.deepEqual(node.sums, after(10, 10));
 });
 
+test('a short container’s growth is seen between two readings', () => {
+  const node = new Node().boot();
+  const cgroup = node.start(2, 1);
+  const listed = [{ ...node.running.get(2), countedAtMs: node.atMs, unchargedBytes: 0 }];
+  for (let seconds = 2; seconds <= 40; seconds += 2) {
+    cgroup.bytes = Math.min(21, 1 + seconds) * GIB;
+    node.meter.list(listed, node.run(2).atMs);
+  }
+  node.end(2);
+  node.read();
+  assert.ok(Math.abs(node.sums.usedGibSeconds / (11 * 20 + 21 * 20) - 1) < 0.03, String(node.sums.usedGibSeconds));
+});
+
 test('a first start counts a running container from then on', () => {
   const node = new Node();
   node.start(2, 1);

@@ -2,7 +2,7 @@
 import type { MeteredContainer } from '../../../model/metering.js';
 import { MIB } from '../../../model/units.js';
 
-// Two of the ledger's slowest readings, so that a container is seen twice at the same size.
+// The ledger's slowest pace, so that a container is seen twice at the same size.
 const SETTLED_MS = 60_000;
 // Of the allocation. A JVM's resident size creeps up for as long as it runs, by far less than this in a minute.
 const GROWTH = 0.1;
