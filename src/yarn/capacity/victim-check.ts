@@ -6,9 +6,9 @@ import { TICK_MS } from '../../kernel/processes.js';
 import { attemptOf } from '../../model/containers.js';
 import type { ResourceManager } from '../client/resource-manager.js';
 import { firstCovering } from '../containers/policy/victims.js';
-import type { AllocatedContainer, CapacityEvent, CapacitySample } from './model.js';
+import type { AllocatedContainer, CapacitySample } from './model.js';
 import { allocatedMb } from './policy/preemption.js';
-import type { CapacityStep } from './policy/step.js';
+import { type CapacityStep, preemptionEventOf } from './policy/step.js';
 
 // From allocation to launch: a master's heartbeat, which is 3 s in Spark, and the localization of its files.
 const LAUNCH_TICKS = 15_000 / TICK_MS;
@@ -55,18 +55,7 @@ export async function withTrueVictims(
   const order = all.toSpliced(all.indexOf(doubted[0]), doubted.length, ...sorted.map(({ one }) => one));
   const victims = firstCovering(order, node.used.memoryMb - sent.memoryMb, (one) => allocatedMb([one]));
   const ids = victims.map(({ id }) => id);
-  const added = victims
-    .filter(({ id }) => !preempt.includes(id))
-    .map(
-      ({ id: container, unreclaimableBytes }): CapacityEvent => ({
-        type: 'container_evicted',
-        resource: 'memory',
-        container,
-        route: 'rm',
-        reason,
-        unreclaimableBytes,
-      }),
-    );
+  const added = victims.filter(({ id }) => !preempt.includes(id)).map((one) => preemptionEventOf(one, reason));
   return {
     ...step,
     state: { ...step.state, eviction: { ...step.state.eviction, sent: { ...sent, victims: ids } } },

@@ -1,9 +1,10 @@
 // All that the RM is told about this node, and asked to preempt on it.
 
-import type { MemoryRequest } from '../../../model/eviction.js';
+import type { EvictionReason, MemoryRequest } from '../../../model/eviction.js';
 import type { Resources } from '../../../model/hadoop.js';
 import type { Policy } from '../../../model/interfaces/policy.js';
 import type {
+  AllocatedContainer,
   CapacityContext,
   CapacityDecision,
   CapacityEvent,
@@ -163,6 +164,18 @@ function preemptTo({ vcores, memoryMb }: Resources, floorMb: number): Resize[] {
   ];
 }
 
+export const preemptionEventOf = (
+  { id: container, unreclaimableBytes }: AllocatedContainer,
+  reason: EvictionReason,
+): CapacityEvent => ({
+  type: 'container_evicted',
+  resource: 'memory',
+  container,
+  route: 'rm',
+  reason,
+  unreclaimableBytes,
+});
+
 function eventsOf({ preemption, decommission = [], reason }: Evictions, before: EvictionState): CapacityEvent[] {
   if (!reason) return [];
   const deadlineMs = DECOMMISSION_MS[reason === 'starved' ? reason : 'planned'];
@@ -171,16 +184,7 @@ function eventsOf({ preemption, decommission = [], reason }: Evictions, before: 
     ...decommission.map(
       (container): CapacityEvent => ({ type: 'executor_decommissioned', container, reason, deadlineMs }),
     ),
-    ...fresh.map(
-      ({ id: container, unreclaimableBytes }): CapacityEvent => ({
-        type: 'container_evicted',
-        resource: 'memory',
-        container,
-        route: 'rm',
-        reason,
-        unreclaimableBytes,
-      }),
-    ),
+    ...fresh.map((victim) => preemptionEventOf(victim, reason)),
   ];
 }
 
