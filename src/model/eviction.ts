@@ -45,6 +45,8 @@ export interface MemoryRequest {
   admission: Admission;
   /** The containers that the RM is to preempt. */
   preempt: string[];
+  /** Those of them whose own growth or writes make the shortage. */
+  causes?: string[];
   /** The containers that have been killed here, and whose place must not be filled. */
   killed: string[];
   /** Why memory must come back now. */
@@ -65,7 +67,9 @@ export const NO_SPACE_REQUEST: SpaceRequest = { isClosed: false, preempt: [] };
 export function withSpaceRequest<Request extends MemoryRequest>(memory: Request, space: SpaceRequest): Request {
   if (!space.isClosed) return memory;
   const pressure = memory.pressure ?? (space.preempt.length > 0 ? 'disk_space' : null);
-  return { ...memory, admission: 'closed', preempt: [...new Set([...memory.preempt, ...space.preempt])], pressure };
+  const preempt = [...new Set([...memory.preempt, ...space.preempt])];
+  const causes = pressure === 'disk_space' ? space.preempt : memory.causes;
+  return { ...memory, admission: 'closed', preempt, ...(causes && { causes }), pressure };
 }
 
 export interface ContainerEvicted {
@@ -75,7 +79,7 @@ export interface ContainerEvicted {
   route: (typeof EVICTION_ROUTES)[number];
   reason: EvictionReason;
   unreclaimableBytes: number | null;
-  /** Its own growth made the shortage. */
+  /** Its own growth or writes made the shortage. */
   isCause?: true;
 }
 

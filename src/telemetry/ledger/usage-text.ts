@@ -52,7 +52,8 @@ function notesOn(total: Sums, node: Usage['node']): string[] {
     allocatedGibSeconds &&
       (node.possibleGibSeconds
         ? `While the node was full, memory.overcommit at ${formatPercent(ASSUMED_CEILING)} would have added ${ofAllocated(node.possibleGibSeconds)}.`
-        : !node.overcommitGibSeconds && 'memory.overcommit would have added nothing.'),
+        : !node.overcommitGibSeconds &&
+          'memory.overcommit found nothing that it could offer; the metric cotenant_yarn_overcommit_bound says why.'),
   ].filter((note) => typeof note === 'string');
 }
 

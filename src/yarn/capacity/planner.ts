@@ -132,6 +132,7 @@ export class CapacityPlanner {
         offerShare: memory.offerShare,
         admission: memory.admission,
         preempt: memory.preempt,
+        ...(memory.causes && { causes: memory.causes }),
         killed: memory.killed,
         pressure: memory.pressure,
         excessBytes: memory.excessBytes,

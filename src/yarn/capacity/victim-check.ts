@@ -55,7 +55,7 @@ export async function withTrueVictims(
   const order = all.toSpliced(all.indexOf(doubted[0]), doubted.length, ...sorted.map(({ one }) => one));
   const victims = firstCovering(order, node.used.memoryMb - sent.memoryMb, (one) => allocatedMb([one]));
   const ids = victims.map(({ id }) => id);
-  const added = victims.filter(({ id }) => !preempt.includes(id)).map((one) => preemptionEventOf(one, reason));
+  const added = victims.filter(({ id }) => !preempt.includes(id)).map((one) => preemptionEventOf(one, reason, memory));
   return {
     ...step,
     state: { ...step.state, eviction: { ...step.state.eviction, sent: { ...sent, victims: ids } } },

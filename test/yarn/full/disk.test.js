@@ -120,8 +120,8 @@ test('a container that would fill kubelet’s file system is preempted, and noth
   assert.deepEqual(job.finished, [{ id: job.started[1].id, exitStatus: -102 }]);
   assert.ok(freeBytesIn(FOLDER) > threshold);
   assert.deepEqual(
-    daemon.events('container_evicted').map(({ reason, route }) => [reason, route]),
-    [['disk_space', 'rm']],
+    daemon.events('container_evicted').map(({ reason, route, isCause }) => [reason, route, isCause]),
+    [['disk_space', 'rm', true]],
   );
 
   await until('the node to be closed', async () => {

@@ -26,7 +26,7 @@ const MOST_BYSTANDERS = 1;
 export interface Eviction extends Kills {
   /** Since when memory has been lacking. */
   needSinceMs: number | null;
-  asked: { ids: string[]; sinceMs: number } | null;
+  asked: { ids: string[]; sinceMs: number; causes?: string[] } | null;
   hasWithheld: boolean;
   /** Set when a kill for headroom left no container. Until it ends, the next one is left to the RM. */
   cooldown: Backoff | null;
@@ -135,7 +135,8 @@ function evict(before: Eviction, need: Need, input: EvictionInput): EvictionStep
   const takesTheLast = reason === 'headroom' && canPreempt && living.length === 1;
   const isSpared = takesTheLast && atMs < (before.cooldown?.untilMs ?? 0);
   if (!settings.localKills || isSpared || !isWorthAKill || !(isLate || reason === 'oom')) {
-    return { state: { ...state, asked: canPreempt ? { ids, sinceMs } : null }, events: [] };
+    const asked = canPreempt ? { ids, sinceMs, ...(cause && { causes: [cause.id] }) } : null;
+    return { state: { ...state, asked }, events: [] };
   }
   const kills = (cause ? [cause] : usual).map((victim) => killOf(victim, atMs, cause !== undefined));
   return {

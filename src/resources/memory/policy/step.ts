@@ -223,6 +223,7 @@ export function stepMemory(
   const ongoing = before.episode && atMs - before.episode.lastMs < EPISODE_GAP_MS ? before.episode : null;
   const episode = reason ? { sinceMs: before.episode?.sinceMs ?? atMs, lastMs: atMs, reason } : ongoing;
   const state = { atMs, shortage, cacheGrants, limitState, growth, eviction: evicted.state, offer, hold, episode };
+  const { asked } = evicted.state;
   const plan = {
     target,
     ceilings,
@@ -230,7 +231,8 @@ export function stepMemory(
     verdicts: cacheGrants.open ? [cacheGrants.open.verdict] : [],
     limitBytes: limitState.limitBytes,
     reclaimBytes,
-    preempt: evicted.state.asked?.ids ?? [],
+    preempt: asked?.ids ?? [],
+    ...(asked?.causes && { causes: asked.causes }),
     killed: evicted.state.killed.map(({ id }) => id),
     excessBytes,
     offerShare: offer.share,

@@ -167,6 +167,7 @@ function preemptTo({ vcores, memoryMb }: Resources, floorMb: number): Resize[] {
 export const preemptionEventOf = (
   { id: container, unreclaimableBytes }: AllocatedContainer,
   reason: EvictionReason,
+  memory: MemoryRequest | null,
 ): CapacityEvent => ({
   type: 'container_evicted',
   resource: 'memory',
@@ -174,9 +175,14 @@ export const preemptionEventOf = (
   route: 'rm',
   reason,
   unreclaimableBytes,
+  ...(memory?.causes?.includes(container) && { isCause: true }),
 });
 
-function eventsOf({ preemption, decommission = [], reason }: Evictions, before: EvictionState): CapacityEvent[] {
+function eventsOf(
+  { preemption, decommission = [], reason }: Evictions,
+  before: EvictionState,
+  memory: MemoryRequest | null,
+): CapacityEvent[] {
   if (!reason) return [];
   const deadlineMs = DECOMMISSION_MS[reason === 'starved' ? reason : 'planned'];
   const fresh = preemption?.victims.filter(({ id }) => !before.sent?.victims.includes(id)) ?? [];
@@ -184,7 +190,7 @@ function eventsOf({ preemption, decommission = [], reason }: Evictions, before: 
     ...decommission.map(
       (container): CapacityEvent => ({ type: 'executor_decommissioned', container, reason, deadlineMs }),
     ),
-    ...fresh.map((victim) => preemptionEventOf(victim, reason)),
+    ...fresh.map((victim) => preemptionEventOf(victim, reason, memory)),
   ];
 }
 
@@ -263,7 +269,7 @@ export function planCapacity(
       possibleMb: extra.possibleMb,
       bound: extra.bound,
     },
-    events: eventsOf(evictions, before.eviction),
+    events: eventsOf(evictions, before.eviction, sample.memory),
   };
 }
 

@@ -51,7 +51,7 @@ for (const perSecond of [0.5, 20, 2000]) {
 
 test('a leak behind one newer container goes to the RM with it, which fails no job', () => {
   const node = nodeOf(FULL, { canPreempt: true }).run(1000).run(2000, leak(4, 80));
-  assert.deepEqual([node.plan.preempt, node.evicted], [['5', '4'], []]);
+  assert.deepEqual([node.plan.preempt, node.plan.causes, node.evicted], [['5', '4'], ['4'], []]);
 });
 
 test('without local kills, a leak that the RM cannot reach costs the newest container', () => {

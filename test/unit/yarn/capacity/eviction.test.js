@@ -194,3 +194,13 @@ test('while victims exit, no second preemption is sent', () => {
   assert.deepEqual([0, 250, 9000, 1000].map(preemptsAfter), [1, 0, 0, 1]);
   assert.deepEqual(eventsOf(node), ['container_evicted c4 headroom']);
 });
+
+test('of two that are preempted, only the one that made the shortage is told so', () => {
+  const memory = { ...CALM, preempt: ['c4', 'c3'], causes: ['c3'] };
+  const node = new YarnNode().start(4, 4096).wish({ memory });
+  node.round();
+  assert.deepEqual(
+    node.events.map(({ container, isCause }) => `${container} ${isCause}`),
+    ['c4 undefined', 'c3 true'],
+  );
+});
