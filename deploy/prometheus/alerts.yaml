@@ -85,9 +85,17 @@ groups:
           description: >-
             On {{ $labels.instance }}, writes to the cgroups of YARN or to the journal fail, or are undone.
           runbook_url: docs/runbooks.md#cotenantwritesfailing
-      # The parts `yarn` and `daemon` are left to the alerts that name each of their problems.
+      # Most problems of the parts `yarn` and `daemon` have alerts of their own.
       - alert: CotenantDegraded
-        expr: cotenant_part_healthy{part!~"yarn|daemon"} == 0
+        expr: |
+          cotenant_part_healthy{part!~"yarn|daemon"} == 0
+          or (
+            cotenant_part_healthy{part="yarn"} == 0
+            unless ignoring (part) (cotenant_yarn_sync_failing == 1 or cotenant_yarn_operator_conflict == 1)
+          ) or (
+            cotenant_part_healthy{part="daemon"} == 0
+            unless ignoring (part) (cotenant_ready == 0 or cotenant_journal_failing == 1 or cotenant_config_reload_failing == 1)
+          )
         for: 10m
         labels:
           severity: warning

@@ -31,7 +31,7 @@ export const COMMANDS = new Map<string, Entry>([
       readsHadoop: true,
       load: () => {
         tuneEngine();
-        return import('./run.js');
+        return import('./commands/run.js');
       },
     },
   ],
@@ -42,7 +42,7 @@ export const COMMANDS = new Map<string, Entry>([
       does: 'Say what this host supports and lacks',
       examples: ['check --config new.yaml'],
       readsHadoop: true,
-      load: () => import('./check.js'),
+      load: () => import('./commands/check.js'),
     },
   ],
   [
@@ -52,7 +52,7 @@ export const COMMANDS = new Map<string, Entry>([
       does: 'Print the effective configuration',
       examples: ['config --set cpu.floor=5%'],
       readsHadoop: true,
-      load: () => import('./config.js'),
+      load: () => import('./commands/config.js'),
     },
   ],
   [
@@ -62,7 +62,7 @@ export const COMMANDS = new Map<string, Entry>([
       does: 'Show pressure, limit and offer',
       examples: ['status --watch'],
       onlyAsks: true,
-      load: () => import('./status.js'),
+      load: () => import('./commands/status.js'),
     },
   ],
   [
@@ -73,7 +73,7 @@ export const COMMANDS = new Map<string, Entry>([
       does: 'Show the mode, or switch to observe, throttle or enforce',
       examples: ['mode observe'],
       onlyAsks: true,
-      load: () => import('./mode.js'),
+      load: () => import('./commands/mode.js'),
     },
   ],
   [
@@ -89,7 +89,7 @@ export const COMMANDS = new Map<string, Entry>([
       does: 'Hold YARN to a share for a time, as in --cpu 20% --for 2h',
       examples: ['hold --cpu 20% --memory 50% --for 1h30m', 'hold --release'],
       onlyAsks: true,
-      load: () => import('./hold.js'),
+      load: () => import('./commands/hold.js'),
     },
   ],
   [
@@ -99,7 +99,7 @@ export const COMMANDS = new Map<string, Entry>([
       does: 'Make the daemon read its configuration again',
       examples: ['reload'],
       onlyAsks: true,
-      load: () => import('./reload.js'),
+      load: () => import('./commands/reload.js'),
     },
   ],
   [
@@ -112,7 +112,7 @@ export const COMMANDS = new Map<string, Entry>([
       },
       does: 'Restore what the journal lists, or a node that has lost it',
       examples: ['restore', 'restore --node worker-7'],
-      load: () => import('./restore.js'),
+      load: () => import('./commands/restore.js'),
     },
   ],
   [
@@ -122,7 +122,7 @@ export const COMMANDS = new Map<string, Entry>([
       operand: { name: 'NAMESPACE/NAME', is: 'The daemon’s DaemonSet' },
       does: 'Delete the DaemonSet, and wait until its nodes are restored',
       examples: ['retire cotenant/cotenant'],
-      load: () => import('./retire.js'),
+      load: () => import('./commands/retire.js'),
     },
   ],
   [
@@ -133,7 +133,7 @@ export const COMMANDS = new Map<string, Entry>([
       does: 'In a NodeManager’s pod: publish its id, and drain it at SIGTERM',
       examples: ['escort yarn/nm-x7k2p --set yarn.confDir=/etc/hadoop/conf'],
       readsHadoop: true,
-      load: () => import('./escort.js'),
+      load: () => import('./commands/escort.js'),
     },
   ],
   [
@@ -146,7 +146,7 @@ export const COMMANDS = new Map<string, Entry>([
       operand: { name: 'FILE', is: 'The workloads, with their replicas for each schedule' },
       does: 'Scale the file’s workloads for the open schedules, or restore them',
       examples: ['tide workloads.yaml --dry-run'],
-      load: () => import('./tide.js'),
+      load: () => import('./commands/tide.js'),
     },
   ],
   [
@@ -165,7 +165,7 @@ export const COMMANDS = new Map<string, Entry>([
         'usage --by namespace',
         'usage --by application --since 14:00 --until 15:00 --csv',
       ],
-      load: () => import('./usage.js'),
+      load: () => import('./commands/usage.js'),
     },
   ],
   [
@@ -175,7 +175,7 @@ export const COMMANDS = new Map<string, Entry>([
       operand: { name: 'WHO', is: 'An application, one of its containers, or a pod as NAMESPACE/NAME' },
       does: 'Tell what happened to an application or a pod on this node',
       examples: ['explain application_1700000000000_0042', 'explain shop/web-0 --since "yesterday 14:00"'],
-      load: () => import('./explain.js'),
+      load: () => import('./commands/explain.js'),
     },
   ],
   [
@@ -185,7 +185,7 @@ export const COMMANDS = new Map<string, Entry>([
       operand: { name: 'TRACE', is: 'A trace’s file. Without it, this node’s newest', isOptional: true },
       does: 'Run a trace through the policy again, or through another configuration',
       examples: ['replay --set cpu.tolerance=10%'],
-      load: () => import('./replay.js'),
+      load: () => import('./commands/replay.js'),
     },
   ],
   [
@@ -195,7 +195,7 @@ export const COMMANDS = new Map<string, Entry>([
       operand: { name: 'TRACE', is: 'A trace’s file. Without it, this node’s newest', isOptional: true },
       does: 'Draw a trace as one HTML page',
       examples: ['report --output episode.html'],
-      load: () => import('./report.js'),
+      load: () => import('./commands/report.js'),
     },
   ],
 ]);

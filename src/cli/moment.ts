@@ -1,4 +1,4 @@
-import { LONG_TIME } from '../config/values/times.js';
+import { TIME_AGO } from '../config/values/times.js';
 import { UsageError } from '../model/errors.js';
 import { parseDuration } from '../model/units.js';
 
@@ -34,6 +34,8 @@ function momentOf(parts: Record<string, string | undefined>, nowMs: number): num
   return parts.day === undefined && atMs > nowMs ? on(dayBefore(1)) : atMs;
 }
 
+export const isClockTime = (text: string): boolean => RegExp(`^${CLOCK}${ZONE}$`, 'i').test(text.trim());
+
 /** Epoch time. Without a zone it is this machine's, and a clock time alone is the last that has passed. */
 export function parseMoment(given: string, nowMs: number, flag = 'at'): number {
   const text = given.trim().replace(/\s+/g, ' ');
@@ -42,7 +44,7 @@ export function parseMoment(given: string, nowMs: number, flag = 'at'): number {
   // As the RM's REST interface and Grafana's links have it.
   if (/^1\d{9}(\d{3})?$/.test(text)) return Number(text.padEnd(13, '0'));
   const parts = FORMS.map((form) => form.exec(lower)?.groups).find(Boolean);
-  const length = text.length < 100 && LONG_TIME.read(text.replace(/^(now ?)?- ?| ago$/gi, ''));
+  const length = text.length < 100 && TIME_AGO.read(text.replace(/^(now ?)?- ?| ago$/gi, ''));
   const atMs = parts ? momentOf(parts, nowMs) : typeof length === 'string' ? nowMs - parseDuration(length) : Number.NaN;
   if (atMs >= 0) return atMs;
   throw new UsageError(`--${flag}: ${EXPECTED}, got ${JSON.stringify(given.slice(0, 100))}`);

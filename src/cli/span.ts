@@ -2,7 +2,7 @@ import { HOUR_MS, MINUTE_MS } from '../ledger/model.js';
 import type { Span } from '../ledger/store/reader.js';
 import { UsageError } from '../model/errors.js';
 import type { Invocation } from './command.js';
-import { parseMoment } from './moment.js';
+import { isClockTime, parseMoment } from './moment.js';
 
 /** Widened to whole minutes, as the ledger has them. Without `--since`, it is `usualMs` long. */
 export function spanOf({ since, until }: Invocation['flags'], usualMs: number): Span {
@@ -10,9 +10,7 @@ export function spanOf({ since, until }: Invocation['flags'], usualMs: number): 
   const sinceMs = since === undefined ? undefined : parseMoment(since, nowMs, 'since');
   // From one clock time to another, the second is the first that follows.
   const latestMs =
-    sinceMs !== undefined && since?.includes(':') && /^[\d:]{4,8}$/.test(until?.trim() ?? '')
-      ? sinceMs + 24 * HOUR_MS
-      : nowMs;
+    sinceMs !== undefined && since?.includes(':') && isClockTime(until ?? '') ? sinceMs + 24 * HOUR_MS : nowMs;
   const toMs = until === undefined ? nowMs : parseMoment(until, latestMs, 'until');
   const fromMs = sinceMs ?? Math.max(0, toMs - usualMs);
   if (fromMs >= toMs) {

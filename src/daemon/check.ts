@@ -1,15 +1,13 @@
 import { accessSync, constants, existsSync, statSync } from 'node:fs';
-import { dirname } from 'node:path';
 import { hasKoordinatorIn, podIndexFor, proposedYarnIn, rulesFor, thresholdsFor } from '../ceilings/cluster-rules.js';
 import { discover } from '../cgroup/discovery/discover.js';
 import { layoutOf, readHierarchies } from '../cgroup/mounts.js';
-import { isOpenToOthers, readFile, subtreeOf } from '../cgroup/tree.js';
+import { isOpenToOthers } from '../cgroup/tree.js';
 import type { Config } from '../config/schema.js';
 import { cgroupHints, kubeAccess } from '../config/settings.js';
 import { describeHost } from '../host/facts.js';
 import { system } from '../kernel/addon.js';
 import { checkKernel } from '../kernel/check.js';
-import { Epoll } from '../kernel/epoll.js';
 import { checkCompanions, checkKubernetes } from '../kube/check.js';
 import { findKoordlet } from '../kube/koordinator/gates.js';
 import { koordletWarningIn } from '../kube/koordinator/koordlet.js';
@@ -17,9 +15,9 @@ import { findKubelet } from '../kube/kubelet.js';
 import { messageOf } from '../model/errors.js';
 import type { ConfiguredSizes } from '../model/hadoop.js';
 import { type Finding, fail, type Outcome, ok, warn } from '../model/interfaces/finding.js';
-import { countPods, type Hierarchies, isWithin, lineage, type Topology } from '../model/topology.js';
+import { countPods, type Hierarchies, lineage, type Topology } from '../model/topology.js';
 import { formatCores } from '../model/units.js';
-import { SensorChoice } from '../resources/cpu/sensors/sensor-choice.js';
+import { checkPrevention, checkSensor } from '../resources/cpu/check.js';
 import { checkCpuset } from '../resources/cpuset/check.js';
 import { checkDisk, checkPriorities, checkService, checkSpace } from '../resources/disk/check.js';
 import { checkHeadroom, checkMemoryLimit } from '../resources/memory/check.js';
@@ -65,35 +63,6 @@ function checkYarnCgroup({ refusal, yarn, yarnPath }: Topology): Outcome {
   return warn(
     `${yarnPath} does not exist yet`,
     'the daemon makes it for the first container; if YARN uses another, set cgroups.yarn',
-  );
-}
-
-function checkPrevention({ cpu }: Hierarchies, { yarnPath, podRoots }: Topology, config: Config): Outcome {
-  if (!config.cpu.prevent) return ok('off (cpu.prevent is false)');
-  const parent = dirname(yarnPath);
-  // Priority only ranks siblings.
-  if (podRoots.some((root) => !isWithin(root, parent) && !isWithin(parent, root))) {
-    return warn(
-      `YARN’s priority counts only within ${parent}, which holds no pods`,
-      'put YARN’s cgroup beside the pods’ root',
-    );
-  }
-  // v2 has no such file at the root.
-  const hasIdle = subtreeOf(cpu, '/', 1).some((path) => readFile(cpu, path, 'cpu.idle') !== undefined);
-  return hasIdle ? ok('the idle class (cpu.idle)') : warn('no cpu.idle, so the least weight', 'Linux 5.15 has it');
-}
-
-function checkSensor(hierarchies: Hierarchies, topology: Topology, config: Config): Outcome {
-  const epoll = new Epoll();
-  const sensor = new SensorChoice(hierarchies, topology, epoll, config.cpu).sensor;
-  sensor.setTopology(topology);
-  const { name, passedOver } = sensor.status;
-  sensor.close();
-  epoll.close();
-  if (passedOver.length === 0) return ok(name);
-  return warn(
-    name === 'none' ? 'none: only prevention and the offer work' : `${name}, which reacts more slowly`,
-    passedOver.join('; '),
   );
 }
 

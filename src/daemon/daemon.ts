@@ -30,6 +30,7 @@ import { Applications } from '../yarn/containers/applications.js';
 import { ControlLink } from './control/link.js';
 import type { Report } from './control/messages.js';
 import { EventLog, type EventLogParts } from './event-log.js';
+import { LastingFailures } from './lasting-failures.js';
 import { ModeState } from './mode-state.js';
 import { initialState, type NodeState } from './node-state.js';
 import { namePods } from './pod-names.js';
@@ -47,7 +48,7 @@ const PATIENCE_MS = 1000;
 /** `reset` is a reload whose successor could not undo all that this daemon did. */
 export type StopReason = 'asked' | 'crashed' | 'replaced' | 'reset';
 
-export interface DaemonParts extends EventLogParts {
+export interface DaemonParts extends Omit<EventLogParts, 'onTraceError'> {
   stated: ConfiguredSizes;
   isDryRun: boolean;
   hierarchies: Hierarchies;
@@ -64,6 +65,7 @@ const briefly = (action: Promise<unknown>): Promise<unknown> =>
 /** Starts and stops the tasks and the control thread of one configuration, and gathers their status. */
 export class Daemon {
   reloadError: string | null = null;
+  readonly failures = new LastingFailures();
   private readonly scheduler: Scheduler<NodeState>;
   private readonly tasks: Tasks;
   private readonly planner: LimitsPlanner;
@@ -78,12 +80,20 @@ export class Daemon {
   constructor(private readonly parts: DaemonParts) {
     const { config, hierarchies, log } = parts;
     const warn = (topic: string, warning: string | null): void => log.notify(topic, 'warn', warning);
-    const store = new StateStore(config.stateDir, parts.isDryRun, (name, warning) => warn(`state ${name}`, warning));
+    // No report follows a stop, so nothing else would log it.
+    const onWriteError = (topic: string, error: string | null): void =>
+      this.isStopping ? warn(topic, error) : this.failures.setForWrite(topic, error);
+    const store = new StateStore(
+      config.stateDir,
+      parts.isDryRun,
+      (name, warning) => warn(`state ${name}`, warning),
+      (name, error) => onWriteError(`state ${name}`, error),
+    );
     const { topology } = discover(hierarchies, cgroupHints(config));
     this.modeState = new ModeState(config.mode, parts, store);
     this.applications = new Applications(hierarchies, parts.ledger.owners);
     this.eventLog = new EventLog(
-      { ...parts, onEvent: (event) => this.takeEvent(event) },
+      { ...parts, onEvent: (event) => this.takeEvent(event), onTraceError: (error) => onWriteError('traces', error) },
       () => this.modeState.mode,
       () => this.listApplications(this.tasks.capacity.sync.turnMs < NAMING_TURN_MS),
       () => this.scheduler.state.containers.ids,
@@ -97,6 +107,7 @@ export class Daemon {
       store,
       planner: this.planner,
       warn,
+      failures: this.failures,
       emit: (event) => this.eventLog.emit(event),
       record: (step) => {
         this.eventLog.recordCapacity(step);
@@ -171,7 +182,7 @@ export class Daemon {
         ready: monotonicMs() - this.reportedAtMs < STALLED_MS,
         cgroups: { layout, podRoots, pods: countPods(topology), yarn: yarn?.path ?? null, refusal },
         ...control,
-        failures: [...control.failures, ...scheduler.failures],
+        failures: [...control.failures, ...scheduler.failures, ...this.failures.list()],
         journalError: this.parts.journal.error,
         yarn: withDrain(tasks.capacity.sync.status),
         adoption: tasks.adoption.status,

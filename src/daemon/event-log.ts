@@ -16,6 +16,7 @@ export interface EventLogParts {
   config: Config;
   log: Log;
   onEvent(event: DaemonEvent): void;
+  onTraceError(error: string | null): void;
 }
 
 /** Gives each event to all that show it: the log, the metrics, `status` and the trace. */
@@ -30,7 +31,7 @@ export class EventLog {
     listApplications: () => Promise<Application[]>,
     private readonly containerIds: () => readonly string[],
   ) {
-    this.traces = new TraceWriter(parts.config, parts.log, listApplications);
+    this.traces = new TraceWriter(parts.config, parts.onTraceError, listApplications);
   }
 
   get status(): Pick<Status, 'events' | 'trace'> {

@@ -44,6 +44,7 @@ const isSame = (a: LoadedConfig, b: LoadedConfig): boolean =>
 
 /** What outlives a reload: the lock, the ports, the ledger and the counts of events. A reload replaces the daemon within it. */
 export class Service {
+  readonly unlockNode: () => void;
   private readonly hierarchies = readHierarchies();
   private readonly metrics = new Metrics();
   private readonly supervisor = new Supervisor();
@@ -66,7 +67,7 @@ export class Service {
     private own: LoadedConfig,
     private readonly parts: ServiceParts,
   ) {
-    lockNode();
+    this.unlockNode = lockNode();
     this.loaded = parts.search.complete(own);
     this.journal = openJournal(own.config.stateDir);
     this.checkYarnCgroup(this.loaded, own);
@@ -131,9 +132,9 @@ export class Service {
       const isNews = !this.isStopping && ((await search.look(this.own)) || this.mayLag);
       this.mayLag = false;
       loaded = isNews ? search.complete(this.own) : undefined;
-      log.notify('search', 'warn', null);
+      this.daemon.failures.set('services', 'search', null);
     } catch (error) {
-      log.notify('search', 'warn', `the NodeManager cannot be looked for: ${messageOf(error)}`);
+      this.daemon.failures.set('services', 'search', `the NodeManager cannot be looked for: ${messageOf(error)}`);
     }
     for (const warning of loaded?.warnings ?? []) log.notify(warning, 'warn', warning);
     if (!loaded || isSame(loaded, this.loaded) || this.isStopping) return;

@@ -28,13 +28,14 @@ import { NetworkTask } from '../resources/network/task.js';
 import type { DaemonEvent } from '../telemetry/views.js';
 import { AdoptionTask } from '../yarn/adoption/task.js';
 import type { CapacityRecord } from '../yarn/capacity/model.js';
+import { UnusedMemoryTask } from '../yarn/capacity/overcommit/unused-memory.js';
 import { CapacityTask } from '../yarn/capacity/task.js';
-import { UnusedMemoryTask } from '../yarn/capacity/unused-memory.js';
 import { listContainers } from '../yarn/client/node-manager.js';
 import { ownersTask } from '../yarn/containers/owners-task.js';
 import { containersTask, nestingTask } from '../yarn/containers/task.js';
 import { CoverageTask } from '../yarn/coverage/task.js';
 import { ServicesTask } from '../yarn/services/task.js';
+import type { LastingFailures } from './lasting-failures.js';
 import type { NodeState } from './node-state.js';
 import type { WholeJournal } from './restore.js';
 import type { Scheduler } from './scheduler.js';
@@ -51,6 +52,7 @@ export interface TaskParts {
   record(step: CapacityRecord): void;
   summarize(): NodeSummary | undefined;
   warn(topic: string, warning: string | null): void;
+  failures: LastingFailures;
 }
 
 /** Those that have a status, or that the daemon calls for an operator or on its way up or down. */
@@ -86,7 +88,12 @@ export function addTasks(scheduler: Scheduler<NodeState>, parts: TaskParts): Tas
   scheduler.add(hostLoadTask);
   scheduler.add(ownMemoryTask);
   scheduler.add(koordletTask);
-  scheduler.add((node) => kubeletTask(node, parts, (warning) => parts.warn('kubelet', warning)));
+  // With a stated threshold, memory does not depend on kubelet's file.
+  const onUnknown = (warning: string | null): void =>
+    parts.config.memory.kubeletThreshold === undefined
+      ? parts.failures.set('memory', 'kubelet', warning)
+      : parts.warn('kubelet', warning);
+  scheduler.add((node) => kubeletTask(node, parts, onUnknown));
   return {
     capacity,
     discovery: scheduler.add((node) => new TopologyWatcher(node, hierarchies, cgroupHints(config))),

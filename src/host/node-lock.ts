@@ -4,8 +4,8 @@ import { system } from '../kernel/addon.js';
 // Not under `stateDir`, so that two configurations cannot both run.
 export const RUN_DIR = '/run/cotenant';
 
-/** Held until the process ends, however it ends. Throws if another process holds it. */
-export function lockNode(): void {
+/** Held until the process ends, however it ends, or calls the result. Throws if another process holds it. */
+export function lockNode(): () => void {
   const file = `${RUN_DIR}/lock`;
   mkdirSync(RUN_DIR, { recursive: true, mode: 0o700 });
   const fd = openSync(file, 'a', 0o600);
@@ -17,4 +17,5 @@ export function lockNode(): void {
   }
   ftruncateSync(fd);
   writeSync(fd, `${process.pid}\n`);
+  return () => closeSync(fd);
 }

@@ -7,7 +7,7 @@ export interface StoredState<Data> {
   found: Data | undefined;
   /** Rejects if it is not durable. */
   write(data: Data | null): Promise<void>;
-  /** Only warns. */
+  /** Reports a failure, and does not reject. */
   keep(data: Data | null): Promise<void>;
 }
 
@@ -16,16 +16,17 @@ export class StateStore {
   constructor(
     private readonly stateDir: string,
     private readonly isDryRun: boolean,
+    private readonly onIgnored: (name: string, warning: string) => void,
     /** Null means that the file is well again. */
-    private readonly onWarning: (name: string, warning: string | null) => void,
+    private readonly onWriteError: (name: string, error: string | null) => void = () => {},
   ) {}
 
   open<Data>(name: string, shape: v.GenericSchema<unknown, Data>): StoredState<Data> {
     const file = new StateFile(this.stateDir, name, shape);
-    const warn = (warning: string | null): void => this.onWarning(name, warning);
+    const warn = (error: string | null): void => this.onWriteError(name, error);
     const write = async (data: Data | null): Promise<void> => (this.isDryRun ? undefined : file.write(data));
     return {
-      found: file.read(warn, !this.isDryRun),
+      found: file.read((warning) => this.onIgnored(name, warning), !this.isDryRun),
       write,
       keep: (data) =>
         write(data).then(

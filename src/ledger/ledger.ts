@@ -5,7 +5,6 @@ import type { Mode } from '../model/mode.js';
 import { monotonicMs } from '../model/units.js';
 import { Owners } from '../yarn/containers/owners.js';
 import type { Ended } from './endings.js';
-import type { SlowedSeconds } from './meter/account.js';
 import { BusiestPods, type Pods } from './meter/busiest-pods.js';
 import { ContainerMeter } from './meter/containers.js';
 import type { OpenCounters } from './meter/counters.js';
@@ -32,14 +31,6 @@ export interface Circumstances {
   mode: Mode;
   overcommit: Overcommit;
   pods: Pods;
-}
-
-/** The share of the time for which each kind was carried out. */
-function sharesOf(slowdowns: Slowdown[], seconds: number): SlowedSeconds {
-  const shares: SlowedSeconds = {};
-  for (const { kind, isPlanned, seconds: own } of slowdowns)
-    if (!isPlanned && own > 0) shares[kind] = Math.min(1, (shares[kind] ?? 0) + own / seconds);
-  return shares;
 }
 
 /** An application is slowed for as long as its most slowed container is. */
@@ -99,8 +90,8 @@ export class Ledger {
     const toMs = Date.now();
     const spanMs = atMs - this.containers.readAtMs;
     const seconds = spanMs / 1e3;
-    const { slowdowns, pods, overLimitSeconds } = this.node.take(atMs);
-    const metered = this.containers.read(yarnPath, atMs, sharesOf(slowdowns, seconds));
+    const { slowdowns, stretches, pods, overLimitSeconds } = this.node.take(atMs);
+    const metered = this.containers.read(yarnPath, atMs, stretches);
     if (metered.length > 0) this.busiest.name(slowdowns, circumstances.pods, atMs);
     const node = {
       seconds,

@@ -1,9 +1,12 @@
 import type { Owner } from '../model/containers.js';
 import type { EvictionReason } from '../model/eviction.js';
 import type { Slowdown } from '../model/metering.js';
+import type { ResourceName } from '../resources/index.js';
 
 export const MINUTE_MS = 60_000;
 export const HOUR_MS = 60 * MINUTE_MS;
+// In a story, a calm of one minute does not end an episode.
+export const LONGEST_GAP_MS = MINUTE_MS;
 
 // The ledger stores each list's figures in this order, so a new one goes at the end.
 export const APPLICATION_FIGURES = [
@@ -22,7 +25,13 @@ export const APPLICATION_FIGURES = [
   'overLimitCoreSeconds',
   'withheldEvictions',
 ] as const;
-export const POD_FIGURES = ['lostCpuSeconds', 'lostMemorySeconds', 'lostDiskSeconds'] as const;
+/** The time that a pod loses to YARN, and the words that follow its length in a sentence. */
+export const LOSSES = {
+  cpu: { figure: 'lostCpuSeconds', phrase: 'of CPU time' },
+  memory: { figure: 'lostMemorySeconds', phrase: 'waiting for memory' },
+  disk: { figure: 'lostDiskSeconds', phrase: 'waiting for disks' },
+} as const satisfies Record<ResourceName, { figure: string; phrase: string }>;
+export const POD_FIGURES = Object.values(LOSSES).map(({ figure }) => figure);
 export const NODE_FIGURES = ['seconds', 'observeSeconds', 'overcommitGibSeconds', 'possibleGibSeconds'] as const;
 
 /** One that is absent is zero. */

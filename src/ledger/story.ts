@@ -2,22 +2,13 @@
 
 import { applicationOf, type Owner } from '../model/containers.js';
 import type { Slowdown } from '../model/metering.js';
-import { type Ending, type Entry, MINUTE_MS } from './model.js';
-import { addFigures, addOwner, addSlowdown, addTo } from './sums.js';
-
-// A calm of one minute does not end an episode.
-const LONGEST_GAP_MS = MINUTE_MS;
-const MOST_NEIGHBOURS = 3;
+import { greatestLosses, type Loss, type LostMinute, lostMinuteOf } from './losses.js';
+import { type Ending, type Entry, LONGEST_GAP_MS, MINUTE_MS } from './model.js';
+import { addFigures, addOwner, addSlowdown } from './sums.js';
 
 interface Stretch {
   fromMs: number;
   toMs: number;
-}
-
-export interface Loss extends Stretch {
-  figures: Partial<Record<string, number>>;
-  /** The applications that used the most CPU meanwhile. */
-  applications: string[];
 }
 
 export interface Story extends Stretch, Owner {
@@ -28,6 +19,7 @@ export interface Story extends Stretch, Owner {
   slowdowns: (Slowdown & Stretch)[];
   endings: Ending[];
   losses: Loss[];
+  omitsLosses?: boolean;
 }
 
 function extend(story: Story | undefined, { minuteMs }: Entry, subject: Story['subject'], id: string): Story {
@@ -75,37 +67,25 @@ export function storyOfApplication(id: string, minutes: Iterable<Entry>): Story 
   return story && { ...story, ...owners.get(id) };
 }
 
-export const podsIn = ({ pods, slowdowns, endings }: Entry): Set<string> =>
+const podsIn = ({ pods, slowdowns, endings }: Entry): Set<string> =>
   new Set([...pods.keys(), ...[...slowdowns, ...endings].flatMap((one) => one.pods)]);
 
 /** One for each pod that `isMeant`. */
 export function storiesOfPods(isMeant: (pod: string) => boolean, minutes: Iterable<Entry>): Story[] {
-  const stories = new Map<string, Story>();
-  const neighbours = new Map<Loss, Entry['applications']>();
+  const stories = new Map<string, { story: Story; lost: LostMinute[] }>();
   for (const entry of minutes) {
     const { minuteMs } = entry;
     for (const id of [...podsIn(entry)].filter(isMeant)) {
-      const story = extend(stories.get(id), entry, 'pod', id);
-      stories.set(id, story);
+      const story = extend(stories.get(id)?.story, entry, 'pod', id);
+      const lost = stories.get(id)?.lost ?? [];
+      stories.set(id, { story, lost });
       story.endings.push(...entry.endings.filter(({ pods }) => pods.includes(id)));
       for (const slowdown of entry.slowdowns) if (slowdown.pods.includes(id)) addEpisode(story, slowdown, minuteMs);
       const figures = entry.pods.get(id);
       if (!figures) continue;
-      const last = story.losses.at(-1);
-      const isGoingOn = last !== undefined && minuteMs - last.toMs <= LONGEST_GAP_MS;
-      const loss: Loss = isGoingOn ? last : { fromMs: minuteMs, toMs: 0, figures: {}, applications: [] };
-      if (!isGoingOn) story.losses.push(loss);
-      loss.toMs = story.toMs;
-      for (const sum of [loss.figures, story.figures]) addFigures(sum, figures);
-      const used = neighbours.get(loss) ?? new Map();
-      neighbours.set(loss, used);
-      for (const [application, { usedCoreSeconds }] of entry.applications)
-        if (usedCoreSeconds) addTo(used, application, { usedCoreSeconds });
+      addFigures(story.figures, figures);
+      lost.push(lostMinuteOf(entry, figures));
     }
   }
-  for (const [loss, used] of neighbours) {
-    const ranked = [...used].sort(([, a], [, b]) => (b.usedCoreSeconds ?? 0) - (a.usedCoreSeconds ?? 0));
-    loss.applications = ranked.slice(0, MOST_NEIGHBOURS).map(([id]) => id);
-  }
-  return [...stories.values()];
+  return [...stories.values()].map(({ story, lost }) => ({ ...story, ...greatestLosses(lost) }));
 }

@@ -4,14 +4,42 @@ import type { LabelSelector } from './selector.js';
 // What configuration, Kubernetes and the clock ask for, as opposed to what the kernel shows.
 
 export const PLANNED_CEILINGS = ['share', 'batch', 'schedule', 'hold', 'cpuset'] as const;
-/** Whether a change of the ceiling may reach every node at once, so that the RM has to be told by turns. */
-export const IS_FLEET_WIDE: Record<(typeof PLANNED_CEILINGS)[number], boolean> = {
-  share: true,
-  batch: false,
-  schedule: true,
-  hold: false,
-  cpuset: false,
+
+interface CeilingTraits {
+  /** A change of it may reach every node at once, so that the RM has to be told by turns. */
+  isFleetWide: boolean;
+  /** Why YARN was slowed, in `explain`. */
+  toOperator: string;
+  /** The same in `cotenant.log`, which is ASCII. */
+  toJobOwner: string;
+}
+
+export const CEILING_TRAITS: Record<(typeof PLANNED_CEILINGS)[number], CeilingTraits> = {
+  share: {
+    isFleetWide: true,
+    toOperator: 'YARN had reached its configured share',
+    toJobOwner: 'YARN may use only a share of this node',
+  },
+  batch: {
+    isFleetWide: false,
+    toOperator: 'training pods had their part of the batch pool',
+    toJobOwner: 'batch pods had been given part of the node',
+  },
+  schedule: {
+    isFleetWide: true,
+    toOperator: 'a schedule was open',
+    toJobOwner: 'YARN gets less of this node at that time',
+  },
+  hold: {
+    isFleetWide: false,
+    toOperator: 'an operator had set a hold',
+    toJobOwner: 'an operator was holding YARN back',
+  },
+  cpuset: { isFleetWide: false, toOperator: 'pods had cores pinned', toJobOwner: 'some CPUs were kept for pods' },
 };
+
+export const wordsOfCeilings = (reader: 'toOperator' | 'toJobOwner'): Record<string, string> =>
+  Object.fromEntries(PLANNED_CEILINGS.map((name) => [name, CEILING_TRAITS[name][reader]]));
 
 export const POD_CLASSES = ['online', 'training'] as const;
 export type PodClass = (typeof POD_CLASSES)[number];

@@ -123,6 +123,7 @@ export class RoutineEpisodes<Held extends Line> {
   private notesNewCeiling(event: DaemonEvent): boolean {
     if (event.type !== 'limit_changed' || !('ceiling' in event)) return false;
     const name = PLANNED_CEILINGS.find((planned) => planned === event.ceiling?.name);
+    if (!name && event.ceiling?.name !== 'pressure') this.plannedCeilings.delete(event.resource);
     if (!name || name === this.plannedCeilings.get(event.resource)) return false;
     this.plannedCeilings.set(event.resource, name);
     return true;

@@ -67,7 +67,7 @@ export function variationOf(
   const owners = ['kubelet', 'koordlet'].filter((name) =>
     differs((one) => one.thresholds.find(({ owner }) => owner === name)),
   );
-  const steer = (controlLimits: ControlLimits, atMs: number): ControlLimits => ({
+  const vary = (controlLimits: ControlLimits, atMs: number): ControlLimits => ({
     ...controlLimits,
     tolerances: varied(controlLimits.tolerances, from.rules.tolerances, to.rules.tolerances),
     ceilings: [
@@ -78,7 +78,7 @@ export function variationOf(
   return (resource, recordedContext, atMs) => {
     const context = varied(recordedContext, from.contexts[resource], to.contexts[resource]);
     const settings = { ...context.settings };
-    if (settings.controlLimits) settings.controlLimits = steer(settings.controlLimits, atMs);
+    if (settings.controlLimits) settings.controlLimits = vary(settings.controlLimits, atMs);
     if ('thresholds' in settings) {
       settings.thresholds = [
         ...settings.thresholds.filter(({ owner }) => !owners.includes(owner)),

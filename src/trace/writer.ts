@@ -7,7 +7,6 @@ import type { Application } from '../model/containers.js';
 import { codeOf, messageOf } from '../model/errors.js';
 import { Queue } from '../model/timing/queue.js';
 import { MIB, monotonicMs, parseBytes } from '../model/units.js';
-import type { Log } from '../telemetry/log.js';
 import type { DaemonEvent } from '../telemetry/views.js';
 import { Compressor } from './compression.js';
 import { ContentsBuilder } from './contents.js';
@@ -46,7 +45,8 @@ export class TraceWriter {
 
   constructor(
     private readonly config: Config,
-    private readonly log: Log,
+    /** Null means that traces are written again. */
+    private readonly onError: (error: string | null) => void,
     private readonly listApplications: () => Promise<Application[]>,
   ) {
     this.directory = new TraceDirectory(tracesIn(config.stateDir), parseBytes(config.traces.maxSize));
@@ -106,6 +106,7 @@ export class TraceWriter {
     const config = policySections(this.config);
     this.enqueue(async () => {
       this.file = await this.directory.begin(time);
+      this.onError(null);
     });
     const versions = { version: TRACE_VERSION, stateVersion: STATE_VERSION, release: VERSION };
     const epochMs = +time - monotonicMs();
@@ -151,7 +152,7 @@ export class TraceWriter {
 
   private enqueue(action: () => Promise<void>): void {
     const warn = (error: unknown): void =>
-      this.log.notify('traces', 'warn', `traces cannot be written: ${codeOf(error) ?? messageOf(error)}`);
+      this.onError(`traces cannot be written: ${codeOf(error) ?? messageOf(error)}`);
     this.queue.run(action).catch(warn);
   }
 }

@@ -10,7 +10,7 @@ import { write } from '../../scripts/package/files.js';
 import { LIB, TARGETS } from '../../scripts/package/targets.js';
 import { layOutTree } from '../../scripts/package/tree.js';
 import { select } from '../../scripts/runner/suites.js';
-import { run } from '../rigs/roots.js';
+import { run } from '../rigs/packages/roots.js';
 import { PROJECT } from '../unit/scratch.js';
 
 // The rest is the same JavaScript on any machine, and takes many times as long to emulate.

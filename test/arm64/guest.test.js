@@ -10,7 +10,7 @@ import { write } from '../../scripts/package/files.js';
 import { packTarball } from '../../scripts/package/tarball.js';
 import { TARGETS } from '../../scripts/package/targets.js';
 import { ARM64_KERNEL } from '../../scripts/setup/arm64.js';
-import { run } from '../rigs/roots.js';
+import { run } from '../rigs/packages/roots.js';
 
 const TIMEOUT_MS = 15 * 60_000;
 

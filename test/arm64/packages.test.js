@@ -6,7 +6,7 @@ import { filesIn } from '../../scripts/package/files.js';
 import { packImage } from '../../scripts/package/image.js';
 import { packRpm } from '../../scripts/package/rpm.js';
 import { TARGETS } from '../../scripts/package/targets.js';
-import { run } from '../rigs/roots.js';
+import { run } from '../rigs/packages/roots.js';
 import { scratch } from '../unit/scratch.js';
 
 const target = TARGETS.arm64;

@@ -4,8 +4,8 @@ import { describe, test } from 'node:test';
 import { loadConfig } from '../../dist/config/load.js';
 import { Drain } from '../../dist/yarn/capacity/drain.js';
 import { syncSettings } from '../../dist/yarn/capacity/settings.js';
-import { MONITOR } from '../rigs/cluster.js';
-import { assertOthersFill, runOn, SLOTS, startedOn, untilClosed, useCluster } from '../rigs/cluster-trials.js';
+import { MONITOR } from '../rigs/cluster/cluster.js';
+import { assertOthersFill, runOn, SLOTS, startedOn, untilClosed, useCluster } from '../rigs/cluster/cluster-trials.js';
 import { until } from '../rigs/wait.js';
 
 const CAUSES = {

@@ -4,8 +4,8 @@ import { existsSync, mkdirSync, readdirSync, readFileSync, writeFileSync } from 
 import { tmpdir } from 'node:os';
 import { basename, join } from 'node:path';
 import { describe, test } from 'node:test';
-import { FRAMEWORKS, mastersNode, useCluster } from '../rigs/cluster-trials.js';
-import { EXPECTED_SUMS } from '../rigs/frameworks.js';
+import { FRAMEWORKS, mastersNode, useCluster } from '../rigs/cluster/cluster-trials.js';
+import { EXPECTED_SUMS } from '../rigs/cluster/frameworks.js';
 import { LOAD } from '../rigs/loads.js';
 import { until } from '../rigs/wait.js';
 

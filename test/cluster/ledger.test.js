@@ -1,12 +1,12 @@
 // The ledger against the kernel's counters and the ResourceManager's own accounts, and the dashboard against the ledger.
 import assert from 'node:assert/strict';
 import { describe, test } from 'node:test';
-import { useCluster } from '../rigs/cluster-trials.js';
-import { EXPECTED_SUMS } from '../rigs/frameworks.js';
-import { totalsOf, untilDashboardAgrees } from '../rigs/harvest-dashboard.js';
-import { Monitoring } from '../rigs/prometheus.js';
+import { useCluster } from '../rigs/cluster/cluster-trials.js';
+import { EXPECTED_SUMS } from '../rigs/cluster/frameworks.js';
+import { totalsOf, untilDashboardAgrees } from '../rigs/cluster/harvest-dashboard.js';
+import { askLedger, QUEUES, submitToEach, TWO_QUEUES, usageOf, watchCounters } from '../rigs/cluster/two-queues.js';
 import { whileItRuns } from '../rigs/scene.js';
-import { askLedger, QUEUES, submitToEach, TWO_QUEUES, usageOf, watchCounters } from '../rigs/two-queues.js';
+import { Monitoring } from '../rigs/servers/prometheus.js';
 import { until } from '../rigs/wait.js';
 
 const TOLERANCE = 0.03;

@@ -1,8 +1,8 @@
 // Real jobs beside one node whose pod takes its CPU.
 import assert from 'node:assert/strict';
 import { describe, test } from 'node:test';
-import { FRAMEWORKS, mastersNode, useCluster } from '../rigs/cluster-trials.js';
-import { EXPECTED_SUMS } from '../rigs/frameworks.js';
+import { FRAMEWORKS, mastersNode, useCluster } from '../rigs/cluster/cluster-trials.js';
+import { EXPECTED_SUMS } from '../rigs/cluster/frameworks.js';
 import { until } from '../rigs/wait.js';
 
 describe('three nodes', () => {

@@ -1,8 +1,8 @@
 // What one node's shortage means for the others, with the preemption monitor on.
 import assert from 'node:assert/strict';
 import { describe, test } from 'node:test';
-import { MONITOR, NODE_MB } from '../rigs/cluster.js';
-import { assertOthersFill, runOn, SLOTS, startedOn, untilClosed, useCluster } from '../rigs/cluster-trials.js';
+import { MONITOR, NODE_MB } from '../rigs/cluster/cluster.js';
+import { assertOthersFill, runOn, SLOTS, startedOn, untilClosed, useCluster } from '../rigs/cluster/cluster-trials.js';
 import { LOAD } from '../rigs/loads.js';
 import { whileItRuns } from '../rigs/scene.js';
 import { until } from '../rigs/wait.js';

@@ -1,9 +1,9 @@
 // Pods take the CPU of every node for longer than any of the frameworks' timeouts but a task's.
 import assert from 'node:assert/strict';
 import { describe, test } from 'node:test';
-import { MONITOR, NODE_CORES } from '../rigs/cluster.js';
-import { FRAMEWORKS, useCluster } from '../rigs/cluster-trials.js';
-import { EXPECTED_SUMS } from '../rigs/frameworks.js';
+import { MONITOR, NODE_CORES } from '../rigs/cluster/cluster.js';
+import { FRAMEWORKS, useCluster } from '../rigs/cluster/cluster-trials.js';
+import { EXPECTED_SUMS } from '../rigs/cluster/frameworks.js';
 import { until } from '../rigs/wait.js';
 
 // As CPU time of the pods, so that a slow machine does not make it any easier.

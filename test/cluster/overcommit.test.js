@@ -3,7 +3,7 @@ import assert from 'node:assert/strict';
 import { join } from 'node:path';
 import { after, before, describe, test } from 'node:test';
 import { markedAbove } from '../../dist/yarn/capacity/policy/size-marks.js';
-import { CONTAINER_MB, OVERCOMMIT, PLACES, SIZE_MB, startBacklog } from '../rigs/backlog.js';
+import { CONTAINER_MB, OVERCOMMIT, PLACES, SIZE_MB, startBacklog } from '../rigs/cluster/backlog.js';
 import { MIB } from '../rigs/memory.js';
 import { until } from '../rigs/wait.js';
 

@@ -2,9 +2,9 @@
 import assert from 'node:assert/strict';
 import { describe, test } from 'node:test';
 import { ELECTED } from '../../dist/yarn/capacity/policy/largest-request.js';
-import { NODE_MB } from '../rigs/cluster.js';
-import { useCluster } from '../rigs/cluster-trials.js';
-import { addSimulatedNodes, syncOf } from '../rigs/simulated-nodes.js';
+import { NODE_MB } from '../rigs/cluster/cluster.js';
+import { useCluster } from '../rigs/cluster/cluster-trials.js';
+import { addSimulatedNodes, syncOf } from '../rigs/cluster/simulated-nodes.js';
 import { until } from '../rigs/wait.js';
 
 const SIMULATED = 300;

@@ -6,8 +6,8 @@ import { basename } from 'node:path';
 import { test } from 'node:test';
 import { packDeb } from '../../scripts/package/deb.js';
 import { DEBIAN_ROOT } from '../../scripts/setup/debian.js';
-import { assertProtects } from '../rigs/main-job.js';
-import { ACTING, makeRoot, run } from '../rigs/roots.js';
+import { assertProtects } from '../rigs/packages/main-job.js';
+import { ACTING, makeRoot, run } from '../rigs/packages/roots.js';
 import { cleanUpAfterEach } from '../rigs/scene.js';
 
 cleanUpAfterEach();

@@ -4,7 +4,7 @@ import { copyFileSync, mkdtempSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { packDeb } from '../../scripts/package/deb.js';
-import { startIn, withGuest } from '../rigs/guest-shell.js';
+import { startIn, withGuest } from '../rigs/guest/guest-shell.js';
 import { compile } from '../rigs/loads.js';
 
 const POD = '/node/kubepods/besteffort/pod00000000-0000-4000-8000-000000000001/main';
@@ -118,7 +118,7 @@ const CASES = {
 export async function tryUnit(count) {
   const share = mkdtempSync(join(tmpdir(), 'share-'));
   const deb = packDeb(share, { compression: 'none' });
-  for (const name of ['load', 'memory-load']) copyFileSync(compile(`${name}.c`), join(share, name));
+  for (const name of ['load', 'memory-load']) copyFileSync(compile(`loads/${name}.c`), join(share, name));
   await withGuest(share, ['--systemd'], async (guest) => {
     for (const [name, check] of Object.entries(CASES).slice(0, count)) {
       await check(guest, deb).catch(async (cause) => {

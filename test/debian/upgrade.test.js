@@ -8,7 +8,7 @@ import { DEBIAN_ROOT } from '../../scripts/setup/debian.js';
 import { releaseDir } from '../../scripts/setup/release.js';
 import { startDaemon } from '../rigs/daemon.js';
 import { spin } from '../rigs/loads.js';
-import { makeRoot, run } from '../rigs/roots.js';
+import { makeRoot, run } from '../rigs/packages/roots.js';
 import { busyNode, cleanUpAfterEach, untilFloor, untilQuota } from '../rigs/scene.js';
 
 cleanUpAfterEach();

@@ -1,6 +1,7 @@
 // A real MapReduce job lives through a pod that takes every core.
+
+import { EXPECTED_SUMS, submitMapReduce } from '../rigs/cluster/frameworks.js';
 import { startDaemon } from '../rigs/daemon.js';
-import { EXPECTED_SUMS, submitMapReduce } from '../rigs/frameworks.js';
 import { spin } from '../rigs/loads.js';
 import { until } from '../rigs/wait.js';
 

@@ -1,15 +1,15 @@
 // Real volumes, arrays and multipath NVMe. A pod and YARN on each count as being on one disk, which gets one cap.
-import '../rigs/whole-guest.js';
+import '../rigs/guest/whole-guest.js';
 import assert from 'node:assert/strict';
 import { existsSync, readdirSync } from 'node:fs';
 import { test } from 'node:test';
 import { guestDisk } from '../rigs/disks.js';
-import { idOf, makeStripe, mountNew, run, slowDisk } from '../rigs/guest-disks.js';
+import { idOf, makeStripe, mountNew, run, slowDisk } from '../rigs/guest/guest-disks.js';
 import { until } from '../rigs/wait.js';
 
 const { Cgroup, isV2, makeContainer, makePod } = await import('../rigs/cgroups.js');
 const { startDaemon } = await import('../rigs/daemon.js');
-const { BULK, capsOf, dataFile, useDisk } = await import('../rigs/disk-loads.js');
+const { BULK, capsOf, dataFile, useDisk } = await import('../rigs/loads/disk-loads.js');
 const { cleanUpAfterEach } = await import('../rigs/scene.js');
 
 cleanUpAfterEach();

@@ -1,17 +1,17 @@
 // cgroup v2's mechanisms, on a slow disk whose journalling file system the pod shares. The disk, and not the emulated CPU,
 // sets the rates, so each is judged against the same loads without the daemon.
-import '../rigs/whole-guest.js';
+import '../rigs/guest/whole-guest.js';
 import assert from 'node:assert/strict';
 import { readFileSync, statSync } from 'node:fs';
 import { test } from 'node:test';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { idOf, mountNew, run, setScheduler, slowDisk } from '../rigs/guest-disks.js';
+import { idOf, mountNew, run, setScheduler, slowDisk } from '../rigs/guest/guest-disks.js';
 import { until } from '../rigs/wait.js';
 
 const { Cgroup, makeContainer, makePod } = await import('../rigs/cgroups.js');
 const { cotenant, setArgs } = await import('../rigs/cli.js');
 const { startDaemon } = await import('../rigs/daemon.js');
-const { BULK, capsOf, dataFile, diskCommand, useDisk } = await import('../rigs/disk-loads.js');
+const { BULK, capsOf, dataFile, diskCommand, useDisk } = await import('../rigs/loads/disk-loads.js');
 const { startIn } = await import('../rigs/loads.js');
 const { cleanUpAfterEach } = await import('../rigs/scene.js');
 

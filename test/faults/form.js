@@ -1,6 +1,6 @@
 // COTENANT_FAULTS=long runs the long form, and COTENANT_SEED picks other moments.
 import assert from 'node:assert/strict';
-import { randomFrom } from '../rigs/simulation.js';
+import { randomFrom } from '../rigs/models/simulation.js';
 
 export const isLong = process.env.COTENANT_FAULTS === 'long';
 export const SEED = Number(process.env.COTENANT_SEED || 1);

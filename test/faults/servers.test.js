@@ -6,9 +6,9 @@ import { cotenant, setArgs } from '../rigs/cli.js';
 import { fetchText, STATE_DIR, startDaemon } from '../rigs/daemon.js';
 import { spin } from '../rigs/loads.js';
 import { fill, hold, smallNode } from '../rigs/memory.js';
-import { FULL_SIZE, MockServers, podObject } from '../rigs/mock-servers.js';
 import { cleanUpAfterEach, untilFloor, untilUnlimited } from '../rigs/scene.js';
-import { SERVER_FAULTS } from '../rigs/server-faults.js';
+import { FULL_SIZE, MockServers, podObject } from '../rigs/servers/mock-servers.js';
+import { SERVER_FAULTS } from '../rigs/servers/server-faults.js';
 import { until } from '../rigs/wait.js';
 import { isLong } from './form.js';
 

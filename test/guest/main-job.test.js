@@ -4,8 +4,8 @@ import { test } from 'node:test';
 import { Cgroup, isV2, makeContainer, makePod } from '../rigs/cgroups.js';
 import { cotenant, setArgs } from '../rigs/cli.js';
 import { STATE_DIR, startDaemon } from '../rigs/daemon.js';
-import { BULK, capsOf, dataFile, useDisk } from '../rigs/disk-loads.js';
 import { diskFolder, diskOf } from '../rigs/disks.js';
+import { BULK, capsOf, dataFile, useDisk } from '../rigs/loads/disk-loads.js';
 import { spin } from '../rigs/loads.js';
 import { fill, hold, living, smallNode } from '../rigs/memory.js';
 import {

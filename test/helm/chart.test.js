@@ -3,9 +3,9 @@ import assert from 'node:assert/strict';
 import { readFileSync } from 'node:fs';
 import { after, before, test } from 'node:test';
 import { parse } from 'yaml';
-import { CHART, DAEMON_SET, installChart, NAME, NAMESPACE } from '../rigs/chart.js';
 import { cotenant } from '../rigs/cli.js';
-import { Kube } from '../rigs/kube.js';
+import { CHART, DAEMON_SET, installChart, NAME, NAMESPACE } from '../rigs/kubernetes/chart.js';
+import { Kube } from '../rigs/kubernetes/kube.js';
 import { until } from '../rigs/wait.js';
 
 const kube = new Kube({ forHelm: true });

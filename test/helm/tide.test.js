@@ -2,10 +2,10 @@
 import assert from 'node:assert/strict';
 import { after, before, test } from 'node:test';
 import { parse, parseAllDocuments } from 'yaml';
-import { CHART, installChart, NAME, NAMESPACE, RELEASE } from '../rigs/chart.js';
 import { cotenant } from '../rigs/cli.js';
-import { Kube } from '../rigs/kube.js';
-import { PODS } from '../rigs/kube-scene.js';
+import { CHART, installChart, NAME, NAMESPACE, RELEASE } from '../rigs/kubernetes/chart.js';
+import { Kube } from '../rigs/kubernetes/kube.js';
+import { PODS } from '../rigs/kubernetes/kube-scene.js';
 import {
   APPS,
   addWorkload,
@@ -15,7 +15,7 @@ import {
   succeed,
   TIDE_CONTROLLERS,
   tidePod,
-} from '../rigs/tide.js';
+} from '../rigs/kubernetes/tide.js';
 import { until } from '../rigs/wait.js';
 
 const kube = new Kube({ forHelm: true, controllers: TIDE_CONTROLLERS });

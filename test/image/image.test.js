@@ -5,8 +5,8 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { test } from 'node:test';
 import { packImage } from '../../scripts/package/image.js';
-import { assertProtects } from '../rigs/main-job.js';
-import { ACTING, makeRoot, run } from '../rigs/roots.js';
+import { assertProtects } from '../rigs/packages/main-job.js';
+import { ACTING, makeRoot, run } from '../rigs/packages/roots.js';
 import { cleanUpAfterEach } from '../rigs/scene.js';
 
 cleanUpAfterEach();

@@ -3,7 +3,7 @@ import assert from 'node:assert/strict';
 import { copyFileSync } from 'node:fs';
 import { test } from 'node:test';
 import { Cgroup, isV2, makeContainer } from '../rigs/cgroups.js';
-import { batch, KubeScene, NODE, NODE_MANAGER_LABEL, ORIGIN, PODS, ratioOf } from '../rigs/kube-scene.js';
+import { batch, KubeScene, NODE, NODE_MANAGER_LABEL, ORIGIN, PODS, ratioOf } from '../rigs/kubernetes/kube-scene.js';
 import { spin, startIn } from '../rigs/loads.js';
 import { FLOOR_CORES, untilQuota } from '../rigs/scene.js';
 import { until } from '../rigs/wait.js';

@@ -1,7 +1,7 @@
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
 import { allowed, makeContainer, makeCpuset } from '../rigs/cgroups.js';
-import { KubeScene } from '../rigs/kube-scene.js';
+import { KubeScene } from '../rigs/kubernetes/kube-scene.js';
 import { startIn } from '../rigs/loads.js';
 import { until } from '../rigs/wait.js';
 

@@ -8,7 +8,7 @@ import { Cgroup } from '../rigs/cgroups.js';
 import { cotenant, setArgs } from '../rigs/cli.js';
 import { STATE_DIR, stopDaemons } from '../rigs/daemon.js';
 import { MAY_SHRINK, startYarn } from '../rigs/hadoop.js';
-import { batch, KubeScene, ratioOf } from '../rigs/kube-scene.js';
+import { batch, KubeScene, ratioOf } from '../rigs/kubernetes/kube-scene.js';
 import { spin } from '../rigs/loads.js';
 import { until } from '../rigs/wait.js';
 

@@ -6,7 +6,7 @@ import { parseAllDocuments } from 'yaml';
 import { Cgroup } from '../rigs/cgroups.js';
 import { cotenant, setArgs } from '../rigs/cli.js';
 import { STATE_DIR } from '../rigs/daemon.js';
-import { ALLOCATIONS, batch, KubeScene, NODE, POLICIES, ratioOf } from '../rigs/kube-scene.js';
+import { ALLOCATIONS, batch, KubeScene, NODE, POLICIES, ratioOf } from '../rigs/kubernetes/kube-scene.js';
 import { spin, startIn } from '../rigs/loads.js';
 import { busyNode, quietYarn, untilFloor, untilQuota, whileItRuns } from '../rigs/scene.js';
 import { until } from '../rigs/wait.js';

@@ -3,8 +3,8 @@ import assert from 'node:assert/strict';
 import { readFileSync } from 'node:fs';
 import { after, before, test } from 'node:test';
 import { parse } from 'yaml';
-import { Kube } from '../rigs/kube.js';
-import { PODS } from '../rigs/kube-scene.js';
+import { Kube } from '../rigs/kubernetes/kube.js';
+import { PODS } from '../rigs/kubernetes/kube-scene.js';
 import { until } from '../rigs/wait.js';
 
 const TEMPLATE = parse(readFileSync('deploy/spark/executor.yaml', 'utf8'));

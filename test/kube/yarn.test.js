@@ -3,10 +3,18 @@ import assert from 'node:assert/strict';
 import { test } from 'node:test';
 import { Cgroup } from '../rigs/cgroups.js';
 import { cotenant, setArgs } from '../rigs/cli.js';
-import { ClusterScene, FULL } from '../rigs/cluster-scene.js';
 import { clearState } from '../rigs/daemon.js';
-import { ALLOCATIONS, batch, KubeScene, NODE, NODE_MANAGER_LABEL, NODE_NAME, PODS } from '../rigs/kube-scene.js';
+import {
+  ALLOCATIONS,
+  batch,
+  KubeScene,
+  NODE,
+  NODE_MANAGER_LABEL,
+  NODE_NAME,
+  PODS,
+} from '../rigs/kubernetes/kube-scene.js';
 import { untilQuota } from '../rigs/scene.js';
+import { ClusterScene, FULL } from '../rigs/servers/cluster-scene.js';
 import { until } from '../rigs/wait.js';
 
 const PREEMPTED = -102;

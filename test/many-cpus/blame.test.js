@@ -1,5 +1,5 @@
 // Runs in a guest with 32 CPUs, two to a core. An isolated partition has no balancer, so threads stay where they are put.
-import '../rigs/whole-guest.js';
+import '../rigs/guest/whole-guest.js';
 import assert from 'node:assert/strict';
 import { execFileSync } from 'node:child_process';
 import { statSync } from 'node:fs';

@@ -1,5 +1,5 @@
 // Runs in a guest with 32 CPUs, two to a core, of which the node has half.
-import '../rigs/whole-guest.js';
+import '../rigs/guest/whole-guest.js';
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
 import { parseIds } from '../../dist/model/id-list.js';

@@ -5,7 +5,7 @@ import { Cgroup, isEmulated, makeContainer, makePod } from '../rigs/cgroups.js';
 import { cotenant } from '../rigs/cli.js';
 import { startDaemon } from '../rigs/daemon.js';
 import { diskFolder } from '../rigs/disks.js';
-import { endlessWriter, freeBytesIn, kubeletWithRoom } from '../rigs/kubelet-stand-in.js';
+import { endlessWriter, freeBytesIn, kubeletWithRoom } from '../rigs/kubernetes/kubelet-stand-in.js';
 import { startIn } from '../rigs/loads.js';
 import { cleanUpAfterEach } from '../rigs/scene.js';
 import { until } from '../rigs/wait.js';

@@ -6,8 +6,8 @@ import { DiskWriter } from '../../dist/resources/disk/writer/writer.js';
 import { Cgroup, hasPsi, isEmulated, isV2, makeContainer, makePod } from '../rigs/cgroups.js';
 import { cotenant } from '../rigs/cli.js';
 import { STATE_DIR, startDaemon } from '../rigs/daemon.js';
-import { BULK, capsOf, dataFile, setCap, useDisk } from '../rigs/disk-loads.js';
 import { diskFolder, diskOf, otherDiskFolder } from '../rigs/disks.js';
+import { BULK, capsOf, dataFile, setCap, useDisk } from '../rigs/loads/disk-loads.js';
 import { cleanUpAfterEach } from '../rigs/scene.js';
 import { until } from '../rigs/wait.js';
 

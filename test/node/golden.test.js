@@ -19,8 +19,8 @@ import {
 } from '../rigs/cgroups.js';
 import { cotenant, setArgs } from '../rigs/cli.js';
 import { STATE_DIR, startDaemon } from '../rigs/daemon.js';
-import { BULK, capsOf, dataFile, setCap, useDisk } from '../rigs/disk-loads.js';
 import { diskFolder, diskOf } from '../rigs/disks.js';
+import { BULK, capsOf, dataFile, setCap, useDisk } from '../rigs/loads/disk-loads.js';
 import { spin, startIn } from '../rigs/loads.js';
 import { fill, hold, LIMIT_FILE, limitOf, MIB, smallNode } from '../rigs/memory.js';
 import { layNetwork, rootQdisc, tc, WIRE } from '../rigs/network.js';

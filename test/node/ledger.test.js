@@ -1,7 +1,8 @@
 // The ledger against real cgroups.
 import assert from 'node:assert/strict';
-import { readdirSync } from 'node:fs';
-import { basename } from 'node:path';
+import { execFileSync } from 'node:child_process';
+import { closeSync, constants, mkdirSync, openSync, readdirSync } from 'node:fs';
+import { basename, join } from 'node:path';
 import { test } from 'node:test';
 import { makeContainer, makePod } from '../rigs/cgroups.js';
 import { cotenant, setArgs } from '../rigs/cli.js';
@@ -92,6 +93,23 @@ test('an eviction is in the ledger through a crash, with the pod that grew', asy
   const story = await ask('explain', container);
   assert.equal(story.split(`${container} was killed on the node`).length, 2, story);
   assert.match(story, RegExp(`counts as a failure: .* memory\\. That was for the sake of ${pod.path}\\.`));
+});
+
+test('a file that never answers holds up neither the stop nor the next start', async (t) => {
+  busyNode();
+  const first = await startDaemon();
+  await untilCounted();
+  await first.stop('SIGUSR2');
+  // The successor files its predecessor's minute, and before that reads the earlier hours.
+  mkdirSync(join(STATE_DIR, 'ledger'), { recursive: true });
+  const pipe = join(STATE_DIR, 'ledger', '2020-01-01T00Z.jsonl');
+  execFileSync('mkfifo', [pipe]);
+  const second = await startDaemon();
+  const writer = await until('the read', () => openSync(pipe, constants.O_WRONLY | constants.O_NONBLOCK));
+  t.after(() => closeSync(writer));
+  await second.stop();
+  assert.equal(second.said(/a disk does not answer/).length, 1);
+  assert.equal((await (await startDaemon({}, { args: ['--dry-run'] })).status()).ready, true);
 });
 
 test('a dry run keeps none', async () => {

@@ -9,7 +9,7 @@ import { sabotaged } from '../faults/sabotage.js';
 import { Cgroup, isV2, makeContainer } from '../rigs/cgroups.js';
 import { cotenant, setArgs } from '../rigs/cli.js';
 import { STATE_DIR, startDaemon } from '../rigs/daemon.js';
-import { pretendKubelet } from '../rigs/kubelet-stand-in.js';
+import { pretendKubelet } from '../rigs/kubernetes/kubelet-stand-in.js';
 import { spin, startIn } from '../rigs/loads.js';
 import { fill, heapOf, hold, LIMIT_FILE, limitOf, living, MEMORY_LOAD, MIB, smallNode } from '../rigs/memory.js';
 import { cleanUpAfterEach, whileItRuns } from '../rigs/scene.js';
@@ -174,6 +174,18 @@ test('check shows the arithmetic, with kubelet’s threshold from its own file',
   );
   const { stdout } = await cotenant(['check', ...setArgs({ ...settings, 'memory.kubeletConfig': `${file}.absent` })]);
   assert.match(stdout, /^warn +headroom .*kubelet\.yaml\.absent: cannot be read: ENOENT/m);
+});
+
+test('a threshold of kubelet’s that cannot be read is a problem, until it can', async () => {
+  smallNode(3072);
+  const file = join(tmpdir(), 'late-kubelet.yaml');
+  const daemon = await startDaemon({ 'memory.kubeletConfig': file });
+  const problems = async () => (await daemon.status()).conditions.filter(({ isProblem }) => isProblem);
+  await until('the problem', async () => (await problems()).length > 0);
+  const [{ part, message }] = await problems();
+  assert.deepEqual([part, message.split(':')[0]], ['memory', 'kubelet’s eviction threshold is unknown']);
+  writeFileSync(file, 'kind: KubeletConfiguration\nevictionHard:\n  memory.available: 500Mi\n');
+  await until('its end', async () => (await problems()).length === 0);
 });
 
 test('kubelet’s threshold comes from its running process, and follows a restart, but not a pod of that name', async () => {

@@ -3,7 +3,7 @@ import assert from 'node:assert/strict';
 import { test } from 'node:test';
 import { clearNode } from '../rigs/cgroups.js';
 import { startDaemon } from '../rigs/daemon.js';
-import * as cases from '../rigs/memory-cases.js';
+import * as cases from '../rigs/loads/memory-cases.js';
 import { cleanUpAfterEach } from '../rigs/scene.js';
 
 cleanUpAfterEach();

@@ -4,7 +4,7 @@ import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { test } from 'node:test';
 import { parse } from 'yaml';
-import { ALERTS, promtool } from '../rigs/prometheus.js';
+import { ALERTS, promtool } from '../rigs/servers/prometheus.js';
 import { scratch } from '../unit/scratch.js';
 
 const RULES = parse(readFileSync(ALERTS, 'utf8')).groups[0].rules;
@@ -57,8 +57,17 @@ const CASES = {
     quiet: [{ 'cotenant_evictions_total{route="local",reason="oom"}': '0x10 2x79' }],
   },
   CotenantDegraded: {
-    fires: [{ 'cotenant_part_healthy{part="disk"}': NEVER }, { 'cotenant_part_healthy{part="memory"}': '1x78 0x11' }],
-    quiet: [{ 'cotenant_part_healthy{part="disk"}': '1x85 0x4' }, { 'cotenant_part_healthy{part="daemon"}': NEVER }],
+    fires: [
+      { 'cotenant_part_healthy{part="disk"}': NEVER },
+      { 'cotenant_part_healthy{part="memory"}': '1x78 0x11' },
+      { 'cotenant_part_healthy{part="daemon"}': NEVER, cotenant_journal_failing: NEVER, cotenant_ready: ALWAYS },
+      { 'cotenant_part_healthy{part="yarn"}': NEVER, cotenant_yarn_sync_failing: NEVER },
+    ],
+    quiet: [
+      { 'cotenant_part_healthy{part="disk"}': '1x85 0x4' },
+      { 'cotenant_part_healthy{part="daemon"}': NEVER, cotenant_journal_failing: ALWAYS },
+      { 'cotenant_part_healthy{part="yarn"}': NEVER, cotenant_yarn_sync_failing: ALWAYS },
+    ],
   },
   CotenantResourceManagerOutOfSync: {
     fires: [{ cotenant_yarn_sync_failing: ALWAYS }, { cotenant_yarn_operator_conflict: ALWAYS }],

@@ -4,11 +4,11 @@ import { readFileSync } from 'node:fs';
 import { test } from 'node:test';
 import { makeContainer, makePod } from '../rigs/cgroups.js';
 import { cotenant, setArgs } from '../rigs/cli.js';
+import { totalsOf, untilDashboardAgrees } from '../rigs/cluster/harvest-dashboard.js';
 import { fetchText, STATE_DIR, startDaemon } from '../rigs/daemon.js';
-import { totalsOf, untilDashboardAgrees } from '../rigs/harvest-dashboard.js';
 import { spin } from '../rigs/loads.js';
-import { Monitoring, promtool } from '../rigs/prometheus.js';
 import { cleanUpAfterEach, quietYarn } from '../rigs/scene.js';
+import { Monitoring, promtool } from '../rigs/servers/prometheus.js';
 import { until } from '../rigs/wait.js';
 
 cleanUpAfterEach();

@@ -5,12 +5,12 @@ import { after, before, test } from 'node:test';
 import { clearNode, makeContainer } from '../rigs/cgroups.js';
 import { cotenant } from '../rigs/cli.js';
 import { fetchText, startDaemon } from '../rigs/daemon.js';
-import { BULK, dataFile, useDisk } from '../rigs/disk-loads.js';
 import { diskFolder } from '../rigs/disks.js';
 import { startYarn } from '../rigs/hadoop.js';
+import { BULK, dataFile, useDisk } from '../rigs/loads/disk-loads.js';
 import { spin, train } from '../rigs/loads.js';
 import { fill, hold, smallNode } from '../rigs/memory.js';
-import { INSTANCE, Monitoring, promtool } from '../rigs/prometheus.js';
+import { INSTANCE, Monitoring, promtool } from '../rigs/servers/prometheus.js';
 import { until } from '../rigs/wait.js';
 
 const { pod, yarn } = smallNode(1024);

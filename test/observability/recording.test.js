@@ -4,8 +4,8 @@ import { join } from 'node:path';
 import { test } from 'node:test';
 import { namespaceOf } from '../../dist/ledger/model.js';
 import { Harvest } from '../../dist/telemetry/harvest/harvest.js';
-import { checksOf, sumOf } from '../rigs/harvest-dashboard.js';
-import { promtool, RECORDING } from '../rigs/prometheus.js';
+import { checksOf, sumOf } from '../rigs/cluster/harvest-dashboard.js';
+import { promtool, RECORDING } from '../rigs/servers/prometheus.js';
 import { scratch } from '../unit/scratch.js';
 
 const [READING_S, SCRAPE_S, WORK_S, END_S] = [10, 30, 1500, 1800];

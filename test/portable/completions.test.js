@@ -7,7 +7,7 @@ import { test } from 'node:test';
 import { completions } from '../../scripts/package/completions.js';
 import { write } from '../../scripts/package/files.js';
 import { MAIN } from '../rigs/cli.js';
-import { run } from '../rigs/roots.js';
+import { run } from '../rigs/packages/roots.js';
 
 const DIR = mkdtempSync(join(tmpdir(), 'completions-'));
 const FILES = completions(run(process.execPath, MAIN, '--help'));

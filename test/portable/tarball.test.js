@@ -4,8 +4,8 @@ import { existsSync } from 'node:fs';
 import { basename } from 'node:path';
 import { test } from 'node:test';
 import { packTarball } from '../../scripts/package/tarball.js';
-import { testPackageLife } from '../rigs/package-life.js';
-import { makeOldRoot, run } from '../rigs/roots.js';
+import { testPackageLife } from '../rigs/packages/package-life.js';
+import { makeOldRoot, run } from '../rigs/packages/roots.js';
 
 const OBSOLETE = 'usr/lib/cotenant/obsolete';
 const root = makeOldRoot();

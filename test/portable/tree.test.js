@@ -10,7 +10,7 @@ import { portabilityFaults } from '../../scripts/package/elf.js';
 import { LIB, TARGETS } from '../../scripts/package/targets.js';
 import { layOutTree } from '../../scripts/package/tree.js';
 import { cacheDir } from '../../scripts/setup/cache.js';
-import { run } from '../rigs/roots.js';
+import { run } from '../rigs/packages/roots.js';
 import { scratch } from '../unit/scratch.js';
 
 const TREE = mkdtempSync(join(tmpdir(), 'tree-'));

@@ -88,7 +88,8 @@ function fillRunFolder(dir, image, { layout, init, forward, share, command }) {
   const settings = Object.entries({ layout, init, forward, share, modules: image.modules });
   writeFileSync(join(dir, 'settings'), settings.map(([name, value]) => `${name}=${quote(value)}\n`).join(''));
   writeFileSync(join(dir, 'command'), commandScript(command));
-  for (const name of ['guest-boot.sh', 'guest-run.sh']) copyFileSync(new URL(name, import.meta.url), join(dir, name));
+  for (const name of ['guest-boot.sh', 'guest-run.sh'])
+    copyFileSync(new URL(`guest/${name}`, import.meta.url), join(dir, name));
   for (const name of ['stdout', 'stderr', 'console', ...DISKS, NVME]) writeFileSync(join(dir, name), '');
   for (const name of [...DISKS, NVME]) truncateSync(join(dir, name), DISK_BYTES);
 }

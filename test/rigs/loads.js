@@ -8,14 +8,14 @@ import { createInterface } from 'node:readline';
 import { text } from 'node:stream/consumers';
 import { fileURLToPath } from 'node:url';
 
-/** Builds a C file of this folder, and returns the program's path. */
+/** Builds a C file, named from this folder, and returns the program's path. */
 export function compile(source) {
   const program = join(mkdtempSync(join(tmpdir(), 'load-')), 'load');
   execFileSync('cc', ['-O2', '-Wall', '-pthread', '-o', program, fileURLToPath(new URL(source, import.meta.url))]);
   return program;
 }
 
-export const LOAD = compile('load.c');
+export const LOAD = compile('loads/load.c');
 let service;
 let arrivalFiles = 0;
 
@@ -54,7 +54,7 @@ function writeArrivals(arrivalsMs) {
  * Resolves with their response times.
  */
 export async function serveRequests(cgroup, { perSecond, seconds, swing = 0, arrivalsMs }) {
-  service ??= compile('service-load.c');
+  service ??= compile('loads/service-load.c');
   const file = arrivalsMs && writeArrivals(arrivalsMs);
   const { stdout } = startIn(cgroup, [service, ...(file ? [file] : [perSecond, seconds, swing])]);
   const [meanMs, p50Ms, p99Ms] = (await text(stdout)).split(' ').map(Number);

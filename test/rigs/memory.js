@@ -6,7 +6,7 @@ import { Cgroup, isV2, makeContainer, makePod } from './cgroups.js';
 import { compile, startIn } from './loads.js';
 
 export const MIB = 2 ** 20;
-export const MEMORY_LOAD = compile('memory-load.c');
+export const MEMORY_LOAD = compile('loads/memory-load.c');
 export const LIMIT_FILE = isV2 ? 'memory.high' : 'memory.limit_in_bytes';
 // As kubelet sets it for a BestEffort pod.
 export const BEST_EFFORT = ['choom', '-n', '1000', '--'];

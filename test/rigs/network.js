@@ -8,7 +8,7 @@ import { compile, startIn } from './loads.js';
 
 export const WIRE = 'wire0';
 export const ADDRESS = { node: '10.9.1.1', switch: '10.9.1.2', switch6: 'fd09::2', peer: '10.9.2.2' };
-const PROGRAM = compile('network-load.c');
+const PROGRAM = compile('loads/network-load.c');
 
 const shell = (script) => execFileSync('sh', ['-ec', script], { encoding: 'utf8' });
 const within = (namespace) => (namespace ? ['nsenter', `--net=/run/netns/${namespace}`] : []);

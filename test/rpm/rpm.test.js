@@ -3,8 +3,8 @@ import assert from 'node:assert/strict';
 import { test } from 'node:test';
 import { write } from '../../scripts/package/files.js';
 import { packRpm } from '../../scripts/package/rpm.js';
-import { testPackageLife } from '../rigs/package-life.js';
-import { makeOldRoot, run } from '../rigs/roots.js';
+import { testPackageLife } from '../rigs/packages/package-life.js';
+import { makeOldRoot, run } from '../rigs/packages/roots.js';
 
 const root = makeOldRoot();
 const DIR = `${root.ROOT}/tmp`;

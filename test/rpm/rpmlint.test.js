@@ -2,7 +2,7 @@ import assert from 'node:assert/strict';
 import { spawnSync } from 'node:child_process';
 import { test } from 'node:test';
 import { packRpm } from '../../scripts/package/rpm.js';
-import { run } from '../rigs/roots.js';
+import { run } from '../rigs/packages/roots.js';
 import { scratch } from '../unit/scratch.js';
 
 test('rpmlint finds no fault in the package, and it uses nothing that the rpm of RHEL 7 lacks', (t) => {

@@ -2,7 +2,7 @@
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
 import { packRpm } from '../../scripts/package/rpm.js';
-import { startIn, withGuest } from '../rigs/guest-shell.js';
+import { startIn, withGuest } from '../rigs/guest/guest-shell.js';
 import { scratch } from '../unit/scratch.js';
 
 const IDLE = 'cat /sys/fs/cgroup/hadoop-yarn/cpu.idle';

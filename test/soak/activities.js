@@ -6,7 +6,7 @@ import { join } from 'node:path';
 import { cotenant } from '../rigs/cli.js';
 import { fetchText } from '../rigs/daemon.js';
 import { diskFolder } from '../rigs/disks.js';
-import { batch, PODS, POLICIES } from '../rigs/kube-scene.js';
+import { batch, PODS, POLICIES } from '../rigs/kubernetes/kube-scene.js';
 import { LOAD, serve, spin, train } from '../rigs/loads.js';
 import { hold, MEMORY_LOAD, scan, startLoad, UNTIL_ADOPTED, writeData } from '../rigs/memory.js';
 import { until } from '../rigs/wait.js';

@@ -1,6 +1,6 @@
 // The small node of the soak: its pods, and the count of what happened on it.
 import { Cgroup, isV2 } from '../rigs/cgroups.js';
-import { PODS } from '../rigs/kube-scene.js';
+import { PODS } from '../rigs/kubernetes/kube-scene.js';
 import { heapOf, hold, MIB, smallNode } from '../rigs/memory.js';
 
 export const NODE_MIB = 1536;

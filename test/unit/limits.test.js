@@ -1,4 +1,4 @@
-// The limits of docs/limits.md. Those on the journal, Hadoop's folder, RPC frames and whole replies are tested with their readers.
+// The limits of docs/internals/limits.md. Those on the journal, Hadoop's folder, RPC frames and whole replies are tested with their readers.
 import assert from 'node:assert/strict';
 import { execFileSync, spawn, spawnSync } from 'node:child_process';
 import { once } from 'node:events';

@@ -53,3 +53,14 @@ test('the README’s index lists every page once', () => {
     .find((section) => section.startsWith('Documentation\n'));
   assert.deepEqual(relativeLinksIn(index).sort(), [...PAGES].sort());
 });
+
+test('the operator’s pages, which are all but the internals, have 15,000 words at most', () => {
+  const [, forOperators] = /^## Documentation$([\s\S]*)^### Internals$/m.exec(proseOf('README.md'));
+  const texts = ['README.md', ...relativeLinksIn(forOperators)].map((page) => readFileSync(join(ROOT, page), 'utf8'));
+  const words = texts
+    .join(' ')
+    .replace(/\]\([^)]*\)/g, ']')
+    .split(/[\s|]+/)
+    .filter((word) => /[\p{L}\p{N}]/u.test(word));
+  assert.ok(words.length <= 15_000, `${words.length} words`);
+});

@@ -10,11 +10,11 @@ import { measureApplications } from '../../dist/yarn/containers/application-usag
 import { Cgroup, clearNode, makePod } from '../rigs/cgroups.js';
 import { cotenant } from '../rigs/cli.js';
 import { clearState, startDaemon, stopDaemons } from '../rigs/daemon.js';
-import { cgroupsOf, isRunning, launch as launchContainer, pidOf } from '../rigs/executors.js';
 import { startYarn } from '../rigs/hadoop.js';
 import { LOAD, spin } from '../rigs/loads.js';
 import { MEMORY_LOAD, MIB } from '../rigs/memory.js';
 import { startWithSensor } from '../rigs/scene.js';
+import { cgroupsOf, isRunning, launch as launchContainer, pidOf } from '../rigs/servers/executors.js';
 import { until } from '../rigs/wait.js';
 
 const yarnCgroup = new Cgroup('/hadoop-yarn');

@@ -8,9 +8,9 @@ import { Cgroup } from '../rigs/cgroups.js';
 import { cotenant } from '../rigs/cli.js';
 import { clearState, startDaemon, stopDaemons } from '../rigs/daemon.js';
 import { MAY_SHRINK, startYarn } from '../rigs/hadoop.js';
+import { busyJvmArgv } from '../rigs/loads/starved.js';
 import { spin } from '../rigs/loads.js';
 import { heapOf, hold, MEMORY_LOAD, MIB, smallNode, UNTIL_ADOPTED } from '../rigs/memory.js';
-import { busyJvmArgv } from '../rigs/starved.js';
 import { until } from '../rigs/wait.js';
 
 const PREEMPTED = -102;

@@ -6,9 +6,9 @@ import { describe, test } from 'node:test';
 import { connect, createServer } from 'node:tls';
 import { Cgroup, makePod } from '../rigs/cgroups.js';
 import { cotenant, setArgs } from '../rigs/cli.js';
-import { ClusterScene, FULL, GPUS, SHRINK, SMALL, tap } from '../rigs/cluster-scene.js';
 import { fetchText, STATE_DIR, startDaemon } from '../rigs/daemon.js';
 import { spin } from '../rigs/loads.js';
+import { ClusterScene, FULL, GPUS, SHRINK, SMALL, tap } from '../rigs/servers/cluster-scene.js';
 import { until } from '../rigs/wait.js';
 
 const JOURNAL = `${STATE_DIR}/journal.json`;

@@ -1,7 +1,7 @@
 import { describe, test } from 'node:test';
-import { ClusterScene } from '../rigs/cluster-scene.js';
-import { submitSpark } from '../rigs/frameworks.js';
-import { assertSurvivesDraining } from '../rigs/job-trial.js';
+import { submitSpark } from '../rigs/cluster/frameworks.js';
+import { assertSurvivesDraining } from '../rigs/cluster/job-trial.js';
+import { ClusterScene } from '../rigs/servers/cluster-scene.js';
 
 describe('Spark', () => {
   const scene = new ClusterScene();

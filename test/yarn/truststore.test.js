@@ -8,7 +8,7 @@ import { join } from 'node:path';
 import { after, test } from 'node:test';
 import { identifyNode } from '../../dist/yarn/client/node-manager.js';
 import { HadoopRest } from '../../dist/yarn/client/rest.js';
-import { Authority } from '../rigs/certificates.js';
+import { Authority } from '../rigs/servers/certificates.js';
 
 const PASSWORD = 'change it';
 const dir = mkdtempSync(join(tmpdir(), 'truststore-'));

@@ -43,3 +43,4 @@ function time(expected: string, allowsZero: boolean, mostMs: number, usualUnits:
 
 export const TIME = time('a time of up to 24h, such as 3s or 3m', true, PLAIN_UNITS.d, ['s', 'm', 'ms']);
 export const LONG_TIME = time('a time of up to 31d, such as 90m or 2h', false, 31 * PLAIN_UNITS.d, ['h', 'm', 's']);
+export const TIME_AGO = time('a time, such as 90m or 2h', false, Number.MAX_SAFE_INTEGER, ['h', 'm', 's']);

@@ -111,8 +111,13 @@ export class ContainerLogTask implements Task<Inputs> {
 
   private follow(id: string): Followed {
     const one = this.followed.get(id) ?? {
-      ...{ id, file: new LogFile(id), story: NO_STORY, told: NO_STORY },
-      ...{ hasEnded: false, seenAtMs: 0, hasFailed: false },
+      id,
+      file: new LogFile(id),
+      story: NO_STORY,
+      told: NO_STORY,
+      hasEnded: false,
+      seenAtMs: 0,
+      hasFailed: false,
     };
     one.seenAtMs = monotonicMs();
     this.followed.set(id, one);

@@ -1,5 +1,6 @@
-// The text of cotenant.log. Every phrase is from this file, so nothing that names another tenant can get into it. It is
+// The text of cotenant.log. Every phrase is a constant, so nothing that names another tenant can get into it. It is
 // ASCII, since Hadoop's viewers differ in their encoding.
+import { type PlannedCeiling, wordsOfCeilings } from '../../model/ceilings.js';
 import type { EvictionReason } from '../../model/eviction.js';
 import type { SlowdownKind } from '../../model/metering.js';
 import type { Starvation } from '../../resources/cpu/model.js';
@@ -23,19 +24,14 @@ const REASONS: Record<EvictionReason, string> = {
   overcommit: 'the node had lent out memory that containers were not using, and needed it back',
 };
 
-const CPU_CAUSES: Record<Starvation['cause'], string> = {
+const CPU_CAUSES: Record<Exclude<Starvation['cause'], PlannedCeiling['name']>, string> = {
   pods: 'pods came first',
   pressure: 'pods came first',
   host: 'other programs on the node came first',
   capacity: 'YARN was using all the CPU that it has here',
-  share: 'YARN may use only a share of this node',
-  batch: 'batch pods had been given part of the node',
-  schedule: 'YARN gets less of this node at that time',
-  hold: 'an operator was holding YARN back',
-  cpuset: 'some CPUs were kept for pods',
 };
 
-const CAUSES = new Map(Object.entries({ ...REASONS, ...CPU_CAUSES }));
+const CAUSES = new Map(Object.entries({ ...REASONS, ...CPU_CAUSES, ...wordsOfCeilings('toJobOwner') }));
 
 const ROUTES: Record<TimedEnding['route'], { what: string; meaning: string }> = {
   decommission: {

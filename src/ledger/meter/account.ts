@@ -8,13 +8,22 @@ import type { Counters, OpenCounters } from './counters.js';
 const STALLS = { starved: 'cpu', throttled: 'cpu', contended: 'cpu', capped: 'io', reclaimed: 'memory' } as const;
 type Stall = (typeof STALLS)[SlowdownKind];
 
-export type SlowedSeconds = MeteredContainer['slowedSeconds'];
+type SlowedSeconds = MeteredContainer['slowedSeconds'];
+
+/** A time in which YARN was held back. */
+export interface Stretch {
+  kind: SlowdownKind;
+  fromMs: number;
+  toMs: number;
+}
 
 /** Counts one container. Times are by `monotonicMs`. */
 export class Account {
   endedAtMs: number | undefined;
   /** Since the last `take`. */
   coreSeconds = 0;
+  /** The part of it that its own cgroup has counted. */
+  countedSeconds = 0;
   private gibSeconds = 0;
   private cpuAtMs: number;
   private memoryAtMs: number;
@@ -43,7 +52,7 @@ export class Account {
     cursor.allocation = container.allocation ?? cursor.allocation;
     if (!this.isObserved) this.sampleMemory(container.unreclaimableBytes, container.countedAtMs);
     this.lookedAtMs = Math.max(this.lookedAtMs, container.countedAtMs);
-    // A young container grows fast, and may end before any reading.
+    // A young container grows fast, and may end, and take its counter along, before any reading.
     if (atMs - this.lookedAtMs > (atMs - cursor.startedAtMs) / 3) this.look(atMs);
     if (this.counters) return;
     this.counters = this.openCounters(container.path);
@@ -66,25 +75,17 @@ export class Account {
     this.cursor.usageUs = 0;
   }
 
-  /** Returns the CPU time that its cgroup has counted since the last call, or undefined if there is none to read. */
-  read(atMs: number): number | undefined {
-    const { cursor, counters } = this;
-    if (this.isObserved || !counters) return undefined;
+  /** Returns whether it has a cgroup to read. */
+  read(atMs: number): boolean {
+    if (this.isObserved || !this.counters) return false;
     if (this.endedAtMs === undefined) this.readMemory(atMs);
-    const usageUs = counters.usageUs();
+    const isRead = this.readCpu(atMs);
     // Its cgroup has gone since the last list, and the next reading of YARN's counter would be too late for the rest.
-    if (usageUs === undefined && this.hasCounter) this.endedAtMs ??= atMs;
-    if (usageUs === undefined) return undefined;
-    this.hasCounter = true;
-    const beforeUs = cursor.usageUs ?? usageUs;
-    // A stop gives adopted containers back, and the next start makes their cgroups anew.
-    const seconds = (usageUs - (usageUs < beforeUs ? 0 : beforeUs)) / 1e6;
-    cursor.usageUs = usageUs;
-    this.addCpu(seconds, atMs);
-    return seconds;
+    if (!isRead && this.hasCounter) this.endedAtMs ??= atMs;
+    return isRead;
   }
 
-  /** For one whose cgroup went with it: what it is likely to have used since the last reading, and the most. */
+  /** For one whose cgroup went with it: what it is likely to have used since it was last read, and the most. */
   get unread(): { likelySeconds: number; mostSeconds: number } {
     const { cores, allocation } = this.cursor;
     const seconds = this.isObserved ? 0 : Math.max(0, (this.endedAtMs ?? 0) - this.cpuAtMs) / 1e3;
@@ -94,8 +95,11 @@ export class Account {
     return { likelySeconds: likelyCores * seconds, mostSeconds: 2 * Math.max(cores, vcores) * seconds };
   }
 
-  /** Its figures up to `atMs`. `slowed` is for how long YARN was held back in each second of the time. */
-  take(atMs: number, slowed: SlowedSeconds): { figures: ApplicationFigures; seconds: number; slowed: SlowedSeconds } {
+  /** Its figures up to `atMs`. */
+  take(
+    atMs: number,
+    stretches: readonly Stretch[],
+  ): { figures: ApplicationFigures; seconds: number; slowed: SlowedSeconds } {
     const { cursor } = this;
     const toMs = Math.max(this.fromMs, this.endedAtMs ?? atMs);
     this.sampleMemory(cursor.unreclaimableBytes, toMs);
@@ -107,10 +111,11 @@ export class Account {
       cursor.allocatedToMs = toMs;
     }
     const seconds = (toMs - this.fromMs) / 1e3;
-    const own = this.slowedBy(slowed, seconds);
+    const own = this.slowedBy(stretches, toMs);
     cursor.work.coreSeconds += this.coreSeconds;
     cursor.work.gibSeconds += this.gibSeconds;
     this.coreSeconds = 0;
+    this.countedSeconds = 0;
     this.gibSeconds = 0;
     this.fromMs = toMs;
     return { figures, seconds, slowed: own };
@@ -121,15 +126,17 @@ export class Account {
   }
 
   /** A container that sleeps is not slowed, so no more counts than the time for which PSI says that it waited. */
-  private slowedBy(shares: SlowedSeconds, seconds: number): SlowedSeconds {
+  private slowedBy(stretches: readonly Stretch[], endMs: number): SlowedSeconds {
     const waited: Partial<Record<Stall, number>> = {};
     const slowed: SlowedSeconds = {};
-    for (const [kind, share] of Object.entries(shares) as [SlowdownKind, number][]) {
+    for (const { kind, fromMs, toMs } of stretches) {
+      const seconds = (Math.min(toMs, endMs) - Math.max(fromMs, this.fromMs)) / 1e3;
+      if (seconds <= 0) continue;
       const stall = STALLS[kind];
       const left = waited[stall] ?? this.takeStallSeconds(stall);
-      const counted = Math.min(share * seconds, left);
+      const counted = Math.min(seconds, left);
       waited[stall] = left - counted;
-      if (counted > 0) slowed[kind] = counted;
+      if (counted > 0) slowed[kind] = (slowed[kind] ?? 0) + counted;
     }
     return slowed;
   }
@@ -147,9 +154,23 @@ export class Account {
   private look(atMs: number): void {
     try {
       this.readMemory(atMs);
+      this.readCpu(atMs);
     } catch {
       this.lookedAtMs = atMs;
     }
+  }
+
+  private readCpu(atMs: number): boolean {
+    const usageUs = this.isObserved ? undefined : this.counters?.usageUs();
+    if (usageUs === undefined) return false;
+    this.hasCounter = true;
+    const beforeUs = this.cursor.usageUs ?? usageUs;
+    // A stop gives adopted containers back, and the next start makes their cgroups anew.
+    const seconds = (usageUs - (usageUs < beforeUs ? 0 : beforeUs)) / 1e6;
+    this.cursor.usageUs = usageUs;
+    this.countedSeconds += seconds;
+    this.addCpu(seconds, atMs);
+    return true;
   }
 
   private readMemory(atMs: number): void {

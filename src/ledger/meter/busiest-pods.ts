@@ -4,8 +4,9 @@ import type { PodCgroup } from '../../model/topology.js';
 import { fewOf } from '../sums.js';
 import type { Counters, OpenCounters } from './counters.js';
 
-// A surge comes out of a calm, so memory needs a figure from before. It costs two reads for each pod.
-const BASELINE_MS = 300_000;
+// A slowdown comes out of a calm, so it needs figures from before. The CPU's are taken in each minute, since on a large
+// node one reading may hold a whole episode. Memory's cost two reads for each pod.
+const BASELINE_MS = { cpu: 55_000, memory: 300_000 };
 // Of all the pods' rise. A smaller part did not make the shortage.
 const LEAST_PART = 0.1;
 
@@ -25,22 +26,24 @@ function greatestRises(before: ByPod, now: ByPod): string[] {
 
 /** Where the kernel's priority or a lack of memory holds YARN back, no pod has a verdict. This finds who took it. */
 export class BusiestPods {
-  private usageUs: ByPod | undefined;
+  private cpu: { atMs: number; usageUs: ByPod } | undefined;
   private memory: { atMs: number; bytes: ByPod } | undefined;
 
   constructor(private readonly openCounters: OpenCounters) {}
 
-  /** Fills in the pods of those that have none. The CPU's are known from the second reading of a slowdown. */
+  /** Fills in the pods of those that have none. */
   name(slowdowns: Slowdown[], pods: Pods, atMs: number): void {
     const unnamed = slowdowns.filter((one) => one.pods.length === 0);
     const ofCpu = unnamed.filter(({ cause }) => cause === 'pods');
-    const usageUs = ofCpu.length > 0 ? this.read(pods, (counters) => counters.usageUs()) : undefined;
-    for (const one of ofCpu) one.pods = this.usageUs && usageUs ? greatestRises(this.usageUs, usageUs) : [];
-    this.usageUs = usageUs;
+    const { cpu, memory } = this;
+    if (ofCpu.length > 0 || !cpu || atMs - cpu.atMs >= BASELINE_MS.cpu) {
+      const usageUs = this.read(pods, (counters) => counters.usageUs());
+      for (const one of ofCpu) one.pods = cpu ? greatestRises(cpu.usageUs, usageUs) : [];
+      this.cpu = { atMs, usageUs };
+    }
 
     const ofMemory = unnamed.filter(({ kind }) => kind === 'reclaimed');
-    const { memory } = this;
-    if (ofMemory.length === 0 && memory && atMs - memory.atMs < BASELINE_MS) return;
+    if (ofMemory.length === 0 && memory && atMs - memory.atMs < BASELINE_MS.memory) return;
     const bytes = this.read(pods, (counters) => counters.unreclaimableBytes());
     for (const one of ofMemory) one.pods = memory ? greatestRises(memory.bytes, bytes) : [];
     // The figures from before stand for as long as the shortage does.

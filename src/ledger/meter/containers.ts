@@ -1,8 +1,9 @@
 import { applicationOf, type Observed, type RunningContainer } from '../../model/containers.js';
 import type { MeteredContainer } from '../../model/metering.js';
+import { GIB } from '../../model/units.js';
 import type { ApplicationFigures } from '../model.js';
 import type { Cursor, Cursors } from '../store/checkpoint.js';
-import { Account, type SlowedSeconds } from './account.js';
+import { Account, type Stretch } from './account.js';
 import type { Counters, OpenCounters } from './counters.js';
 
 // Longer than a restart or an upgrade. Of a longer gap too little is known, so it is left out.
@@ -71,12 +72,12 @@ export class ContainerMeter {
     }
   }
 
-  /** `slowed` is for how long YARN was held back in each second since the last reading. */
-  read(yarnPath: string, atMs: number, slowed: SlowedSeconds): [MeteredContainer, ApplicationFigures][] {
+  /** `stretches` are those since the last reading. */
+  read(yarnPath: string, atMs: number, stretches: readonly Stretch[]): [MeteredContainer, ApplicationFigures][] {
     this.readCpu(yarnPath, atMs);
     this.readAtMs = atMs;
     return [...this.accounts].flatMap(([id, account]) => {
-      const { figures, seconds, slowed: slowedSeconds } = account.take(atMs, slowed);
+      const { figures, seconds, slowed: slowedSeconds } = account.take(atMs, stretches);
       const { startedAtMs, allocation, unreclaimableBytes } = account.cursor;
       const application = applicationOf(id);
       const hasEnded = account.endedAtMs !== undefined;
@@ -117,11 +118,12 @@ export class ContainerMeter {
     return { epochMs, atMs: this.readAtMs, yarnUsageUs: this.yarnUsageUs, containers };
   }
 
-  private open({ id, startedAtMs }: RunningContainer): Account {
+  private open(container: RunningContainer): Account {
+    const { id, startedAtMs } = container;
     const ended = this.ended.get(id);
     const fromMs = Math.max(startedAtMs, this.sinceMs, ended?.atMs ?? 0);
     const usageUs = fromMs === startedAtMs && !ended ? 0 : undefined;
-    const unused = { cores: 0, unreclaimableBytes: 0, work: { coreSeconds: 0, gibSeconds: 0 } };
+    const unused = { cores: 0, unreclaimableBytes: 0, work: this.workBefore(container, ended ? startedAtMs : fromMs) };
     const carried = ended && startedAtMs < ended.atMs && { work: ended.work, wasWithheld: ended.wasWithheld };
     const account = new Account(
       { id, startedAtMs, allocatedToMs: fromMs, usageUs, ...unused, ...carried },
@@ -132,15 +134,23 @@ export class ContainerMeter {
     return account;
   }
 
+  /** What one that is older than the ledger's count has done, which an eviction loses too. */
+  private workBefore({ path, startedAtMs, unreclaimableBytes }: RunningContainer, fromMs: number): Cursor['work'] {
+    if (fromMs === startedAtMs) return { coreSeconds: 0, gibSeconds: 0 };
+    const counters = this.openCounters(path);
+    const coreSeconds = (counters.usageUs() ?? 0) / 1e6;
+    counters.close();
+    return { coreSeconds, gibSeconds: ((unreclaimableBytes / GIB) * (fromMs - startedAtMs)) / 1e3 };
+  }
+
   /** A container's counter goes with its cgroup, but YARN's keeps the time. What it has beyond the others' is theirs. */
   private readCpu(yarnPath: string, atMs: number): void {
     const yarnSeconds = this.takeYarnSeconds(yarnPath);
     const gone: Account[] = [];
     let readSeconds = 0;
     for (const account of this.accounts.values()) {
-      const seconds = account.read(atMs);
-      readSeconds += seconds ?? 0;
-      if (seconds === undefined && account.endedAtMs !== undefined) gone.push(account);
+      if (!account.read(atMs) && account.endedAtMs !== undefined) gone.push(account);
+      readSeconds += account.countedSeconds;
     }
     const likelySeconds = gone.reduce((sum, { unread }) => sum + unread.likelySeconds, 0);
     const leftSeconds = yarnSeconds === undefined ? likelySeconds : Math.max(0, yarnSeconds - readSeconds);

@@ -2,25 +2,22 @@ import type { PodIndex } from '../../ceilings/policy/pod-index.js';
 import { fullNameOf } from '../../ceilings/policy/pod-index.js';
 import type { PodLoss, Slowdown } from '../../model/metering.js';
 import type { Mode } from '../../model/mode.js';
-import type { ControlStatus, ResourceName } from '../../resources/index.js';
-import type { PodFigures } from '../model.js';
+import type { ControlStatus } from '../../resources/index.js';
+import { LOSSES, type PodFigures } from '../model.js';
 import { addSlowdown, addTo } from '../sums.js';
+import type { Stretch } from './account.js';
 import { type Standing, slowdownsIn } from './slowdowns.js';
-
-const LOST: Record<ResourceName, keyof PodFigures> = {
-  cpu: 'lostCpuSeconds',
-  memory: 'lostMemorySeconds',
-  disk: 'lostDiskSeconds',
-};
 
 export interface NodeReading {
   slowdowns: Slowdown[];
+  /** When those that were carried out stood. */
+  stretches: Stretch[];
   pods: Map<string, PodFigures>;
   /** YARN's CPU time above a limit that was only planned. */
   overLimitSeconds: number;
 }
 
-const newReading = (): NodeReading => ({ slowdowns: [], pods: new Map(), overLimitSeconds: 0 });
+const newReading = (): NodeReading => ({ slowdowns: [], stretches: [], pods: new Map(), overLimitSeconds: 0 });
 
 /** Adds up the control thread's reports between two readings. */
 export class NodeMeter {
@@ -40,7 +37,7 @@ export class NodeMeter {
 
   /** `losses` is by resource. */
   lose(losses: Record<string, PodLoss[]>, { byCgroup }: PodIndex): void {
-    for (const [resource, figure] of Object.entries(LOST)) {
+    for (const [resource, { figure }] of Object.entries(LOSSES)) {
       for (const [path, seconds] of losses[resource] ?? []) {
         const pod = byCgroup.get(path);
         addTo(this.reading.pods, pod ? fullNameOf(pod) : path, { [figure]: seconds });
@@ -57,7 +54,14 @@ export class NodeMeter {
 
   private advance(atMs: number): void {
     const seconds = (atMs - this.standingAtMs) / 1e3;
-    for (const standing of this.standing) addSlowdown(this.reading.slowdowns, { ...standing, seconds });
+    const { slowdowns, stretches } = this.reading;
+    for (const standing of this.standing) {
+      addSlowdown(slowdowns, { ...standing, seconds });
+      if (standing.isPlanned) continue;
+      const last = stretches.findLast(({ kind }) => kind === standing.kind);
+      if (last?.toMs === this.standingAtMs) last.toMs = atMs;
+      else stretches.push({ kind: standing.kind, fromMs: this.standingAtMs, toMs: atMs });
+    }
     this.standingAtMs = atMs;
   }
 }

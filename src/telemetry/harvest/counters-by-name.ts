@@ -38,6 +38,13 @@ export class CountersByName<Figures extends Partial<Record<string, number>>> {
     (name ? this.open(labelOf(name), atMs) : this.unknown).add(figures, atMs);
   }
 
+  /** For figures that hardly matter. They take and hold a name only while half of the names are free. */
+  addSlight(name: string, figures: Figures, atMs: number): void {
+    const counters = name && this.named.size >= this.most / 2 && (this.named.get(labelOf(name)) ?? this.other);
+    if (counters) counters.add(figures, counters.addedAtMs);
+    else this.add(name, figures, atMs);
+  }
+
   forgetIdle(atMs: number): void {
     for (const [name, { addedAtMs }] of this.named) if (atMs - addedAtMs >= FORGET_MS) this.named.delete(name);
   }

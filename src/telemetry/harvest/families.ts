@@ -1,14 +1,12 @@
-import type { ApplicationFigures, NodeFigures, PodFigures } from '../../ledger/model.js';
+import { type ApplicationFigures, LOSSES, type NodeFigures, type PodFigures } from '../../ledger/model.js';
 import { GIB } from '../../model/units.js';
 import type { Family } from './counters.js';
 
 const inBytes = (gibSeconds = 0): number => gibSeconds * GIB;
 
-const LOST: Family<PodFigures>['series'] = {
-  cpu: (sum) => sum.lostCpuSeconds,
-  memory: (sum) => sum.lostMemorySeconds,
-  disk: (sum) => sum.lostDiskSeconds,
-};
+const LOST: Family<PodFigures>['series'] = Object.fromEntries(
+  Object.entries(LOSSES).map(([resource, { figure }]) => [resource, (sum) => sum[figure]]),
+);
 
 export const OF_QUEUES: Family<ApplicationFigures>[] = [
   {

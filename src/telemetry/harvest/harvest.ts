@@ -1,4 +1,5 @@
 import * as v from 'valibot';
+import { lostSecondsOf } from '../../ledger/losses.js';
 import {
   type ApplicationFigures,
   type NodeFigures,
@@ -12,6 +13,9 @@ import { Counters, textOf } from './counters.js';
 import { CountersByName } from './counters-by-name.js';
 import { type ObservedFigures, OF_NAMESPACES, OF_NODE, OF_OBSERVE, OF_QUEUES } from './families.js';
 import { Kept } from './kept.js';
+
+// Of a reading's time. It is a fiftieth of what an online pod tolerates, and eBPF sees nearly every pod lose less.
+const SLIGHT_LOSS = 0.001;
 
 export interface HarvestSettings {
   /** The most that are named. */
@@ -44,7 +48,10 @@ export class Harvest {
 
   add(reading: Totals, atMs = monotonicMs()): void {
     for (const [queue, figures] of this.awaiting.pass(reading, atMs)) this.queues.add(queue, figures, atMs);
-    for (const [pod, figures] of reading.pods) this.namespaces.add(namespaceOf(pod), figures, atMs);
+    for (const [pod, figures] of reading.pods) {
+      const isSlight = lostSecondsOf(figures) < SLIGHT_LOSS * (reading.node.seconds ?? 0);
+      this.namespaces[isSlight ? 'addSlight' : 'add'](namespaceOf(pod), figures, atMs);
+    }
     this.queues.forgetIdle(atMs);
     this.namespaces.forgetIdle(atMs);
     this.node.add(reading.node, atMs);

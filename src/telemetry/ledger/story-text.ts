@@ -1,5 +1,7 @@
-import type { Ending } from '../../ledger/model.js';
-import type { Loss, Story } from '../../ledger/story.js';
+import type { Loss } from '../../ledger/losses.js';
+import { type Ending, LOSSES } from '../../ledger/model.js';
+import type { Story } from '../../ledger/story.js';
+import { wordsOfCeilings } from '../../model/ceilings.js';
 import type { EvictionReason } from '../../model/eviction.js';
 import type { Slowdown } from '../../model/metering.js';
 import { formatCores, formatRate } from '../../model/units.js';
@@ -11,11 +13,7 @@ const CPU_CAUSES: Record<string, string> = {
   host: 'the host’s own services took the node’s CPUs',
   pressure: 'YARN was taking CPU time from pods',
   capacity: 'YARN had reached its own quota',
-  share: 'YARN had reached its configured share',
-  batch: 'training pods had their part of the batch pool',
-  schedule: 'a schedule was open',
-  hold: 'an operator had set a hold',
-  cpuset: 'pods had cores pinned',
+  ...wordsOfCeilings('toOperator'),
 };
 
 const REASONS: Record<EvictionReason, string> = {
@@ -53,13 +51,12 @@ function describeSlowdown({ kind, cause, isPlanned, seconds, least }: Slowdown, 
 const describeEnding = ({ container, route, reason, isCause }: Ending): string =>
   `${container} ${ROUTES[route]}: ${REASONS[reason]}${isCause ? ', through its own growth' : ''}.`;
 
-function describeLost({ lostCpuSeconds, lostMemorySeconds, lostDiskSeconds }: Loss['figures']): string {
-  const parts = [
-    lostCpuSeconds && `${formatSeconds(lostCpuSeconds)} of CPU time`,
-    lostMemorySeconds && `${formatSeconds(lostMemorySeconds)} waiting for memory`,
-    lostDiskSeconds && `${formatSeconds(lostDiskSeconds)} waiting for disks`,
-  ];
-  return `It lost ${listed(parts.filter((part) => typeof part === 'string')) || 'no time'} to YARN.`;
+function describeLost(figures: Loss['figures']): string {
+  const parts = Object.values(LOSSES).flatMap(({ figure, phrase }) => {
+    const seconds = figures[figure];
+    return seconds ? `${formatSeconds(seconds)} ${phrase}` : [];
+  });
+  return `It lost ${listed(parts) || 'no time'} to YARN.`;
 }
 
 function introduce({ subject, id, user, queue, name, figures, fromMs, toMs }: Story): string[] {
@@ -95,5 +92,8 @@ export function storyText(story: Story): string {
     ]),
   ];
   const told = lines.sort(([a], [b]) => a - b).map(([, text]) => text);
-  return [...introduce(story), '', ...(told.length > 0 ? told : ['Nothing held it back here.'])].map(plain).join('\n');
+  const omitted = story.omitsLosses ? ['Smaller losses are only in the total.'] : [];
+  return [...introduce(story), '', ...(told.length > 0 ? told : ['Nothing held it back here.']), ...omitted]
+    .map(plain)
+    .join('\n');
 }

@@ -1,4 +1,4 @@
-import { NODE_FIGURES } from '../../ledger/model.js';
+import { LOSSES, NODE_FIGURES } from '../../ledger/model.js';
 import { type Numbers, rounded } from '../../ledger/store/format.js';
 import type { Span } from '../../ledger/store/reader.js';
 import type { Usage } from '../../ledger/usage.js';
@@ -14,9 +14,9 @@ const MOST_NAME_LENGTH = 40;
 type Sums = Record<string, number>;
 type Column = [head: string, cellOf: (figures: Sums) => string];
 
-const time = (name: string, head = name.toUpperCase()): Column => [
-  head,
-  ({ [`${name}Seconds`]: seconds }) => (seconds ? formatSeconds(seconds) : '-'),
+const time = (figure: string, head: string): Column => [
+  head.toUpperCase(),
+  ({ [figure]: seconds }) => (seconds ? formatSeconds(seconds) : '-'),
 ];
 const usedOf = (head: string, unit: string): Column => [
   head,
@@ -26,11 +26,11 @@ const usedOf = (head: string, unit: string): Column => [
 const APPLICATION_COLUMNS: Column[] = [
   usedOf('CORE-HOURS', 'CoreSeconds'),
   usedOf('GIB-HOURS', 'GibSeconds'),
-  ...['contended', 'throttled', 'starved', 'capped'].map((name) => time(name)),
+  ...['contended', 'throttled', 'starved', 'capped'].map((name) => time(`${name}Seconds`, name)),
   ['EVICTIONS', ({ evictions }) => String(evictions)],
   ['CORE-HOURS LOST', ({ lostCoreSeconds = 0 }) => formatHours(lostCoreSeconds)],
 ];
-const POD_COLUMNS = [time('lostCpu', 'CPU LOST'), time('lostMemory', 'MEMORY LOST'), time('lostDisk', 'DISK LOST')];
+const POD_COLUMNS = Object.entries(LOSSES).map(([resource, { figure }]) => time(figure, `${resource} lost`));
 
 const sumsOf = (names: readonly string[], numbers: Numbers): Sums =>
   Object.fromEntries(names.map((name, at) => [name, rounded(numbers[at] ?? 0)]));

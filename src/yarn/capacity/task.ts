@@ -1,7 +1,7 @@
 import { isDeepStrictEqual } from 'node:util';
 import type { Config } from '../../config/schema.js';
 import type { StateStore, StoredState } from '../../journal/state-store.js';
-import { type ControlLimits, IS_FLEET_WIDE } from '../../model/ceilings.js';
+import { CEILING_TRAITS, type ControlLimits } from '../../model/ceilings.js';
 import { type SpaceRequest, withSpaceRequest } from '../../model/eviction.js';
 import type { ConfiguredSizes } from '../../model/hadoop.js';
 import type { Journal } from '../../model/interfaces/journal.js';
@@ -60,7 +60,7 @@ function changeBetween(before: Inputs['planned'], now: Inputs['planned']): Chang
   if (before === now || !differs(({ controlLimits, pool }) => [controlLimits.ceilings, pool?.isStale]))
     return undefined;
   const isCommon = differs(({ controlLimits, rules, pool }) => [
-    controlLimits.ceilings.filter(({ name }) => IS_FLEET_WIDE[name]),
+    controlLimits.ceilings.filter(({ name }) => CEILING_TRAITS[name].isFleetWide),
     rules,
     pool?.isStale,
   ]);

@@ -12,7 +12,7 @@ import {
 } from '../../model/interfaces/view.js';
 import { formatPercent, MIB } from '../../model/units.js';
 import type { CapacityEvent, SyncStatus } from './model.js';
-import { OVERCOMMIT_GAUGES, overcommitRows } from './overcommit-view.js';
+import { OVERCOMMIT_GAUGES, overcommitRows } from './overcommit/view.js';
 
 type Status = { yarn: SyncStatus; offerShare: number | null };
 

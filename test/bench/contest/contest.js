@@ -1,6 +1,6 @@
 // Runs one scenario for every contender, interleaved, and judges the outcome.
 import { clearNode } from '../../rigs/cgroups.js';
-import { randomFrom } from '../../rigs/simulation.js';
+import { randomFrom } from '../../rigs/models/simulation.js';
 import { isClearlyOver, mean, percentile, spreadOf } from '../statistics.js';
 import { ms, percent } from '../text.js';
 import { CONTENDERS } from './contenders.js';

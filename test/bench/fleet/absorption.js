@@ -2,8 +2,8 @@
 // nodes send heartbeats.
 import { setTimeout as sleep } from 'node:timers/promises';
 import { send } from '../../../dist/http/client.js';
+import { addSimulatedNodes } from '../../rigs/cluster/simulated-nodes.js';
 import { startYarn } from '../../rigs/hadoop.js';
-import { addSimulatedNodes } from '../../rigs/simulated-nodes.js';
 import { nowMs } from '../statistics.js';
 
 // Each list of thousands takes much of the rig's small heap.

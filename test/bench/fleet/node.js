@@ -6,7 +6,7 @@ import { NO_KUBERNETES } from '../../../dist/kube/task.js';
 import { INITIAL_CPU_STATE, stepCpu } from '../../../dist/resources/cpu/policy/step.js';
 import { summaryOf } from '../../../dist/telemetry/node-summary.js';
 import { harmsIn } from '../../../dist/telemetry/views.js';
-import { DEFAULTS, randomFrom } from '../../rigs/simulation.js';
+import { DEFAULTS, randomFrom } from '../../rigs/models/simulation.js';
 import { nowMs } from './clock.js';
 import { linkOf } from './link.js';
 

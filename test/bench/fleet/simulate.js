@@ -1,7 +1,7 @@
 // A worker thread that takes a fleet through the events that all its nodes share.
 import { parentPort, workerData } from 'node:worker_threads';
 import { scheduleCeilings } from '../../../dist/ceilings/policy/ceilings.js';
-import { randomFrom } from '../../rigs/simulation.js';
+import { randomFrom } from '../../rigs/models/simulation.js';
 import { advance, nowMs, TICK_MS, takeOverTime } from './clock.js';
 import { FleetNode } from './node.js';
 import { RESOURCE_MANAGERS, Servers } from './servers.js';

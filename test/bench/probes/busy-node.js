@@ -1,9 +1,9 @@
 // What one node that loses its CPU to a pod costs a job, on a cluster of three.
 import { setTimeout as sleep } from 'node:timers/promises';
 import { Cgroup, clearNode } from '../../rigs/cgroups.js';
-import { NODE_MB, startCluster } from '../../rigs/cluster.js';
-import { containerPids, FRAMEWORKS, mastersNode } from '../../rigs/cluster-trials.js';
-import { EXPECTED_SUMS } from '../../rigs/frameworks.js';
+import { NODE_MB, startCluster } from '../../rigs/cluster/cluster.js';
+import { containerPids, FRAMEWORKS, mastersNode } from '../../rigs/cluster/cluster-trials.js';
+import { EXPECTED_SUMS } from '../../rigs/cluster/frameworks.js';
 import { nowMs } from '../statistics.js';
 
 // About a minute and a half on two nodes.

@@ -1,7 +1,7 @@
 // What a busy node does to the daemon: a trainer's bursts, and containers and pods that come and go.
 import { setTimeout as sleep } from 'node:timers/promises';
 import { makeContainer, makePod } from '../../rigs/cgroups.js';
-import { PODS } from '../../rigs/kube-scene.js';
+import { PODS } from '../../rigs/kubernetes/kube-scene.js';
 import { spin, startIn, train } from '../../rigs/loads.js';
 import { RHYTHM } from '../scenarios/cpu.js';
 

@@ -4,7 +4,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { Cgroup, clearNode, makeContainer, makePod } from '../../rigs/cgroups.js';
 import { clearState, fetchText } from '../../rigs/daemon.js';
 import { startYarn } from '../../rigs/hadoop.js';
-import { KubeScene } from '../../rigs/kube-scene.js';
+import { KubeScene } from '../../rigs/kubernetes/kube-scene.js';
 import { spin } from '../../rigs/loads.js';
 import { nowMs, sum } from '../statistics.js';
 import { percent } from '../text.js';

@@ -2,8 +2,8 @@
 import { execFileSync } from 'node:child_process';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { clearNode, makeContainer, makePod } from '../../rigs/cgroups.js';
-import { BULK, dataFile, diskCommand, useDisk } from '../../rigs/disk-loads.js';
 import { diskFolder, diskOf } from '../../rigs/disks.js';
+import { BULK, dataFile, diskCommand, useDisk } from '../../rigs/loads/disk-loads.js';
 import { startIn } from '../../rigs/loads.js';
 import { mean, nowMs } from '../statistics.js';
 import { contendersFor, MIB, ONSET_MS, READER, ratesOver, rowOf } from './disk-contest.js';

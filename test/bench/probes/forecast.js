@@ -1,8 +1,8 @@
 // How well the pods' use is foretold, against "the same as now": on generated loads, and on the traces that are given.
 import { basename } from 'node:path';
 import { HORIZON, POINT_MS } from '../../../dist/ceilings/policy/history.js';
-import { randomFrom } from '../../rigs/simulation.js';
-import { forecastErrors, generate, timedJob, USE_TRACES, untimedJob } from '../../rigs/use-traces.js';
+import { randomFrom } from '../../rigs/models/simulation.js';
+import { forecastErrors, generate, timedJob, USE_TRACES, untimedJob } from '../../rigs/models/use-traces.js';
 import { mean } from '../statistics.js';
 import { percent } from '../text.js';
 import { readArrivals, readUsage } from '../traces.js';

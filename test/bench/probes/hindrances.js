@@ -6,7 +6,7 @@ import { request } from 'node:https';
 import { buffer } from 'node:stream/consumers';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { fetchText } from '../../rigs/daemon.js';
-import { PORT } from '../../rigs/kube.js';
+import { PORT } from '../../rigs/kubernetes/kube.js';
 
 // A watch that fails sooner is retried ever more slowly.
 const WATCH_MS = 10_500;

@@ -2,7 +2,7 @@
 import { Cgroup, clearNode, makeContainer } from '../../rigs/cgroups.js';
 import { clearState } from '../../rigs/daemon.js';
 import { MAY_SHRINK, startYarn } from '../../rigs/hadoop.js';
-import { batch, KubeScene, PODS } from '../../rigs/kube-scene.js';
+import { batch, KubeScene, PODS } from '../../rigs/kubernetes/kube-scene.js';
 import { spin } from '../../rigs/loads.js';
 import { until } from '../../rigs/wait.js';
 import { nowMs, percentile } from '../statistics.js';

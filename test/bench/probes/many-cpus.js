@@ -1,5 +1,5 @@
 // The real CPU policy on generated nodes of 64 to 256 CPUs. A model: no kernel takes part.
-import { generateNode, LOSSES, runNode } from '../../rigs/many-cpus.js';
+import { generateNode, LOSSES, runNode } from '../../rigs/models/many-cpus.js';
 import { mean } from '../statistics.js';
 import { ms, percent } from '../text.js';
 

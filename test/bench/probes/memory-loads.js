@@ -1,8 +1,8 @@
 // Loads that tempt the daemon to evict the wrong container, or one too many.
 import { clearNode } from '../../rigs/cgroups.js';
 import { clearState, startDaemon, stopDaemons } from '../../rigs/daemon.js';
+import * as cases from '../../rigs/loads/memory-cases.js';
 import { dropCache } from '../../rigs/memory.js';
-import * as cases from '../../rigs/memory-cases.js';
 
 async function both(run) {
   const results = [];

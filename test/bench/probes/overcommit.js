@@ -1,6 +1,6 @@
 // What memory.overcommit gains on a backlog that is bound by memory, and what it costs when every container grows.
 import { setTimeout as sleep } from 'node:timers/promises';
-import { CONTAINER_MB, OVERCOMMIT, startBacklog } from '../../rigs/backlog.js';
+import { CONTAINER_MB, OVERCOMMIT, startBacklog } from '../../rigs/cluster/backlog.js';
 import { MIB } from '../../rigs/memory.js';
 import { until } from '../../rigs/wait.js';
 import { nowMs } from '../statistics.js';

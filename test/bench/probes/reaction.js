@@ -3,7 +3,7 @@ import { createInterface } from 'node:readline';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { Cgroup, clearNode, isV2, makeContainer, makePod } from '../../rigs/cgroups.js';
 import { clearState } from '../../rigs/daemon.js';
-import { KubeScene } from '../../rigs/kube-scene.js';
+import { KubeScene } from '../../rigs/kubernetes/kube-scene.js';
 import { LOAD, spin, startIn, train } from '../../rigs/loads.js';
 import { nowMs, percentile } from '../statistics.js';
 import { ms } from '../text.js';

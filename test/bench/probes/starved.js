@@ -6,8 +6,8 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { Cgroup, clearNode, makePod } from '../../rigs/cgroups.js';
 import { cotenant } from '../../rigs/cli.js';
 import { clearState, startDaemon, stopDaemons } from '../../rigs/daemon.js';
+import { contendForLock, startBusyJvms } from '../../rigs/loads/starved.js';
 import { spin, train } from '../../rigs/loads.js';
-import { contendForLock, startBusyJvms } from '../../rigs/starved.js';
 import { mean, nowMs } from '../statistics.js';
 import { ms } from '../text.js';
 

@@ -1,5 +1,5 @@
 // The real policy against a model of a large node.
-import { largeNode, simulate, tally } from '../../rigs/simulation.js';
+import { largeNode, simulate, tally } from '../../rigs/models/simulation.js';
 import { percent } from '../text.js';
 
 export function trace(judge) {

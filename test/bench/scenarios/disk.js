@@ -1,8 +1,8 @@
 // A pod that only the disk holds back, beside a container's I/O on the same disk.
 import { setTimeout as sleep } from 'node:timers/promises';
 import { isV2 } from '../../rigs/cgroups.js';
-import { BULK, dataFile, diskCommand, useDisk } from '../../rigs/disk-loads.js';
 import { diskFolder, diskOf } from '../../rigs/disks.js';
+import { BULK, dataFile, diskCommand, useDisk } from '../../rigs/loads/disk-loads.js';
 import { nowMs } from '../statistics.js';
 
 // An agent has this long to find its cap, and the time is reported apart.

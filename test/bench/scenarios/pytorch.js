@@ -4,7 +4,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { fileURLToPath } from 'node:url';
 import { PYTHON } from '../../../scripts/setup/pytorch.js';
 import { Cgroup, makePod } from '../../rigs/cgroups.js';
-import { submitSparkChurn } from '../../rigs/frameworks.js';
+import { submitSparkChurn } from '../../rigs/cluster/frameworks.js';
 import { startIn } from '../../rigs/loads.js';
 import { until } from '../../rigs/wait.js';
 import { nowMs } from '../statistics.js';

@@ -5,9 +5,9 @@ import { join } from 'node:path';
 import { test } from 'node:test';
 import { packImage } from '../../../scripts/package/image.js';
 import { kubePath } from '../../../scripts/setup/kube.js';
-import { installChart, NAME, NAMESPACE, RELEASE } from '../../rigs/chart.js';
-import { startIn, withGuest } from '../../rigs/guest-shell.js';
-import { GUEST_ADDRESS, Kube, PORT } from '../../rigs/kube.js';
+import { startIn, withGuest } from '../../rigs/guest/guest-shell.js';
+import { installChart, NAME, NAMESPACE, RELEASE } from '../../rigs/kubernetes/chart.js';
+import { GUEST_ADDRESS, Kube, PORT } from '../../rigs/kubernetes/kube.js';
 import { LOAD } from '../../rigs/loads.js';
 import { until } from '../../rigs/wait.js';
 
@@ -26,7 +26,7 @@ const VALUES = {
 async function startNode(kube, guest) {
   const kubeconfig = kube.kubeconfig('kubelet', { token: kube.adminToken }, `https://${GUEST_ADDRESS}:${PORT}`);
   const options = { driver: 'systemd', nodeName: 'worker-1', kubeconfig, logDir: kube.dir };
-  const rig = new URL('../../rigs/kubelet.js', import.meta.url);
+  const rig = new URL('../../rigs/kubernetes/kubelet.js', import.meta.url);
   kube.write('start.mjs', `await (await import('${rig}')).startKubelet(${JSON.stringify(options)});`);
   copyFileSync(LOAD, join(kube.dir, 'load'));
   await guest.run(`node start.mjs

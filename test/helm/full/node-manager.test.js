@@ -7,13 +7,13 @@ import { join } from 'node:path';
 import { after, before, test } from 'node:test';
 import { promisify } from 'node:util';
 import { parse } from 'yaml';
-import { installChart, NAME, NAMESPACE, prepareContainer } from '../../rigs/chart.js';
 import { cotenant, MAIN, setArgs } from '../../rigs/cli.js';
-import { SHRINK } from '../../rigs/cluster-scene.js';
 import { STATE_DIR, startDaemon, stopDaemons } from '../../rigs/daemon.js';
 import { MAY_SHRINK, startYarn } from '../../rigs/hadoop.js';
-import { Kube } from '../../rigs/kube.js';
-import { APPS, addWorkload, startTide } from '../../rigs/tide.js';
+import { installChart, NAME, NAMESPACE, prepareContainer } from '../../rigs/kubernetes/chart.js';
+import { Kube } from '../../rigs/kubernetes/kube.js';
+import { APPS, addWorkload, startTide } from '../../rigs/kubernetes/tide.js';
+import { SHRINK } from '../../rigs/servers/cluster-scene.js';
 import { until } from '../../rigs/wait.js';
 
 const kube = new Kube({ forHelm: true });

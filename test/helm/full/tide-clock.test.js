@@ -1,9 +1,9 @@
 // The tide by the real clock and the real CronJob controller.
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
-import { installChart, NAMESPACE } from '../../rigs/chart.js';
-import { Kube } from '../../rigs/kube.js';
-import { APPS, addWorkload, CRON_JOB, succeed, TIDE_CONTROLLERS, tidePod } from '../../rigs/tide.js';
+import { installChart, NAMESPACE } from '../../rigs/kubernetes/chart.js';
+import { Kube } from '../../rigs/kubernetes/kube.js';
+import { APPS, addWorkload, CRON_JOB, succeed, TIDE_CONTROLLERS, tidePod } from '../../rigs/kubernetes/tide.js';
 import { until } from '../../rigs/wait.js';
 
 test('its jobs come by themselves, and one of them undoes a change that was made behind its back', async (t) => {

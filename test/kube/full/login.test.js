@@ -6,8 +6,8 @@ import { test } from 'node:test';
 import { KubeApi } from '../../../dist/kube/client/api.js';
 import { cotenant, setArgs } from '../../rigs/cli.js';
 import { STATE_DIR, startDaemon } from '../../rigs/daemon.js';
-import { DAEMON_USER } from '../../rigs/kube.js';
-import { KubeScene, NODE_NAME } from '../../rigs/kube-scene.js';
+import { DAEMON_USER } from '../../rigs/kubernetes/kube.js';
+import { KubeScene, NODE_NAME } from '../../rigs/kubernetes/kube-scene.js';
 import { until } from '../../rigs/wait.js';
 
 const scene = KubeScene.forTests();

@@ -4,10 +4,10 @@ import { execFileSync, spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { test } from 'node:test';
 import { Cgroup } from '../../rigs/cgroups.js';
-import { SHRINK } from '../../rigs/cluster-scene.js';
 import { MAY_SHRINK, startYarn } from '../../rigs/hadoop.js';
-import { batch, KubeScene, NODE_MANAGER_LABEL, PODS } from '../../rigs/kube-scene.js';
+import { batch, KubeScene, NODE_MANAGER_LABEL, PODS } from '../../rigs/kubernetes/kube-scene.js';
 import { untilQuota } from '../../rigs/scene.js';
+import { SHRINK } from '../../rigs/servers/cluster-scene.js';
 import { until } from '../../rigs/wait.js';
 import { ref } from '../../unit/config/hadoop/conf-files.js';
 

@@ -4,8 +4,8 @@ import { randomUUID } from 'node:crypto';
 import { mkdirSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { promisify } from 'node:util';
-import { Authority } from '../certificates.js';
-import { Kdc, KRB5_CONF, REALM } from '../kdc.js';
+import { Authority } from '../servers/certificates.js';
+import { Kdc, KRB5_CONF, REALM } from '../servers/kdc.js';
 
 export const HOSTS = { worker: 'worker.cluster.test', resourceManagers: ['rm1.cluster.test', 'rm2.cluster.test'] };
 const ALL_HOSTS = [HOSTS.worker, ...HOSTS.resourceManagers];

@@ -1,7 +1,7 @@
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
 import { addPoint, forecastOf, seriesOf } from '../../../dist/ceilings/policy/forecast.js';
-import { forecastErrors, generate, timedJob, USE_TRACES, untimedJob } from '../../rigs/use-traces.js';
+import { forecastErrors, generate, timedJob, USE_TRACES, untimedJob } from '../../rigs/models/use-traces.js';
 
 const forecastFrom = (points) => forecastOf(seriesOf(points));
 const pulses = (period, length) => Array.from({ length }, (_, index) => (index % period < 6 ? 2 : 0));

@@ -4,7 +4,7 @@ import { test } from 'node:test';
 import { Informer } from '../../../dist/kube/client/informer.js';
 import { Refusals } from '../../../dist/kube/client/refusals.js';
 import { advance, nowMs, takeOverTime } from '../../bench/fleet/clock.js';
-import { randomFrom } from '../../rigs/simulation.js';
+import { randomFrom } from '../../rigs/models/simulation.js';
 
 takeOverTime();
 Math.random = randomFrom(1);

@@ -4,7 +4,7 @@ import { createServer } from 'node:http';
 import { test } from 'node:test';
 import { isRollingOut } from '../../../dist/kube/daemon-set.js';
 import { watchRollout } from '../../../dist/kube/rollout.js';
-import { answerJson } from '../../rigs/misbehaviours.js';
+import { answerJson } from '../../rigs/servers/misbehaviours.js';
 import { until } from '../../rigs/wait.js';
 import { rewritable } from '../scratch.js';
 

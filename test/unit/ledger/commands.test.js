@@ -173,6 +173,35 @@ test('explain tells a pod’s story', async (t) => {
   ]);
 });
 
+test('a pod’s incident stands out from what it loses in every minute', async (t) => {
+  const minutes = Array.from({ length: 120 }, (_, at) =>
+    minute(at, {
+      applications: { [at === 30 ? ETL : ADHOC]: { usedCoreSeconds: 60 } },
+      pods: { [WEB]: { lostCpuSeconds: at === 30 ? 30 : 0.002 } },
+    }),
+  );
+  const run = await ledgerOf(t, minutes);
+  assert.deepEqual((await run('explain', WEB, ...SPAN)).stdout.split('\n').slice(3), [
+    `2027-01-31 14:30 to 14:31: It lost 30 s of CPU time to YARN. The most CPU went to ${ETL}.`,
+    'Smaller losses are only in the total.',
+    '',
+  ]);
+});
+
+test('a clock time in --until is the first after --since, with a zone too, and --since may be any time ago', async (t) => {
+  const run = await ledgerOf(t);
+  const hoursOf = async (...span) => {
+    const { from, to } = JSON.parse((await run('usage', '--json', ...span)).stdout);
+    return Math.round((Date.parse(to) - Date.parse(from)) / 3_600_000);
+  };
+  const untils = ['15:00Z', '15:00 UTC', '16:00', '10:00-05:00'];
+  assert.deepEqual(
+    await Promise.all(untils.map((one) => hoursOf('--since', '2020-01-10T14:00Z', '--until', one))),
+    [1, 1, 1, 1],
+  );
+  assert.equal(await hoursOf('--since', '90d'), 90 * 24);
+});
+
 test('a question that cannot be answered says why', async (t) => {
   const run = await ledgerOf(t);
   const cases = [

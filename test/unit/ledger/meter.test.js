@@ -70,14 +70,17 @@ class Node {
     return this;
   }
 
-  read(slowed = {}) {
-    const metered = this.meter.read(YARN, this.atMs, slowed);
+  read(stretches = []) {
+    const metered = this.meter.read(YARN, this.atMs, stretches);
     for (const [, figures] of metered)
       for (const [name, value] of Object.entries(figures)) this.sums[name] = (this.sums[name] ?? 0) + value;
     this.cursors = JSON.parse(JSON.stringify(this.meter.settle(START_MS + this.atMs)));
     return metered;
   }
 }
+
+/** In seconds from a node's start. */
+const stretch = (kind, from, to) => ({ kind, fromMs: (1000 + from) * 1e3, toMs: (1000 + to) * 1e3 });
 
 const after = (seconds, coreSeconds) => ({
   usedCoreSeconds: coreSeconds,
@@ -95,6 +98,22 @@ test('containers that come and go between two readings are counted whole, by YAR
   node.run(3).end(3);
   node.run(1).read();
   assert.deepEqual(node.sums, after(11, 16.5));
+});
+
+test('short containers that are alike in size but not in use each get their own CPU time', () => {
+  const node = new Node().boot();
+  node.read();
+  const cores = [5, 1, 0.05];
+  for (const [index, each] of cores.entries()) node.start(2 + index, each);
+  const listed = [...node.running.values()].map((one) => ({ ...one, countedAtMs: node.atMs, unchargedBytes: 0 }));
+  for (let seconds = 2; seconds <= 50; seconds += 2) node.meter.list(listed, node.run(2).atMs);
+  for (const number of [2, 3, 4]) node.cgroups.delete(node.running.get(number).path);
+  node.meter.list([], node.atMs);
+  const used = node
+    .run(10)
+    .read()
+    .map(([, { usedCoreSeconds }]) => usedCoreSeconds.toFixed(3));
+  assert.deepEqual(used, ['250.000', '50.000', '2.500']);
 });
 
 test('what else runs in YARN’s cgroup is not put down to a container that lives, nor without bound to one that ended', () => {
@@ -227,7 +246,7 @@ test('a container is slowed for no longer than it waited, and without PSI only i
   node.start(5, 0);
   const slowed = node
     .run(10)
-    .read({ starved: 0.2, throttled: 0.5 })
+    .read([stretch('starved', 0, 2), stretch('throttled', 2, 4), stretch('throttled', 7, 10)])
     .map(([{ slowedSeconds }]) => slowedSeconds);
   assert.deepEqual(slowed, [
     { starved: 2, throttled: 5 },
@@ -235,6 +254,25 @@ test('a container is slowed for no longer than it waited, and without PSI only i
     { starved: 2, throttled: 5 },
     {},
   ]);
+});
+
+test('a container is slowed only by what stood while it ran', () => {
+  const node = new Node().boot();
+  node.start(2, 1);
+  node.run(28).end(2);
+  node.run(2).start(3, 0.01);
+  const metered = node.run(30).read([stretch('starved', 30, 60)]);
+  assert.deepEqual(
+    metered.map(([{ slowedSeconds }]) => slowedSeconds),
+    [{}, { starved: 30 }],
+  );
+});
+
+test('an eviction loses the work from before the first start too', () => {
+  const node = new Node();
+  node.start(2, 4);
+  node.run(36_000).boot().run(60).read();
+  assert.deepEqual(node.meter.takeWork(containerOf(ETL, 2)), { coreSeconds: 4 * 36_060, gibSeconds: 36_060 });
 });
 
 test('an eviction loses all of a container’s work, from before a crash too, and only once', () => {
@@ -280,11 +318,14 @@ test('each report stands until the next, and a limit that YARN does not reach sl
   ];
   for (const [index, one] of reports.entries()) meter.report(one, 'enforce', 1000 * index);
   meter.report(reports[0], 'observe', 5000);
-  const all = meter
-    .take(8000)
-    .slowdowns.map(({ kind, cause, isPlanned, seconds, least, pods }) =>
-      [kind, cause, isPlanned, seconds, least, ...pods].join(' '),
-    );
+  const { slowdowns, stretches } = meter.take(8000);
+  assert.deepEqual(
+    stretches.map((one) => Object.values(one).join(' ')),
+    ['throttled 0 2000', 'capped 1000 2000', 'contended 3000 4000'],
+  );
+  const all = slowdowns.map(({ kind, cause, isPlanned, seconds, least, pods }) =>
+    [kind, cause, isPlanned, seconds, least, ...pods].join(' '),
+  );
   assert.deepEqual(all, [
     'throttled pressure false 2 1 shop/web-0',
     'capped sd1 false 1 4000000 shop/web-0',
@@ -308,7 +349,7 @@ test('a shortage is put down to the pod that grew, and not to the largest', () =
     busiest.name([slowdown], pods, node.run(10).atMs);
     return slowdown.pods;
   };
-  assert.deepEqual([name('starved', 'pods'), name('starved', 'pods')], [[], ['/large']]);
+  assert.deepEqual([name('throttled', 'hold'), name('starved', 'pods')], [[], ['/large']]);
   node.cgroups.get('/growing').bytes += 5 * GIB;
   assert.deepEqual([name('reclaimed', 'headroom'), name('reclaimed', 'oom')], [['ml/train'], ['ml/train']]);
 });

@@ -23,7 +23,7 @@ function start(settings, kept, atMinute = 0) {
       const applications = mapOf(used, (usedCoreSeconds) => Object.freeze({ usedCoreSeconds }));
       const pods = mapOf(lost, (lostCpuSeconds) => Object.freeze({ lostCpuSeconds }));
       const owners = new Map([...mapOf(used, () => ({})), ...mapOf(queues, (queue) => ({ queue }))]);
-      harvest.add({ node: {}, applications, owners, pods }, minute * MINUTE_MS);
+      harvest.add({ node: { seconds: 60 }, applications, owners, pods }, minute * MINUTE_MS);
     },
     used: (minute) => valuesIn(minute, /^cotenant_queue_cpu_seconds_total\{queue="(.*)",figure="used"\} (.*)$/gm),
     lost: (minute) => valuesIn(minute, /^cotenant_namespace_\w+\{harmed_namespace="(.*)",resource="cpu"\} (.*)$/gm),
@@ -39,6 +39,14 @@ test('a new series is zero for over a minute, and then has all that it gained', 
   read(6, { used: { a: 4 }, queues: { a: 'etl' } });
   assert.deepEqual(used(6.1), { etl: 0, ...rest() });
   assert.deepEqual(used(7), { etl: 7, ...rest() });
+});
+
+test('namespaces that lose next to nothing leave names for one that is harmed', () => {
+  const { read, lost } = start({ namespaces: 4 });
+  const slight = Object.fromEntries(['a', 'b', 'c', 'd'].map((name) => [`${name}/pod`, 0.001]));
+  for (let minute = 0; minute < 30; minute++)
+    read(minute, { lost: { ...slight, ...(minute >= 20 && { 'shop/web': 30 }) } });
+  assert.equal(lost(30).shop, 300);
 });
 
 test('names beyond the most are summed, until an idle one makes room', () => {

@@ -59,6 +59,15 @@ for (const [name, events] of Object.entries(UNUSUAL)) {
   });
 }
 
+test('a second hold is news, as the first was', () => {
+  const { written, give } = tiredLog();
+  give([changed(0.5, 'hold'), changed(null, 'capacity')]);
+  written.length = 0;
+  const events = UNUSUAL['in which a hold begins to bind'];
+  give(events);
+  assert.deepEqual(written, events);
+});
+
 const CAUSES = {
   'it lasts': (routine) => routine.tick(30_001),
   'something goes wrong': (routine) => routine.showAll(),

@@ -28,7 +28,7 @@ const evictionOf = (number) => ({ type: 'container_evicted', resource: 'memory',
 
 test('the writer ends a trace with its contents, and a trace that lost its end is found by the same', async (t) => {
   const { config } = loadConfig(NO_FILE, [`stateDir=${scratch(t)}`], { readsHadoop: false });
-  const writer = new TraceWriter(config, { notify: assert.fail }, async () => []);
+  const writer = new TraceWriter(config, assert.ifError, async () => []);
   const numbers = Array.from({ length: 40 }, (_, index) => index + 1);
   const record = (isFirst, atMs) => writer.record({ isFirst, steps: [stepAt(atMs)] }, { byCgroup: new Map() });
   const startMs = Date.now() - 4000;

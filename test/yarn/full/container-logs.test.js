@@ -8,9 +8,9 @@ import { test } from 'node:test';
 import { addAccounts, asUser, PERSON_UID, YARN_UID } from '../../rigs/accounts.js';
 import { clearNode } from '../../rigs/cgroups.js';
 import { clearState, startDaemon, stopDaemons } from '../../rigs/daemon.js';
-import { launch, linuxExecutor, pidOf } from '../../rigs/executors.js';
 import { MAY_SHRINK, startYarn } from '../../rigs/hadoop.js';
 import { smallNode } from '../../rigs/memory.js';
+import { launch, linuxExecutor, pidOf } from '../../rigs/servers/executors.js';
 import { until } from '../../rigs/wait.js';
 
 /** Without any capability. */

@@ -6,13 +6,13 @@ import { after, afterEach, before, test } from 'node:test';
 import { Cgroup, clearNode, makePod } from '../../rigs/cgroups.js';
 import { cotenant } from '../../rigs/cli.js';
 import { clearState, startDaemon, stopDaemons } from '../../rigs/daemon.js';
-import { capsOf, dataFile, ioClassesOf, useDisk } from '../../rigs/disk-loads.js';
 import { diskFolder, diskOf, honoursIdleClass } from '../../rigs/disks.js';
 import { MAY_SHRINK, startYarn } from '../../rigs/hadoop.js';
-import { startHdfs } from '../../rigs/hdfs.js';
-import { endlessWriter, freeBytesIn, kubeletWithRoom } from '../../rigs/kubelet-stand-in.js';
+import { endlessWriter, freeBytesIn, kubeletWithRoom } from '../../rigs/kubernetes/kubelet-stand-in.js';
+import { capsOf, dataFile, ioClassesOf, useDisk } from '../../rigs/loads/disk-loads.js';
 import { startIn } from '../../rigs/loads.js';
 import { quietYarn } from '../../rigs/scene.js';
+import { startHdfs } from '../../rigs/servers/hdfs.js';
 import { until } from '../../rigs/wait.js';
 
 const MIB = 2 ** 20;

@@ -6,13 +6,13 @@ import { after, before, describe, test } from 'node:test';
 import { Cgroup, clearNode, isV2, makePod } from '../../rigs/cgroups.js';
 import { cotenant, setArgs } from '../../rigs/cli.js';
 import { clearState, STATE_DIR, startDaemon, stopDaemons } from '../../rigs/daemon.js';
-import { BULK, capsOf, dataFile, diskCommand, useDisk } from '../../rigs/disk-loads.js';
 import { diskFolder, diskOf } from '../../rigs/disks.js';
-import { cgroupsOf, cpuHandler, launch, linuxExecutor, pidOf } from '../../rigs/executors.js';
 import { startYarn } from '../../rigs/hadoop.js';
+import { BULK, capsOf, dataFile, diskCommand, useDisk } from '../../rigs/loads/disk-loads.js';
 import { LOAD, spin } from '../../rigs/loads.js';
 import { HARD_LIMIT_FILE, heapOf, hold, MEMORY_LOAD, MIB, UNTIL_ADOPTED } from '../../rigs/memory.js';
 import { whileItRuns } from '../../rigs/scene.js';
+import { cgroupsOf, cpuHandler, launch, linuxExecutor, pidOf } from '../../rigs/servers/executors.js';
 import { until } from '../../rigs/wait.js';
 
 const YARN = '/node/hadoop-yarn';

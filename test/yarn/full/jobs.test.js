@@ -2,10 +2,10 @@
 import assert from 'node:assert/strict';
 import { describe, test } from 'node:test';
 import { makePod } from '../../rigs/cgroups.js';
-import { ClusterScene, FULL } from '../../rigs/cluster-scene.js';
-import { SHUFFLE, submitMapReduce, submitSpark } from '../../rigs/frameworks.js';
-import { assertSurvivesDraining } from '../../rigs/job-trial.js';
+import { SHUFFLE, submitMapReduce, submitSpark } from '../../rigs/cluster/frameworks.js';
+import { assertSurvivesDraining } from '../../rigs/cluster/job-trial.js';
 import { spin } from '../../rigs/loads.js';
+import { ClusterScene, FULL } from '../../rigs/servers/cluster-scene.js';
 import { until } from '../../rigs/wait.js';
 
 const DOMINANT = {

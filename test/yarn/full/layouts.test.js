@@ -7,10 +7,10 @@ import { addAccounts, asUser, YARN_UID } from '../../rigs/accounts.js';
 import { Cgroup, clearNode, makePod } from '../../rigs/cgroups.js';
 import { cotenant, setArgs } from '../../rigs/cli.js';
 import { clearState, STATE_DIR, startDaemon, stopDaemons } from '../../rigs/daemon.js';
-import { cgroupsOf, launch, linuxExecutor, pidOf } from '../../rigs/executors.js';
 import { toXml } from '../../rigs/hadoop/conf.js';
 import { startYarn } from '../../rigs/hadoop.js';
 import { LOAD, spin } from '../../rigs/loads.js';
+import { cgroupsOf, launch, linuxExecutor, pidOf } from '../../rigs/servers/executors.js';
 import { until } from '../../rigs/wait.js';
 
 const CLIENTS = '/etc/hadoop/conf';

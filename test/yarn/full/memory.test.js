@@ -7,9 +7,9 @@ import { after, before, test } from 'node:test';
 import { Cgroup } from '../../rigs/cgroups.js';
 import { clearState, startDaemon, stopDaemons } from '../../rigs/daemon.js';
 import { MAY_SHRINK, startYarn } from '../../rigs/hadoop.js';
+import { streamData, streamInTurn } from '../../rigs/loads/memory-cases.js';
+import { jvmArgv } from '../../rigs/loads/starved.js';
 import { BEST_EFFORT, hold, MEMORY_LOAD, smallNode, startLoad, UNTIL_ADOPTED } from '../../rigs/memory.js';
-import { streamData, streamInTurn } from '../../rigs/memory-cases.js';
-import { jvmArgv } from '../../rigs/starved.js';
 import { until } from '../../rigs/wait.js';
 
 const [GATE, SPILL] = ['gate', 'spill'].map((name) => join(tmpdir(), name));

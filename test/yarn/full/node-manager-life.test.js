@@ -7,8 +7,8 @@ import { test } from 'node:test';
 import { asUser } from '../../rigs/accounts.js';
 import { Cgroup, clearNode, isV2 } from '../../rigs/cgroups.js';
 import { clearState, startDaemon, stopDaemons } from '../../rigs/daemon.js';
-import { cgroupsOf, cpuHandler, isRunning, launch, linuxExecutor, pidOf } from '../../rigs/executors.js';
 import { startYarn } from '../../rigs/hadoop.js';
+import { cgroupsOf, cpuHandler, isRunning, launch, linuxExecutor, pidOf } from '../../rigs/servers/executors.js';
 import { until } from '../../rigs/wait.js';
 
 const yarn = new Cgroup('/hadoop-yarn');

@@ -7,13 +7,13 @@ import { differences, snapshot } from '../../faults/snapshot.js';
 import { Cgroup, clearNode, isV2, makePod } from '../../rigs/cgroups.js';
 import { cotenant } from '../../rigs/cli.js';
 import { clearState, STATE_DIR, stopDaemons } from '../../rigs/daemon.js';
-import { BULK, dataFile, diskCommand, useDisk } from '../../rigs/disk-loads.js';
 import { diskFolder } from '../../rigs/disks.js';
-import { isRunning, launch, pidOf } from '../../rigs/executors.js';
 import { startYarn } from '../../rigs/hadoop.js';
+import { BULK, dataFile, diskCommand, useDisk } from '../../rigs/loads/disk-loads.js';
 import { LOAD, train } from '../../rigs/loads.js';
 import { HARD_LIMIT_FILE, heapOf, hold, MEMORY_LOAD, MIB } from '../../rigs/memory.js';
 import { SENSORS, startWithSensor, whileItRuns } from '../../rigs/scene.js';
+import { isRunning, launch, pidOf } from '../../rigs/servers/executors.js';
 import { until } from '../../rigs/wait.js';
 
 const SETTINGS = { mode: 'observe', 'cpu.prevent': true, 'cgroups.yarn': '/node/hadoop-yarn' };

@@ -5,8 +5,8 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { describe, test } from 'node:test';
 import { Cluster } from '../../../dist/yarn/client/cluster.js';
-import { ClusterScene, FULL, SHRINK, untilError } from '../../rigs/cluster-scene.js';
 import { STATE_DIR } from '../../rigs/daemon.js';
+import { ClusterScene, FULL, SHRINK, untilError } from '../../rigs/servers/cluster-scene.js';
 import { until } from '../../rigs/wait.js';
 
 const EXCLUDED = join(tmpdir(), 'excluded-nodes');

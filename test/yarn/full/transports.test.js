@@ -3,8 +3,8 @@ import assert from 'node:assert/strict';
 import { readFileSync, rmSync } from 'node:fs';
 import { describe, test } from 'node:test';
 import { cotenant } from '../../rigs/cli.js';
-import { ClusterScene, FULL, GPUS, SHRINK, tap, untilError } from '../../rigs/cluster-scene.js';
 import { fetchText } from '../../rigs/daemon.js';
+import { ClusterScene, FULL, GPUS, SHRINK, tap, untilError } from '../../rigs/servers/cluster-scene.js';
 
 const RM = 'rm1.cluster.test';
 

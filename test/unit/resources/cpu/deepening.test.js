@@ -1,7 +1,7 @@
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
-import { generateNode, LOSSES, runNode } from '../../../rigs/many-cpus.js';
-import { simulate } from '../../../rigs/simulation.js';
+import { generateNode, LOSSES, runNode } from '../../../rigs/models/many-cpus.js';
+import { simulate } from '../../../rigs/models/simulation.js';
 
 const NODES = [128, 256].flatMap((cpus) =>
   [2, 64].flatMap((podCores) => [1, 2, 3].map((seed) => () => generateNode(cpus, podCores, seed))),

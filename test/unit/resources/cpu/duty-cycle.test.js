@@ -1,7 +1,7 @@
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
 import { INITIAL_CPU_STATE, stepCpu } from '../../../../dist/resources/cpu/policy/step.js';
-import { DEFAULTS } from '../../../rigs/simulation.js';
+import { DEFAULTS } from '../../../rigs/models/simulation.js';
 
 const HOLD = { name: 'hold', resource: 'cpu', size: { fraction: 1 / 8 }, reason: 'held' };
 const controlLimits = { ceilings: [HOLD], training: new Set(), tolerances: {}, needsDutyCycle: true };

@@ -9,7 +9,7 @@ import {
   updateHostContention,
 } from '../../../../dist/resources/cpu/policy/host-load.js';
 import { INITIAL_CPU_STATE, stepCpu } from '../../../../dist/resources/cpu/policy/step.js';
-import { DEFAULTS } from '../../../rigs/simulation.js';
+import { DEFAULTS } from '../../../rigs/models/simulation.js';
 import { between, check } from '../../properties.js';
 import { CpuNode, meanOf } from './model-cpu.js';
 

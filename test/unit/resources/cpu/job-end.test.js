@@ -1,7 +1,7 @@
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
 import { INITIAL_CPU_STATE, stepCpu } from '../../../../dist/resources/cpu/policy/step.js';
-import { DEFAULTS } from '../../../rigs/simulation.js';
+import { DEFAULTS } from '../../../rigs/models/simulation.js';
 
 const STEP_MS = 100;
 

@@ -1,6 +1,6 @@
 // A model of a node's CPU with the idle class, host services and the floor's weight, around the real policy.
 import { INITIAL_CPU_STATE, stepCpu } from '../../../../dist/resources/cpu/policy/step.js';
-import { DEFAULTS } from '../../../rigs/simulation.js';
+import { DEFAULTS } from '../../../rigs/models/simulation.js';
 
 const STEP_MS = 50;
 

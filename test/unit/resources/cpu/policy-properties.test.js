@@ -4,7 +4,7 @@ import { test } from 'node:test';
 import fc from 'fast-check';
 import { NO_OFFER, RISE_AFTER_MS, updateOffer } from '../../../../dist/model/offer.js';
 import { unmarked } from '../../../../dist/yarn/capacity/policy/size-marks.js';
-import { DEFAULTS, simulate } from '../../../rigs/simulation.js';
+import { DEFAULTS, simulate } from '../../../rigs/models/simulation.js';
 import { assertFinite, check } from '../../properties.js';
 import { CALM, FAR, YarnNode } from '../../yarn/capacity/model-capacity.js';
 import { modelDisk, SETTINGS } from '../disk/model-disk.js';

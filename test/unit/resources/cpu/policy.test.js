@@ -3,7 +3,7 @@ import { test } from 'node:test';
 import fc from 'fast-check';
 import { shareLimit } from '../../../../dist/resources/cpu/policy/container-shares.js';
 import { updateLimit } from '../../../../dist/resources/cpu/policy/limit.js';
-import { bursts, DEFAULTS, largeNode, simulate, tally } from '../../../rigs/simulation.js';
+import { bursts, DEFAULTS, largeNode, simulate, tally } from '../../../rigs/models/simulation.js';
 
 const run = (options) => [...simulate(options)];
 const eventsOf = (steps, type) =>

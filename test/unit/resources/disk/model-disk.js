@@ -1,6 +1,6 @@
 import { MIB } from '../../../../dist/model/units.js';
 import { INITIAL_DISK_STATE, plannedCap, stepDisk } from '../../../../dist/resources/disk/policy/step.js';
-import { randomFrom } from '../../../rigs/simulation.js';
+import { randomFrom } from '../../../rigs/models/simulation.js';
 
 const TOLERANCE = { disk: 0.15, forMs: 0 };
 const TRAINING = { training: new Set(['a']), tolerances: { online: TOLERANCE, training: TOLERANCE } };

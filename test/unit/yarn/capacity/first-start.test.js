@@ -5,7 +5,7 @@ import { listCallsOf } from '../../../../dist/yarn/capacity/policy/call-pace.js'
 import { advance, nowMs, takeOverTime } from '../../../bench/fleet/clock.js';
 import { linkOf } from '../../../bench/fleet/link.js';
 import { RESOURCE_MANAGERS, Servers } from '../../../bench/fleet/servers.js';
-import { randomFrom } from '../../../rigs/simulation.js';
+import { randomFrom } from '../../../rigs/models/simulation.js';
 
 const NODES = 5000;
 const CALLS_A_SECOND = 100;

@@ -1,7 +1,7 @@
 // Generated lives of one node: what the RM places on it, and what the rest of the daemon wants meanwhile.
 import fc from 'fast-check';
 import { inEvictionOrder } from '../../../../dist/yarn/containers/policy/victims.js';
-import { randomFrom } from '../../../rigs/simulation.js';
+import { randomFrom } from '../../../rigs/models/simulation.js';
 import { between } from '../../properties.js';
 import { CALM, size, withNeighbours, YarnNode } from './model-capacity.js';
 

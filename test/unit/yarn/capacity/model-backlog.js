@@ -1,7 +1,7 @@
 // A model node with a backlog, second by second, around the real peaks and capacity plan.
 import { newsOf } from '../../../../dist/yarn/capacity/policy/overcommit.js';
 import { sumUp, updatePeaks } from '../../../../dist/yarn/capacity/policy/peaks.js';
-import { randomFrom } from '../../../rigs/simulation.js';
+import { randomFrom } from '../../../rigs/models/simulation.js';
 import { size, YarnNode } from './model-capacity.js';
 
 const MIB = 2 ** 20;

@@ -1,6 +1,6 @@
 // Model nodes that share one RM, and see each other only in its list.
 import { listEveryMsOf } from '../../../../dist/yarn/capacity/policy/call-pace.js';
-import { randomFrom } from '../../../rigs/simulation.js';
+import { randomFrom } from '../../../rigs/models/simulation.js';
 import { BOUNDS, size, YarnNode } from './model-capacity.js';
 
 export const BUSY = 0.001;

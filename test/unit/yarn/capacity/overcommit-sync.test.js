@@ -8,8 +8,8 @@ import { NOTHING_DESIRED } from '../../../../dist/yarn/capacity/desired.js';
 import { leaveOvercommit, restoreNode } from '../../../../dist/yarn/capacity/journal.js';
 import { NodeSync } from '../../../../dist/yarn/capacity/node-sync.js';
 import { syncSettings } from '../../../../dist/yarn/capacity/settings.js';
-import { answerJson } from '../../../rigs/misbehaviours.js';
-import { MockServers, NODE_ID, nodeReport } from '../../../rigs/mock-servers.js';
+import { answerJson } from '../../../rigs/servers/misbehaviours.js';
+import { MockServers, NODE_ID, nodeReport } from '../../../rigs/servers/mock-servers.js';
 import { CALM, FAR } from './model-capacity.js';
 
 const SIZE = { vcores: 8, memoryMb: 8192 };

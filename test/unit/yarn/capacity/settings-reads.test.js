@@ -4,7 +4,7 @@ import { test } from 'node:test';
 import { advance, nowMs, takeOverTime } from '../../../bench/fleet/clock.js';
 import { linkOf } from '../../../bench/fleet/link.js';
 import { RESOURCE_MANAGERS, Servers } from '../../../bench/fleet/servers.js';
-import { randomFrom } from '../../../rigs/simulation.js';
+import { randomFrom } from '../../../rigs/models/simulation.js';
 
 // The turn of 5,000 nodes at the default, for a tenth of the work.
 const KEYS = { nodes: 500, callsPerSecond: 10 };

@@ -2,7 +2,7 @@ import assert from 'node:assert/strict';
 import { test } from 'node:test';
 import { loadConfig } from '../../../../dist/config/load.js';
 import { fault } from '../../../../dist/model/errors.js';
-import { UnusedMemoryTask } from '../../../../dist/yarn/capacity/unused-memory.js';
+import { UnusedMemoryTask } from '../../../../dist/yarn/capacity/overcommit/unused-memory.js';
 import { scratch } from '../../scratch.js';
 
 const GIB = 2 ** 30;

@@ -1,8 +1,8 @@
 // An RM from before Hadoop 3.3 takes a resize, but preempts nothing for it.
 import assert from 'node:assert/strict';
 import { describe, test } from 'node:test';
-import { ClusterScene } from '../../../rigs/cluster-scene.js';
 import { heapOf, hold, MEMORY_LOAD, MIB, smallNode, UNTIL_ADOPTED } from '../../../rigs/memory.js';
+import { ClusterScene } from '../../../rigs/servers/cluster-scene.js';
 import { until } from '../../../rigs/wait.js';
 
 const KILLED = 137;

@@ -7,8 +7,8 @@ import { describe, test } from 'node:test';
 import { Cluster } from '../../../../dist/yarn/client/cluster.js';
 import { hadoopVersion } from '../../../../scripts/setup/hadoop.js';
 import { makePod } from '../../../rigs/cgroups.js';
-import { ClusterScene, FULL, GPUS, SHRINK, untilError } from '../../../rigs/cluster-scene.js';
 import { spin } from '../../../rigs/loads.js';
+import { ClusterScene, FULL, GPUS, SHRINK, untilError } from '../../../rigs/servers/cluster-scene.js';
 import { until } from '../../../rigs/wait.js';
 
 const [HEALTH_SCRIPT, ILLNESS] = [join(tmpdir(), 'health.sh'), join(tmpdir(), 'illness')];

@@ -4,13 +4,13 @@ import { after, before, test } from 'node:test';
 import { differences, snapshot } from '../../../faults/snapshot.js';
 import { Cgroup, clearNode, isV2, makePod } from '../../../rigs/cgroups.js';
 import { startDaemon, stopDaemons } from '../../../rigs/daemon.js';
-import { BULK, capsOf, dataFile, diskCommand, useDisk } from '../../../rigs/disk-loads.js';
 import { diskFolder, diskOf } from '../../../rigs/disks.js';
-import { cpuHandler, launch, pidOf } from '../../../rigs/executors.js';
 import { startYarn } from '../../../rigs/hadoop.js';
+import { BULK, capsOf, dataFile, diskCommand, useDisk } from '../../../rigs/loads/disk-loads.js';
 import { LOAD, spin } from '../../../rigs/loads.js';
 import { heapOf, hold, MEMORY_LOAD, MIB } from '../../../rigs/memory.js';
 import { EVERY_CORE_THREADS, whileItRuns } from '../../../rigs/scene.js';
+import { cpuHandler, launch, pidOf } from '../../../rigs/servers/executors.js';
 import { until } from '../../../rigs/wait.js';
 
 assert.ok(isV2, 'this file is for pure cgroup v2');
