@@ -179,8 +179,9 @@ test('check shows the arithmetic, with kubelet’s threshold from its own file',
 test('a threshold of kubelet’s that cannot be read is a problem, until it can', async () => {
   smallNode(3072);
   const file = join(tmpdir(), 'late-kubelet.yaml');
-  const daemon = await startDaemon({ 'memory.kubeletConfig': file });
-  const problems = async () => (await daemon.status()).conditions.filter(({ isProblem }) => isProblem);
+  await startDaemon({ 'memory.kubeletConfig': file });
+  const problems = async () =>
+    JSON.parse((await cotenant(['status', '--json'])).stdout).conditions.filter(({ isProblem }) => isProblem);
   await until('the problem', async () => (await problems()).length > 0);
   const [{ part, message }] = await problems();
   assert.deepEqual([part, message.split(':')[0]], ['memory', 'kubelet’s eviction threshold is unknown']);
