@@ -50,6 +50,8 @@ describe('with log aggregation on', () => {
       120_000,
     );
     await evicting.freeCpu();
+    // Or its task might finish before the NodeManager hears of the preemption.
+    await until('its end', () => !evicting.yarnCgroup.children.some(({ path }) => basename(path) === preempted));
     const { sums, lost } = await job.finish();
     assert.deepEqual([sums, [...new Set(lost)]], [EXPECTED_SUMS, ['killed']]);
 
