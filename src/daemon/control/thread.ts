@@ -34,7 +34,10 @@ export class ControlThread {
     this.worker.on('online', tuneEngine).on('message', onMessage).on('error', onCrash);
     this.exited = new Promise((resolve) => this.worker.on('exit', () => resolve(true)));
     const heartbeat = new Heartbeat(heartbeats, 'main');
-    this.beats = setInterval(() => heartbeat.beat(monotonicMs()) && this.sayHung(), BEAT_MS);
+    const beat = (): unknown => heartbeat.beat(monotonicMs()) && this.sayHung();
+    this.beats = setInterval(beat, BEAT_MS);
+    // Until this thread's first beat, the other has the long patience of a start.
+    this.worker.once('message', beat);
   }
 
   send(message: ToControl): void {
