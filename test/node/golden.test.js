@@ -105,6 +105,9 @@ test('the release’s names for cpusets, and for what others do to YARN’s cgro
   Cgroup.make(`${makeContainer().path}${'/nested'.repeat(20)}`);
   yarn.write(isV2 ? 'memory.max' : 'memory.limit_in_bytes', 32 * MIB);
   container.write(isV2 ? 'memory.swap.max' : 'memory.swappiness', 0);
+  // The release's names are those of a YARN that has one NUMA node.
+  const [firstNode, ...otherNodes] = allowed('self', 'Mems').split(/[-,]/);
+  if (otherNodes.length > 0) writeFileSync(join(makeCpuset(yarn.path), 'cpuset.mems'), firstNode);
   const pins = { policyName: 'static', defaultCpuSet: BOTH, entries: { 'some-uid': { main: SECOND } }, checksum: 1 };
   const daemon = await startDaemon({
     ...QUICK,
