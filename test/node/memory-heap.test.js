@@ -38,7 +38,7 @@ test('a growing pod gets its memory from as few containers as will do, in order,
   assert.notEqual(await claim.held, null);
   await until('the headroom', () => heapOf(yarn) < 400 * MIB && young.cgroup.pids.length === 0);
   await untilCalm(daemon);
-  assert.deepEqual(await helper.exited, [null, 'SIGKILL']);
+  for (const { exited } of [helper, young]) assert.deepEqual(await exited, [null, 'SIGKILL']);
   assert.deepEqual(living([opportunistic, old, young, master, stranger, claim]), [
     false,
     true,
