@@ -8,7 +8,9 @@ import {
   existsSync,
   mkdirSync,
   mkdtempSync,
+  readdirSync,
   readFileSync,
+  readlinkSync,
   symlinkSync,
   writeFileSync,
 } from 'node:fs';
@@ -194,11 +196,16 @@ test('in a state folder that a job can write, neither a link nor a forged journa
   assert.match(stderr, /belongs to the user 1234/);
 });
 
+/** Its other descriptors grow by themselves, as the ledger opens its counters. */
+const countSockets = ({ pid }) =>
+  readdirSync(`/proc/${pid}/fd`).filter((fd) => readlinkSync(`/proc/${pid}/fd/${fd}`).startsWith('socket:')).length;
+
 test('slow, silent and greedy clients keep no probe from the port, and change nothing', async (t) => {
   const node = busyNode();
   const daemon = await startDaemon(REACTIVE);
   await throttlesAndLifts(node);
   const [originals, descriptors] = [snapshot(), daemon.descriptors()];
+  const ownSockets = await until('a count in which no descriptor closes', () => countSockets(daemon));
   const sockets = [];
   t.after(() => sockets.map((socket) => socket.destroy()));
   const open = async (text, reads = true) => {
@@ -223,6 +230,7 @@ test('slow, silent and greedy clients keep no probe from the port, and change no
   assert.equal((await fetchText('/readyz')).status, 200);
   assert.ok(daemon.descriptors() < descriptors + 80);
   await throttlesAndLifts(node);
-  await until('them all to be dropped', () => dripping.destroyed && daemon.descriptors() <= descriptors + 2);
+  await until('the slow one to be dropped', () => dripping.destroyed);
+  await until('them all to be dropped', () => countSockets(daemon) <= ownSockets);
   assert.deepEqual([(await daemon.status()).mode, differences(originals, snapshot())], ['enforce', {}]);
 });
