@@ -143,7 +143,7 @@ test('without local kills nothing dies, and after SIGKILL a restore lifts the li
   assert.equal(scoreOf(containers[0]), scoreOf(process));
 });
 
-test('the memory of a victim that cannot exit is freed for it, so no other has to die', async () => {
+test('the memory of a victim that cannot exit is freed for it, so no other has to die', async (t) => {
   const { pod, yarn } = smallNode(1024);
   const containers = await fill(yarn, [160, 160]);
   const pin = startIn(new Cgroup('/system.slice'), [MEMORY_LOAD, 'pin', containers[1].pid]);
@@ -153,7 +153,11 @@ test('the memory of a victim that cannot exit is freed for it, so no other has t
     const daemon = await startDaemon();
     await until('its memory', () => heapOf(containers[1].cgroup) < 16 * MIB);
     await untilCalm(daemon);
-    assert.deepEqual(containers[1].cgroup.pids, [containers[1].pid]);
+    assert.match(readFileSync(`/proc/${containers[1].pid}/status`, 'utf8'), /^State:\tt \(tracing stop\)$/m);
+    // Where the release takes long, the daemon has also moved the victim to its own cgroup, to give it the CPU.
+    const { path } = Cgroup.of(containers[1].pid);
+    t.diagnostic(`the victim is in ${path}`);
+    assert.ok([containers[1].cgroup.path, Cgroup.of(daemon.pid).path].includes(path), path);
     assert.deepEqual([containers[0].isAlive, daemon.events('container_evicted').length], [true, 1]);
   } finally {
     await pin.stop();
