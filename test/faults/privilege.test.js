@@ -196,16 +196,20 @@ test('in a state folder that a job can write, neither a link nor a forged journa
   assert.match(stderr, /belongs to the user 1234/);
 });
 
-/** Its other descriptors grow by themselves, as the ledger opens its counters. */
-const countSockets = ({ pid }) =>
-  readdirSync(`/proc/${pid}/fd`).filter((fd) => readlinkSync(`/proc/${pid}/fd/${fd}`).startsWith('socket:')).length;
+/** Leaves out the cgroups' files and the ledger's, which it opens as time passes. */
+function countOpen({ pid }) {
+  const targets = readdirSync(`/proc/${pid}/fd`).map((fd) => readlinkSync(`/proc/${pid}/fd/${fd}`));
+  const kept = targets.filter((target) => !target.startsWith('/sys/fs/cgroup/') && !target.startsWith(STATE_DIR));
+  const sockets = kept.filter((target) => target.startsWith('socket:')).length;
+  return { sockets, others: kept.length - sockets };
+}
 
 test('slow, silent and greedy clients keep no probe from the port, and change nothing', async (t) => {
   const node = busyNode();
   const daemon = await startDaemon(REACTIVE);
   await throttlesAndLifts(node);
   const [originals, descriptors] = [snapshot(), daemon.descriptors()];
-  const ownSockets = await until('a count in which no descriptor closes', () => countSockets(daemon));
+  const before = await until('a count in which no descriptor closes', () => countOpen(daemon));
   const sockets = [];
   t.after(() => sockets.map((socket) => socket.destroy()));
   const open = async (text, reads = true) => {
@@ -231,6 +235,7 @@ test('slow, silent and greedy clients keep no probe from the port, and change no
   assert.ok(daemon.descriptors() < descriptors + 80);
   await throttlesAndLifts(node);
   await until('the slow one to be dropped', () => dripping.destroyed);
-  await until('them all to be dropped', () => countSockets(daemon) <= ownSockets);
+  await until('them all to be dropped', () => countOpen(daemon).sockets <= before.sockets);
+  await until('nothing else to be left open', () => countOpen(daemon).others <= before.others);
   assert.deepEqual([(await daemon.status()).mode, differences(originals, snapshot())], ['enforce', {}]);
 });

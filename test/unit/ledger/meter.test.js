@@ -352,4 +352,12 @@ test('a shortage is put down to the pod that grew, and not to the largest', () =
   assert.deepEqual([name('throttled', 'hold'), name('starved', 'pods')], [[], ['/large']]);
   node.cgroups.get('/growing').bytes += 5 * GIB;
   assert.deepEqual([name('reclaimed', 'headroom'), name('reclaimed', 'oom')], [['ml/train'], ['ml/train']]);
+
+  // With no earlier figures, a pod's whole life would count as its rise.
+  const first = [
+    { kind: 'starved', cause: 'pods', pods: [] },
+    { kind: 'reclaimed', cause: 'headroom', pods: [] },
+  ];
+  new BusiestPods(node.open).name(first, pods, node.run(10).atMs);
+  assert.deepEqual([first[0].pods, first[1].pods], [[], []]);
 });
