@@ -196,10 +196,10 @@ test('in a state folder that a job can write, neither a link nor a forged journa
   assert.match(stderr, /belongs to the user 1234/);
 });
 
-/** Leaves out the cgroups' files and the ledger's, which it opens as time passes. */
+/** Leaves out the counters of cgroups and disks, and the ledger's files, which it opens as time passes. */
 function countOpen({ pid }) {
   const targets = readdirSync(`/proc/${pid}/fd`).map((fd) => readlinkSync(`/proc/${pid}/fd/${fd}`));
-  const kept = targets.filter((target) => !target.startsWith('/sys/fs/cgroup/') && !target.startsWith(STATE_DIR));
+  const kept = targets.filter((target) => !target.startsWith('/sys/') && !target.startsWith(STATE_DIR));
   const sockets = kept.filter((target) => target.startsWith('socket:')).length;
   return { sockets, others: kept.length - sockets };
 }
