@@ -6,7 +6,7 @@ import { existsSync, readdirSync, readFileSync } from 'node:fs';
 import { connect, createServer } from 'node:net';
 import { test } from 'node:test';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { isV2, layout, makeContainer, makeCpuset, separateCores } from '../../rigs/cgroups.js';
+import { clearNode, isV2, layout, makeContainer, makeCpuset, separateCores } from '../../rigs/cgroups.js';
 import { cotenant, setArgs } from '../../rigs/cli.js';
 import { STATE_DIR, spawnDaemon, startDaemon } from '../../rigs/daemon.js';
 import { spin, startIn } from '../../rigs/loads.js';
@@ -87,7 +87,14 @@ async function setStage({ yarn }) {
     'cpuset.bufferCores': 0,
     'eviction.patience': '0s',
   };
-  return { pids: [...pids, ...realPids()], settings, cgroups: [busy, ...heaps.map(({ cgroup }) => cgroup)] };
+  return { pids: [...pids, ...realPids()], settings, heaps, cgroups: [busy, ...heaps.map(({ cgroup }) => cgroup)] };
+}
+
+/** In a slow round the daemon removes an evicted container's empty cgroup, since the NodeManager does not list it. */
+function withoutLeftovers(changes, heaps) {
+  const evicted = heaps.filter(({ isAlive }) => !isAlive).map(({ cgroup }) => cgroup.path);
+  const isLeftover = ([name, [, after]]) => after === undefined && evicted.some((path) => name.includes(path));
+  return Object.fromEntries(Object.entries(changes).filter((change) => !isLeftover(change)));
 }
 
 const hasActed = (daemon) => ['container_evicted', 'node_resized'].every((type) => daemon.events(type).length > 0);
@@ -160,6 +167,8 @@ test(`after each of ${KILLS} kills, every value and the RM’s figure are the or
     'yarn.resourceManagers': [await relay(t, hooks)],
     network: { interface: 'wire0', bandwidth: '1Gbit' },
   };
+  // After a failure the loads would keep this file from ending.
+  t.after(clearNode);
   separateCores();
   makeCpuset(node.node.path);
   if (isV2) makeCpuset(node.yarn.path);
@@ -170,7 +179,7 @@ test(`after each of ${KILLS} kills, every value and the RM’s figure are the or
     const moment = Object.keys(MOMENTS)[kills % Object.keys(MOMENTS).length];
     const recovery = oneOf(...Object.keys(RECOVERIES));
     await topUpContainers();
-    const { pids, cgroups, ...stage } = await setStage(node);
+    const { pids, cgroups, heaps, ...stage } = await setStage(node);
     const [originals, settings] = [await read(pids), { ...common, ...stage.settings }];
     assert.equal(originals.size, FULL);
 
@@ -178,13 +187,14 @@ test(`after each of ${KILLS} kills, every value and the RM’s figure are the or
     const launch = (fault) => spawnDaemon(settings, fault && { command: sabotaged(fault) });
     const isKilled = await MOMENTS[moment](launch, hooks);
     await Promise.all(loads.map(({ stop }) => stop()));
-    const changed = Object.keys(differences(originals, await read(pids)));
+    const changes = async () => withoutLeftovers(differences(originals, await read(pids)), heaps);
+    const changed = Object.keys(await changes());
     for (const [kind, name] of Object.entries(KINDS))
       if (changed.some((one) => name.test(one))) left[kind] = (left[kind] ?? 0) + 1;
 
     await RECOVERIES[recovery](settings);
     const where = `seed ${SEED}, round ${round}: killed in ${moment}, then ${recovery}`;
-    assert.deepEqual({ where, ...differences(originals, await read(pids)) }, { where });
+    assert.deepEqual({ where, ...(await changes()) }, { where });
     assert.equal(existsSync(`${STATE_DIR}/journal.json`), false, where);
     for (const cgroup of cgroups) await cgroup.remove();
     if (isKilled) [kills, tally[moment]] = [kills + 1, (tally[moment] ?? 0) + 1];
