@@ -104,6 +104,8 @@ test('the release’s names for cpusets, and for what others do to YARN’s cgro
   startIn(container, ['sleep', 600]);
   Cgroup.make(`${makeContainer().path}${'/nested'.repeat(20)}`);
   yarn.write(isV2 ? 'memory.max' : 'memory.limit_in_bytes', 32 * MIB);
+  // `status` shows the file that the daemon would write, which on v2 is not the hard limit's.
+  if (isV2) yarn.write(LIMIT_FILE, 64 * MIB);
   container.write(isV2 ? 'memory.swap.max' : 'memory.swappiness', 0);
   // The release's names are those of a YARN that has one NUMA node.
   const [firstNode, ...otherNodes] = allowed('self', 'Mems').split(/[-,]/);
