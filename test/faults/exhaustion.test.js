@@ -10,6 +10,7 @@ import {
   openSync,
   readdirSync,
   rmSync,
+  writeFileSync,
   writeSync,
 } from 'node:fs';
 import { tmpdir } from 'node:os';
@@ -96,6 +97,26 @@ test('a state folder that turns read-only does not keep a stop from putting all 
     assert.equal((await cotenant(['restore', ...setArgs({ stateDir: STATE_DIR })])).status, 0);
     assert.deepEqual([differences(originals, snapshot()), existsSync(JOURNAL)], [{}, false]);
   }));
+
+test('a trace that cannot be written is a problem until the next one is, and pods stay protected', async () => {
+  const node = busyNode();
+  await startDaemon(REACTIVE);
+  const traces = join(STATE_DIR, 'traces');
+  const isProblem = async () => {
+    const { conditions } = JSON.parse((await cotenant(['status', '--json'])).stdout);
+    return conditions.some((one) => one.isProblem && /traces cannot be written/.test(one.message));
+  };
+  rmSync(traces, { recursive: true, force: true });
+  writeFileSync(traces, '');
+  await throttlesAndLifts(node);
+  await until('the problem', isProblem);
+
+  rmSync(traces);
+  // Episodes share a trace unless 5 s of calm lie between them.
+  const isOver = () => throttlesAndLifts(node).then(async () => !(await isProblem()));
+  await until('a new trace to end it', isOver, undefined, 6000);
+  assert.ok(readdirSync(traces).length > 0);
+});
 
 test('a log pipe that nobody reads stops neither protection nor the exit', async (t) => {
   const node = busyNode();
