@@ -22,6 +22,7 @@ const STATED = { 'memory.headroom': '256Mi' };
 const scoreOf = ({ pid }) => Number(readFileSync(`/proc/${pid}/oom_score_adj`, 'utf8'));
 const untilCalm = (daemon) =>
   until('the pressure to end', () => daemon.events('pressure_ended').some(({ resource }) => resource === 'memory'));
+const untilOneDies = (containers) => until('an eviction', () => living(containers).includes(false));
 
 test('a growing pod gets its memory from as few containers as will do, in order, and each dies whole', async () => {
   const { pod, yarn } = smallNode(1024);
@@ -87,8 +88,9 @@ test('only enforce evicts, or sets a limit that could kill; observe and a stop p
   await until('the originals', () => limitOf(yarn) === 1000 * MIB && containers.every((one) => scoreOf(one) === 300));
   assert.deepEqual(living(containers), [true, true]);
 
-  await cotenant(['mode', 'enforce']);
-  await containers[1].exited;
+  assert.equal((await cotenant(['mode', 'enforce'])).stdout, 'enforce\n');
+  await untilOneDies(containers);
+  assert.deepEqual(living(containers), [true, false], JSON.stringify(daemon.logs));
   await until('the score', () => scoreOf(containers[0]) === 1000);
   assert.equal(await daemon.stop(), 0);
   assert.deepEqual([limitOf(yarn), scoreOf(containers[0])], [1000 * MIB, 300]);
@@ -143,7 +145,7 @@ test('without local kills nothing dies, and after SIGKILL a restore lifts the li
   assert.equal(scoreOf(containers[0]), scoreOf(process));
 });
 
-test('the memory of a victim that cannot exit is freed for it, so no other has to die', async (t) => {
+test('the memory of a victim that cannot exit is freed for it, so no other has to die', async () => {
   const { pod, yarn } = smallNode(1024);
   const containers = await fill(yarn, [160, 160]);
   const pin = startIn(new Cgroup('/system.slice'), [MEMORY_LOAD, 'pin', containers[1].pid]);
@@ -155,9 +157,8 @@ test('the memory of a victim that cannot exit is freed for it, so no other has t
     await untilCalm(daemon);
     assert.match(readFileSync(`/proc/${containers[1].pid}/status`, 'utf8'), /^State:\tt \(tracing stop\)$/m);
     // Where the release takes long, the daemon has also moved the victim to its own cgroup, to give it the CPU.
-    const { path } = Cgroup.of(containers[1].pid);
-    t.diagnostic(`the victim is in ${path}`);
-    assert.ok([containers[1].cgroup.path, Cgroup.of(daemon.pid).path].includes(path), path);
+    const isMoved = Cgroup.of(containers[1].pid).path === Cgroup.of(daemon.pid).path;
+    assert.deepEqual(containers[1].cgroup.pids, isMoved ? [] : [containers[1].pid]);
     assert.deepEqual([containers[0].isAlive, daemon.events('container_evicted').length], [true, 1]);
   } finally {
     await pin.stop();
@@ -222,7 +223,7 @@ if (!isV2) {
     const daemon = await startDaemon();
     assert.match((await daemon.status()).memory.limitObstacle, /no memory cgroup/);
     assert.notEqual(await hold(pod.container, 440, GENTLY).held, null);
-    await containers[2].exited;
+    await untilOneDies(containers);
     await untilCalm(daemon);
     assert.deepEqual(living(containers), [true, true, false]);
   });
@@ -235,7 +236,8 @@ if (!isV2) {
     yarn.write(LIMIT_FILE, 1000 * MIB);
     await hold(pod.container, 600).held;
     const daemon = await startDaemon();
-    await containers[1].exited;
+    await untilOneDies(containers);
+    assert.deepEqual(living(containers), [true, false]);
     assert.equal(limitOf(yarn), 1000 * MIB);
     assert.deepEqual(daemon.said(/memory limit/), []);
     assert.match((await daemon.status()).memory.limitObstacle, /elastic/);
