@@ -2,10 +2,11 @@ import assert from 'node:assert/strict';
 import { execFileSync } from 'node:child_process';
 import { mkdirSync, rmSync, writeFileSync } from 'node:fs';
 import { test } from 'node:test';
-import { Cgroup, isV2, makeContainer, makePod } from '../rigs/cgroups.js';
+import { Cgroup, isEmulated, isV2, makeContainer, makePod } from '../rigs/cgroups.js';
 import { cotenant, setArgs } from '../rigs/cli.js';
 import { STATE_DIR, startDaemon } from '../rigs/daemon.js';
 import { diskFolder, diskOf, honoursIdleClass } from '../rigs/disks.js';
+import { mountNew, setScheduler, slowDisk } from '../rigs/guest/guest-disks.js';
 import { BULK, capsOf, dataFile, ioClassesOf, keepFlushing, useDisk } from '../rigs/loads/disk-loads.js';
 import { startIn } from '../rigs/loads.js';
 import { cleanUpAfterEach } from '../rigs/scene.js';
@@ -13,7 +14,6 @@ import { until } from '../rigs/wait.js';
 
 cleanUpAfterEach();
 const FOLDER = diskFolder();
-const DISK = diskOf(FOLDER);
 const FILE = dataFile(FOLDER, 'data', 64);
 const skip = !honoursIdleClass(FOLDER) && 'this disk’s scheduler ignores the idle class';
 // A CPU quota would slow YARN's I/O too.
@@ -89,17 +89,26 @@ test('no thread is moved until that is journalled', { skip }, async () => {
   await untilClasses(container, 'idle');
 });
 
+/** An emulated CPU cannot keep a fast disk full, and the idle class is served in the gaps. */
+async function fileOnDiskThatFills() {
+  if (!isEmulated) return FILE;
+  const name = await slowDisk();
+  setScheduler(name, 'mq-deadline');
+  return dataFile(mountNew(`/dev/${name}`), 'data', 16);
+}
+
 test('a pod that starves YARN gets a cap in place of the idle class, until it stops', { skip }, async () => {
-  const container = makeContainer();
-  useDisk(container, FILE, BULK);
+  const [container, file] = [makeContainer(), await fileOnDiskThatFills()];
+  const disk = diskOf(file);
+  useDisk(container, file, BULK);
   const daemon = await startDaemon(SETTINGS);
   await untilClasses(container, 'idle');
-  const reader = useDisk(makePod().container, FILE, { threads: 8 });
+  const reader = useDisk(makePod().container, file, { threads: 8 });
   const capped = isV2 ? new Cgroup('/hadoop-yarn') : container;
-  await until('its own priority, under a cap', () => capsOf(capped, DISK).rbps && classesIn(container)[0] === USUAL);
+  await until('its own priority, under a cap', () => capsOf(capped, disk).rbps && classesIn(container)[0] === USUAL);
   await reader.stop();
   await untilClasses(container, 'idle');
-  await until('the cap to go', () => !capsOf(capped, DISK).rbps);
+  await until('the cap to go', () => !capsOf(capped, disk).rbps);
   assert.equal(await daemon.stop(), 0);
   assert.deepEqual(classesIn(container), [USUAL]);
 });

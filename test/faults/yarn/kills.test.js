@@ -18,6 +18,8 @@ import { sabotaged } from '../sabotage.js';
 import { differences, snapshot } from '../snapshot.js';
 
 const KILLS = isLong ? 200 : 6;
+/** An empty cgroup that is younger may be waiting for its first process, and must stay. */
+const LAUNCH_MS = 10_000;
 const STEPS = ['opened', 'half written', 'written', 'renamed'];
 /** The long form fails unless each was left changed by some kill, and the short one unless most were. */
 const KINDS = {
@@ -91,7 +93,8 @@ async function setStage({ yarn }) {
 }
 
 /** In a slow round the daemon removes an evicted container's empty cgroup, since the NodeManager does not list it. */
-function withoutLeftovers(changes, heaps) {
+function withoutLeftovers(changes, heaps, madeAtMs) {
+  if (Date.now() - madeAtMs < LAUNCH_MS) return changes;
   const evicted = heaps.filter(({ isAlive }) => !isAlive).map(({ cgroup }) => cgroup.path);
   const isLeftover = ([name, [, after]]) => after === undefined && evicted.some((path) => name.includes(path));
   return Object.fromEntries(Object.entries(changes).filter((change) => !isLeftover(change)));
@@ -179,6 +182,7 @@ test(`after each of ${KILLS} kills, every value and the RM’s figure are the or
     const moment = Object.keys(MOMENTS)[kills % Object.keys(MOMENTS).length];
     const recovery = oneOf(...Object.keys(RECOVERIES));
     await topUpContainers();
+    const madeAtMs = Date.now();
     const { pids, cgroups, heaps, ...stage } = await setStage(node);
     const [originals, settings] = [await read(pids), { ...common, ...stage.settings }];
     assert.equal(originals.size, FULL);
@@ -187,7 +191,7 @@ test(`after each of ${KILLS} kills, every value and the RM’s figure are the or
     const launch = (fault) => spawnDaemon(settings, fault && { command: sabotaged(fault) });
     const isKilled = await MOMENTS[moment](launch, hooks);
     await Promise.all(loads.map(({ stop }) => stop()));
-    const changes = async () => withoutLeftovers(differences(originals, await read(pids)), heaps);
+    const changes = async () => withoutLeftovers(differences(originals, await read(pids)), heaps, madeAtMs);
     const changed = Object.keys(await changes());
     for (const [kind, name] of Object.entries(KINDS))
       if (changed.some((one) => name.test(one))) left[kind] = (left[kind] ?? 0) + 1;
