@@ -48,8 +48,10 @@ test('a growing pod gets its memory from as few containers as will do, in order,
     true,
     true,
   ]);
+  // Each eviction may be an episode of its own, and is logged after its kill.
+  await until('both evictions in the log', () => daemon.events('container_evicted').length >= 2);
   assert.deepEqual(
-    (await daemon.untilEvents('container_evicted')).map(({ container, route }) => [`${yarn.path}/${container}`, route]),
+    daemon.events('container_evicted').map(({ container, route }) => [`${yarn.path}/${container}`, route]),
     [opportunistic, young].map(({ cgroup }) => [cgroup.path, 'local']),
   );
   assert.equal(await daemon.metric('cotenant_memory_node_bytes'), 1024 * MIB);
