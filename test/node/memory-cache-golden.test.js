@@ -32,7 +32,14 @@ test('the release’s names for a pod whose data does not fit', async () => {
   const { pod, yarn } = node();
   await fill(yarn, [100, 100, 100, 100, 100, 100]);
   const daemon = await startDaemon({ ...SETTINGS, 'eviction.localKills': false });
-  scan(pod.container, SHARDS.slice(0, 1));
+  const reader = scan(pod.container, SHARDS.slice(0, 1));
+  const verdict = async () => (await daemon.status()).memory.verdicts[0];
+  // A slow reader is judged before its data has a size, and with no eviction that verdict stands until it pauses.
+  if ((await until('a verdict', verdict)).missingBytes === null) {
+    process.kill(reader.pid, 'SIGSTOP');
+    await until('its end', async () => !(await verdict()));
+    process.kill(reader.pid, 'SIGCONT');
+  }
   await pinStatus('thrashing', ({ memory }) => memory.verdicts.some(({ missingBytes }) => missingBytes !== null));
   await pinEvents('thrashing', daemon, [{ event: 'pressure_started', resource: 'memory', reason: 'thrashing' }]);
 });
