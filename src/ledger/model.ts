@@ -49,7 +49,7 @@ export interface Ending {
   container: string;
   route: (typeof ENDINGS)[number];
   reason: EvictionReason;
-  /** Its own growth made the shortage. */
+  /** Its own growth or writes made the shortage. */
   isCause: boolean;
   /** Those that were harmed at the time. */
   pods: string[];

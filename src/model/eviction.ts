@@ -36,6 +36,10 @@ export const EVICTION_REASONS = [
 
 export type EvictionReason = (typeof EVICTION_REASONS)[number];
 
+/** What to add to the reason for an eviction, where the victim itself made the shortage. */
+export const describeOwnPart = ({ reason, isCause }: { reason: EvictionReason; isCause?: boolean }): string =>
+  isCause ? `, through its own ${reason === 'disk_space' ? 'writes' : 'growth'}` : '';
+
 /** `closed` places nothing. `held` only replaces containers that finish. */
 export type Admission = 'open' | 'held' | 'closed';
 

@@ -1,5 +1,5 @@
 import { nameOf } from '../../model/ceilings.js';
-import type { EvictionReason } from '../../model/eviction.js';
+import { describeOwnPart, type EvictionReason } from '../../model/eviction.js';
 import { chosen, type Gauges, one, problem, type Row, type View, within } from '../../model/interfaces/view.js';
 import { formatBytes, formatPercent } from '../../model/units.js';
 import {
@@ -47,7 +47,7 @@ function describeMemoryEvent(event: MemoryEvent | KernelMemoryEvent): string {
       return `the offer of memory is at most ${formatPercent(event.toShare)} of YARN’s capacity`;
     case 'container_evicted': {
       const action = event.route === 'rm' ? 'asked the ResourceManager to preempt' : 'killed';
-      return `${action} ${event.container}: ${REASONS[event.reason]}${event.isCause ? ', through its own growth' : ''}`;
+      return `${action} ${event.container}: ${REASONS[event.reason]}${describeOwnPart(event)}`;
     }
     case 'preempted_container_killed':
       return `killed ${event.container}, which was preempted but had not ended: ${REASONS[event.reason]}`;

@@ -2,7 +2,7 @@ import type { Loss } from '../../ledger/losses.js';
 import { type Ending, LOSSES } from '../../ledger/model.js';
 import type { Story } from '../../ledger/story.js';
 import { wordsOfCeilings } from '../../model/ceilings.js';
-import type { EvictionReason } from '../../model/eviction.js';
+import { describeOwnPart, type EvictionReason } from '../../model/eviction.js';
 import type { Slowdown } from '../../model/metering.js';
 import { formatCores, formatRate } from '../../model/units.js';
 import { plain } from '../plain-text.js';
@@ -48,8 +48,8 @@ function describeSlowdown({ kind, cause, isPlanned, seconds, least }: Slowdown, 
   return `${whom} ${what} for ${time}, ${left}, since ${CPU_CAUSES[cause] ?? cause}.`;
 }
 
-const describeEnding = ({ container, route, reason, isCause }: Ending): string =>
-  `${container} ${ROUTES[route]}: ${REASONS[reason]}${isCause ? ', through its own growth' : ''}.`;
+const describeEnding = (ending: Ending): string =>
+  `${ending.container} ${ROUTES[ending.route]}: ${REASONS[ending.reason]}${describeOwnPart(ending)}.`;
 
 function describeLost(figures: Loss['figures']): string {
   const parts = Object.values(LOSSES).flatMap(({ figure, phrase }) => {

@@ -162,6 +162,14 @@ test('explain tells an application’s story, from any of its ids', async (t) =>
   assert.match((await run('explain', ADHOC, ...SPAN)).stdout, /\n\nNothing held it back here\.\n$/);
 });
 
+test('explain says whether a victim grew or wrote its way to an eviction', async (t) => {
+  const endings = ['headroom', 'disk_space'].map((reason) => ({ ...ending, reason, isCause: true, atMs: START_MS }));
+  const run = await ledgerOf(t, [minute(0, { applications: { [ETL]: { evictions: 2 } }, endings })]);
+  const { stdout } = await run('explain', ETL, ...SPAN);
+  assert.match(stdout, /short of memory, through its own growth\./);
+  assert.match(stdout, /running out of space, through its own writes\./);
+});
+
 test('explain tells a pod’s story', async (t) => {
   const run = await ledgerOf(t);
   assert.deepEqual((await run('explain', WEB, ...SPAN)).stdout.split('\n').slice(1), [
