@@ -17,7 +17,7 @@ import { tmpdir } from 'node:os';
 import { basename, join } from 'node:path';
 import { test } from 'node:test';
 import { Cgroup, makeContainer, makePod } from '../rigs/cgroups.js';
-import { cotenant, MAIN, setArgs } from '../rigs/cli.js';
+import { cotenant, MAIN, problems, setArgs } from '../rigs/cli.js';
 import { fetchText, STATE_DIR, startDaemon } from '../rigs/daemon.js';
 import { spin, startIn } from '../rigs/loads.js';
 import { fill, MEMORY_LOAD, smallNode } from '../rigs/memory.js';
@@ -102,10 +102,7 @@ test('a trace that cannot be written is a problem until the next one is, and pod
   const node = busyNode();
   await startDaemon(REACTIVE);
   const traces = join(STATE_DIR, 'traces');
-  const isProblem = async () => {
-    const { conditions } = JSON.parse((await cotenant(['status', '--json'])).stdout);
-    return conditions.some((one) => one.isProblem && /traces cannot be written/.test(one.message));
-  };
+  const isProblem = async () => (await problems()).some(({ message }) => /traces cannot be written/.test(message));
   rmSync(traces, { recursive: true, force: true });
   writeFileSync(traces, '');
   await throttlesAndLifts(node);

@@ -7,7 +7,7 @@ import { dirname, join } from 'node:path';
 import { test } from 'node:test';
 import { sabotaged } from '../faults/sabotage.js';
 import { Cgroup, isV2, makeContainer } from '../rigs/cgroups.js';
-import { cotenant, setArgs } from '../rigs/cli.js';
+import { cotenant, problems, setArgs } from '../rigs/cli.js';
 import { STATE_DIR, startDaemon } from '../rigs/daemon.js';
 import { pretendKubelet } from '../rigs/kubernetes/kubelet-stand-in.js';
 import { spin, startIn } from '../rigs/loads.js';
@@ -187,8 +187,6 @@ test('a threshold of kubelet’s that cannot be read is a problem, until it can'
   smallNode(3072);
   const file = join(tmpdir(), 'late-kubelet.yaml');
   await startDaemon({ 'memory.kubeletConfig': file });
-  const problems = async () =>
-    JSON.parse((await cotenant(['status', '--json'])).stdout).conditions.filter(({ isProblem }) => isProblem);
   await until('the problem', async () => (await problems()).length > 0);
   const [{ part, message }] = await problems();
   assert.deepEqual([part, message.split(':')[0]], ['memory', 'kubelet’s eviction threshold is unknown']);

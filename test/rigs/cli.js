@@ -1,5 +1,6 @@
 import { execFile } from 'node:child_process';
 import { fileURLToPath } from 'node:url';
+import { unlessHung } from './wait.js';
 
 export const MAIN = fileURLToPath(new URL('../../dist/main.js', import.meta.url));
 
@@ -9,9 +10,13 @@ export const setArgs = (settings) =>
 
 /** Runs one command of the built program to its end. */
 export function cotenant(args, { main = MAIN, ...options } = {}) {
-  return new Promise((resolve) => {
+  const ended = new Promise((resolve) => {
     execFile(process.execPath, [main, ...args], options, (error, stdout, stderr) =>
       resolve({ status: error ? error.code : 0, stdout, stderr }),
     );
   });
+  return unlessHung(ended, () => `cotenant ${args.join(' ')}`);
 }
+
+export const conditions = async () => JSON.parse((await cotenant(['status', '--json'])).stdout).conditions;
+export const problems = async () => (await conditions()).filter(({ isProblem }) => isProblem);

@@ -10,7 +10,7 @@ import { json, text } from 'node:stream/consumers';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { Cgroup, isEmulated } from './cgroups.js';
 import { MAIN, setArgs } from './cli.js';
-import { until } from './wait.js';
+import { unlessHung, until } from './wait.js';
 
 export const STATE_DIR = join(tmpdir(), 'state');
 export const clearState = () => rmSync(STATE_DIR, { recursive: true, force: true });
@@ -43,6 +43,8 @@ export function spawnDaemon(
   const argv = [...prefix, ...command, 'run', ...setArgs(all), ...args];
   const child = spawn(argv[0], argv.slice(1), { stdio: ['ignore', 'pipe', 'inherit'] });
   const closed = once(child, 'close');
+  const waitFor = (what, promise) =>
+    unlessHung(promise, () => `the daemon to ${what}; it last said ${JSON.stringify(daemon.logs.slice(-5))}`);
   const daemon = {
     pid: child.pid,
     /** The exit status or the signal, and null while it runs. */
@@ -66,12 +68,12 @@ export function spawnDaemon(
     async stop(signal = 'SIGTERM') {
       child.kill(signal);
       running.delete(daemon);
-      return (await closed)[0];
+      return (await waitFor('exit', closed))[0];
     },
     /** Resolves once the control loop has run, which is when it names its sensor, or once it has ended. */
     async settled() {
       while (daemon.end === null && daemon.said(/sensor is/).length === 0)
-        await Promise.race([once(lines, 'line'), closed]);
+        await waitFor('start', Promise.race([once(lines, 'line'), closed]));
     },
   };
   running.add(daemon);

@@ -18,3 +18,19 @@ export async function until(what, probe, timeoutMs = 60_000, pollMs = POLL_MS) {
   const last = cause === undefined ? '' : `; last error: ${cause.message ?? cause}`;
   throw new Error(`timed out after ${timeoutMs} ms waiting for ${what}${last}`, { cause });
 }
+
+/** Longer than any step takes under emulation, and short of the runner's limit, which cannot say what hung. */
+export const HANG_MS = 300_000;
+
+/** Waits for a promise without polling. `describe` is called only if it hangs. */
+export async function unlessHung(promise, describe, timeoutMs = HANG_MS) {
+  let timer;
+  const hang = new Promise((_, reject) => {
+    timer = setTimeout(() => reject(new Error(`timed out after ${timeoutMs} ms waiting for ${describe()}`)), timeoutMs);
+  });
+  try {
+    return await Promise.race([promise, hang]);
+  } finally {
+    clearTimeout(timer);
+  }
+}

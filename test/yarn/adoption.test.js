@@ -8,7 +8,7 @@ import { listContainers } from '../../dist/yarn/client/node-manager.js';
 import { HadoopRest } from '../../dist/yarn/client/rest.js';
 import { measureApplications } from '../../dist/yarn/containers/application-usage.js';
 import { Cgroup, clearNode, makePod } from '../rigs/cgroups.js';
-import { cotenant } from '../rigs/cli.js';
+import { conditions, problems } from '../rigs/cli.js';
 import { clearState, startDaemon, stopDaemons } from '../rigs/daemon.js';
 import { startYarn } from '../rigs/hadoop.js';
 import { LOAD, spin } from '../rigs/loads.js';
@@ -130,8 +130,6 @@ describe('a NodeManager on the host', () => {
     await job.release(path.split('/').at(-1));
   });
 
-  const conditions = async () => JSON.parse((await cotenant(['status', '--json'])).stdout).conditions;
-
   test('nothing is adopted with yarn.adopt off, and that shows as a gap', async () => {
     const daemon = await startDaemon({ 'yarn.adopt': false });
     await until('the reason', () => daemon.said(/yarn\.adopt is false/).length === 1);
@@ -152,8 +150,7 @@ describe('a NodeManager on the host', () => {
     assert.deepEqual([listed > 0, governed], [true, { cpu: listed, memory: listed, disk: listed }]);
     spin(pod.container, 2);
     const [{ verdicts }] = await daemon.untilEvents('pressure_started');
-    const problems = (await conditions()).filter(({ isProblem }) => isProblem);
-    assert.deepEqual([verdicts[0].pod, problems, yarnCgroup.exists], [pod.path, [], false]);
+    assert.deepEqual([verdicts[0].pod, await problems(), yarnCgroup.exists], [pod.path, [], false]);
   });
 });
 
