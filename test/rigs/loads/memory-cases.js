@@ -16,6 +16,9 @@ const NODE_MIB = 2048;
 const BURSTABLE = ['choom', '-n', '500', '--'];
 const FIRST_TO_GO = { prefix: BEST_EFFORT, huge: true };
 const LONG_MS = 300_000;
+// Long enough for a scan to come between the first reuse and a full node. An emulated daemon scans seconds apart.
+const REUSE_PAUSE_MS = isEmulated ? 1000 : 200;
+const USAGE_FILE = isV2 ? 'memory.current' : 'memory.usage_in_bytes';
 
 /** By memory, since a victim may not have had the CPU to exit yet. */
 const lostOf = (containers) =>
@@ -33,14 +36,20 @@ async function settle(daemon) {
   await until('the pressure to end', isCalm, undefined, 100);
 }
 
+/** At half of the last reserve, where a daemon that took the load for memory in use would have killed already. */
+async function pauseWhenNearlyFull(node, load) {
+  await until('a nearly full node', () => Number(node.read(USAGE_FILE)) > (NODE_MIB - 32) * MIB, LONG_MS, 100);
+  process.kill(load.pid, 'SIGSTOP');
+}
+
 /** A load in a pod or a host service, beside four containers that hold half of the node. */
-const beside = (argvOf, { inService = false } = {}) =>
+const beside = (argvOf, { inService = false, stopsShort = false } = {}) =>
   async function run(start) {
-    const { pod, yarn } = memory.smallNode(NODE_MIB);
+    const { node, pod, yarn } = memory.smallNode(NODE_MIB);
     const containers = await fill(yarn, [250, 250, 250, 250], FIRST_TO_GO);
     const daemon = await start();
     const load = startLoad(inService ? Cgroup.make('/node/service') : pod.container, [MEMORY_LOAD, ...argvOf()]);
-    await load.held;
+    await (stopsShort ? pauseWhenNearlyFull(node, load) : load.held);
     await settle(daemon);
     return { podLives: load.isAlive && isSpared(pod), lost: lostOf(containers) };
   };
@@ -48,14 +57,15 @@ const beside = (argvOf, { inService = false } = {}) =>
 export const lazyFree = beside(() => ['lazy', 2400]);
 export const lazyFreeInService = beside(() => ['lazy', 2400], { inService: true });
 export const splitHugePages = beside(() => ['holes', 2400]);
-export const dentries = beside(() => ['dentries', 3_000_000, diskFolder()]);
+// A dentry is freed only after an RCU grace period, and an emulated kernel at the limit can run out of retries first.
+export const dentries = beside(() => ['dentries', 3_000_000, diskFolder()], { stopsShort: isEmulated });
 
 /** The counters take the pod's 640 MiB for cache. It then asks for more than is really left. */
 export async function reusedLazyFree(start) {
   const { pod, yarn } = memory.smallNode(NODE_MIB);
   const containers = await fill(yarn, [250, 250, 250, 250], FIRST_TO_GO);
   const daemon = await start();
-  const reuser = startLoad(pod.container, [...BEST_EFFORT, MEMORY_LOAD, 'reuse', 640]);
+  const reuser = startLoad(pod.container, [...BEST_EFFORT, MEMORY_LOAD, 'reuse', 640, REUSE_PAUSE_MS]);
   await reuser.held;
   await settle(daemon);
   const claim = hold(pod.container, 500, { perSecond: isEmulated ? 100 : 1024, prefix: BEST_EFFORT });
@@ -82,7 +92,7 @@ async function withCulprit(start, argv) {
 
 export const leak = (start, perSecond = 100) => withCulprit(start, [MEMORY_LOAD, 'hold', 1000, perSecond, 1, 0]);
 
-export const leakAfterFree = (start) => withCulprit(start, [MEMORY_LOAD, 'reuse', 1000]);
+export const leakAfterFree = (start) => withCulprit(start, [MEMORY_LOAD, 'reuse', 1000, REUSE_PAUSE_MS]);
 
 export async function fillsTmpfs(start) {
   const point = mkdtempSync(join(tmpdir(), 'tmpfs-'));

@@ -1,7 +1,7 @@
 // Synthetic memory loads.
 //   hold MIB MIB_PER_S THREADS HUGE   takes memory at that rate (0: flat out), prints the ms that it took, and keeps it
 //   lazy MIB                          fills buffers of 32 MiB and gives each up with MADV_FREE, as jemalloc does
-//   reuse MIB                         the same, but writes to each again
+//   reuse MIB MS                      the same, but writes to each again, and pauses that long after each
 //   holes MIB                         fills huge pages, and unmaps all but a page of each
 //   dentries COUNT DIRECTORY          looks up that many names which do not exist
 //   scan FILE...                      reads them round and round; prints the time in ms and the bytes so far
@@ -57,7 +57,7 @@ static int hold(char **args) {
   done();
 }
 
-static int give_up(const char *how, long mebibytes) {
+static int give_up(const char *how, long mebibytes, long pause_ms) {
   const long size = 32 * MIB;
   int has_holes = !strcmp(how, "holes");
   start = clock_ms();
@@ -71,8 +71,7 @@ static int give_up(const char *how, long mebibytes) {
     for (long at = 0; has_holes && at < size; at += STEP) madvise(buffer + at + 4096, STEP - 4096, MADV_DONTNEED);
     if (!has_holes && madvise(buffer, size, MADV_FREE)) return 1;
     if (!strcmp(how, "reuse")) memset(buffer, 2, size);
-    // Slowly enough for a scan to come between the first of it and a full node.
-    usleep(strcmp(how, "reuse") ? 20000 : 200000);
+    usleep(pause_ms * 1000);
   }
   done();
 }
@@ -121,6 +120,7 @@ int main(int argc, char **argv) {
   if (argc == 6 && !strcmp(argv[1], "hold")) return hold(argv + 2);
   if (argc == 3 && !strcmp(argv[1], "pin")) return pin(atoi(argv[2]));
   if (argc == 4 && !strcmp(argv[1], "dentries")) return dentries(atol(argv[2]), argv[3]);
-  if (argc == 3 && strcmp(argv[1], "scan")) return give_up(argv[1], atol(argv[2]));
+  if (argc == 4 && !strcmp(argv[1], "reuse")) return give_up(argv[1], atol(argv[2]), atol(argv[3]));
+  if (argc == 3 && strcmp(argv[1], "scan")) return give_up(argv[1], atol(argv[2]), 20);
   return argc > 2 && !strcmp(argv[1], "scan") ? scan(argc - 2, argv + 2) : 2;
 }
