@@ -20,13 +20,13 @@ export async function until(what, probe, timeoutMs = 60_000, pollMs = POLL_MS) {
 }
 
 /** Longer than any step takes under emulation, and short of the runner's limit, which cannot say what hung. */
-export const HANG_MS = 300_000;
+const HANG_MS = 300_000;
 
 /** Waits for a promise without polling. `describe` is called only if it hangs. */
-export async function unlessHung(promise, describe, timeoutMs = HANG_MS) {
+export async function unlessHung(promise, describe) {
   let timer;
   const hang = new Promise((_, reject) => {
-    timer = setTimeout(() => reject(new Error(`timed out after ${timeoutMs} ms waiting for ${describe()}`)), timeoutMs);
+    timer = setTimeout(() => reject(new Error(`timed out after ${HANG_MS} ms waiting for ${describe()}`)), HANG_MS);
   });
   try {
     return await Promise.race([promise, hang]);

@@ -57,7 +57,7 @@ const beside = (argvOf, { inService = false, stopsShort = false } = {}) =>
 export const lazyFree = beside(() => ['lazy', 2400]);
 export const lazyFreeInService = beside(() => ['lazy', 2400], { inService: true });
 export const splitHugePages = beside(() => ['holes', 2400]);
-// A dentry is freed only after an RCU grace period, and an emulated kernel at the limit can run out of retries first.
+// A dentry is freed only after an RCU grace period, and an emulated kernel at the limit may run out of retries first.
 export const dentries = beside(() => ['dentries', 3_000_000, diskFolder()], { stopsShort: isEmulated });
 
 /** The counters take the pod's 640 MiB for cache. It then asks for more than is really left. */
