@@ -1,7 +1,7 @@
 // Each load runs first with no daemon, which shows what the kernel alone makes of it.
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
-import { clearNode } from '../rigs/cgroups.js';
+import { clearNode, isEmulated } from '../rigs/cgroups.js';
 import { startDaemon } from '../rigs/daemon.js';
 import * as cases from '../rigs/loads/memory-cases.js';
 import { cleanUpAfterEach } from '../rigs/scene.js';
@@ -37,6 +37,8 @@ test('memory that is in use again after MADV_FREE is not counted on', async (t) 
 for (const [name, run] of [
   ['leaks', cases.leak],
   ['keeps writing to what it has freed', cases.leakAfterFree],
+  // Emulation makes every scan slow, so there the case above is this one.
+  ...(isEmulated ? [] : [['is slow to scan and keeps writing to what it has freed', cases.largeLeakAfterFree]]),
   ['fills tmpfs', cases.fillsTmpfs],
 ]) {
   test(`a container that ${name} goes, and not the newer ones`, async (t) => {

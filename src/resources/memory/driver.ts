@@ -36,6 +36,7 @@ import {
 } from './model.js';
 import { victimsOf } from './policy/eviction.js';
 import { reserveOf } from './policy/headroom.js';
+import { NO_WATCH, watchLazyFree } from './policy/lazy-free.js';
 import { isSettled } from './policy/rest.js';
 import { INITIAL_MEMORY_STATE, MEMORY_POLICY, type MemoryStep } from './policy/step.js';
 import { isTight } from './policy/thrashing.js';
@@ -73,6 +74,7 @@ class MemoryDriver implements Driver<MemoryTypes> {
   private latest: LastStep<MemoryTypes> | undefined;
   private isSaidElastic = false;
   private scanAtMs = 0;
+  private lazyFreeWatch = NO_WATCH;
   private nodePath = '/';
   private yarn: Cgroup | null = null;
   private reopenAtMs = Number.POSITIVE_INFINITY;
@@ -154,7 +156,7 @@ class MemoryDriver implements Driver<MemoryTypes> {
     this.killer.restoreWeights('ended');
     if (mode === 'enforce') this.evict(step, this.readings?.containers);
     this.writer?.apply(mode === 'observe' ? null : step.plan, sample.yarn?.cacheBytes ?? 0, atMs);
-    if (atMs >= this.scanAtMs) this.requestScans(step, sample.node, atMs);
+    this.requestScans(step, sample.node, atMs);
   }
 
   /** A limit that no longer follows YARN's use could end a container. */
@@ -229,11 +231,12 @@ class MemoryDriver implements Driver<MemoryTypes> {
   }
 
   private requestScans({ toScan, reserve }: MemoryStep, node: NodeMemory, atMs: number): void {
-    const { availableBytes, lazyFreeBytes = 0, reusedBytes = 0 } = node;
-    // Twice the reserve, so that the answer is there before it matters.
-    const reliesOnLazyFree =
-      lazyFreeBytes >= LEAST_LAZY_FREE_BYTES && availableBytes + reusedBytes - lazyFreeBytes < 2 * reserve.bytes;
-    if (reliesOnLazyFree) this.host.scanMemory({ lazyFreeIn: this.nodePath });
+    this.lazyFreeWatch = watchLazyFree(this.lazyFreeWatch, node, reserve);
+    const { isNear, isUrgent } = this.lazyFreeWatch;
+    const reliesOnLazyFree = isNear && (node.lazyFreeBytes ?? 0) >= LEAST_LAZY_FREE_BYTES;
+    if (reliesOnLazyFree && isUrgent) this.host.scanMemory({ lazyFreeIn: this.nodePath, isUrgent });
+    if (atMs < this.scanAtMs) return;
+    if (reliesOnLazyFree) this.host.scanMemory({ lazyFreeIn: this.nodePath, isUrgent: false });
     else this.sampler.addScan({ lazyFree: NO_LAZY_FREE });
     for (const pod of toScan) this.host.scanMemory({ pod });
     if (reliesOnLazyFree || toScan.length > 0) this.scanAtMs = atMs + SCAN_MS;

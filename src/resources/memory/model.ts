@@ -56,7 +56,7 @@ export interface LazyFreeScan {
 }
 
 /** What is too slow for the control thread: a pod's working set, or the lazily freed memory beneath a cgroup. */
-export type ScanRequest = { pod: string } | { lazyFreeIn: string };
+export type ScanRequest = { pod: string } | { lazyFreeIn: string; isUrgent: boolean };
 export type ScanResult = { pod: string; scan: Scan } | { lazyFree: LazyFreeScan };
 
 /** What a pod's processes show of the size of its data. */

@@ -16,8 +16,8 @@ const NODE_MIB = 2048;
 const BURSTABLE = ['choom', '-n', '500', '--'];
 const FIRST_TO_GO = { prefix: BEST_EFFORT, huge: true };
 const LONG_MS = 300_000;
-// Long enough for a scan to come between the first reuse and a full node. An emulated daemon scans seconds apart.
-const REUSE_PAUSE_MS = isEmulated ? 1000 : 200;
+// Long enough for a scan to come between the first reuse and a full node.
+const REUSE_PAUSE_MS = 200;
 const USAGE_FILE = isV2 ? 'memory.current' : 'memory.usage_in_bytes';
 
 /** By memory, since a victim may not have had the CPU to exit yet. */
@@ -75,12 +75,13 @@ export async function reusedLazyFree(start) {
 }
 
 /** The oldest container grows until it or the pod is killed, beside a pod of 900 MiB and six newer containers. */
-async function withCulprit(start, argv) {
+async function withCulprit(start, argv, { mappedGib = 0 } = {}) {
   const { pod, yarn } = memory.smallNode(NODE_MIB);
   const [oldest] = await fill(yarn, [32], FIRST_TO_GO);
   const bystanders = await fill(yarn, Array(6).fill(100), FIRST_TO_GO);
   const resident = hold(pod.container, 900, FIRST_TO_GO);
   await resident.held;
+  if (mappedGib > 0) await startLoad(oldest.cgroup, [...BEST_EFFORT, MEMORY_LOAD, 'tables', mappedGib]).held;
   const daemon = await start();
   const growth = startLoad(oldest.cgroup, [...BEST_EFFORT, ...argv]);
   await Promise.race([growth.held, resident.exited]);
@@ -93,6 +94,10 @@ async function withCulprit(start, argv) {
 export const leak = (start, perSecond = 100) => withCulprit(start, [MEMORY_LOAD, 'hold', 1000, perSecond, 1, 0]);
 
 export const leakAfterFree = (start) => withCulprit(start, [MEMORY_LOAD, 'reuse', 1000, REUSE_PAUSE_MS]);
+
+/** Its page tables make a scan so slow that the node is full before the next one's turn. */
+export const largeLeakAfterFree = (start) =>
+  withCulprit(start, [MEMORY_LOAD, 'reuse', 1000, REUSE_PAUSE_MS / 2], { mappedGib: 32 });
 
 export async function fillsTmpfs(start) {
   const point = mkdtempSync(join(tmpdir(), 'tmpfs-'));

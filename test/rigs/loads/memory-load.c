@@ -3,6 +3,7 @@
 //   lazy MIB                          fills buffers of 32 MiB and gives each up with MADV_FREE, as jemalloc does
 //   reuse MIB MS                      the same, but writes to each again, and pauses that long after each
 //   holes MIB                         fills huge pages, and unmaps all but a page of each
+//   tables GIB                        maps the zero page that often, for the page tables of a large process
 //   dentries COUNT DIRECTORY          looks up that many names which do not exist
 //   scan FILE...                      reads them round and round; prints the time in ms and the bytes so far
 //   pin PID                           keeps that process from ever exiting, as a lack of CPU would
@@ -76,6 +77,16 @@ static int give_up(const char *how, long mebibytes, long pause_ms) {
   done();
 }
 
+static int tables(long gibibytes) {
+  long size = gibibytes * 1024 * MIB;
+  volatile char *zeros = mmap(NULL, size, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  if (zeros == MAP_FAILED) return 1;
+  madvise((void *)zeros, size, MADV_NOHUGEPAGE);
+  start = clock_ms();
+  for (long at = 0; at < size; at += 4096) (void)zeros[at];
+  done();
+}
+
 static int dentries(long count, const char *directory) {
   char name[200];
   int fd = open(directory, O_RDONLY);
@@ -119,6 +130,7 @@ int main(int argc, char **argv) {
   setlinebuf(stdout);
   if (argc == 6 && !strcmp(argv[1], "hold")) return hold(argv + 2);
   if (argc == 3 && !strcmp(argv[1], "pin")) return pin(atoi(argv[2]));
+  if (argc == 3 && !strcmp(argv[1], "tables")) return tables(atol(argv[2]));
   if (argc == 4 && !strcmp(argv[1], "dentries")) return dentries(atol(argv[2]), argv[3]);
   if (argc == 4 && !strcmp(argv[1], "reuse")) return give_up(argv[1], atol(argv[2]), atol(argv[3]));
   if (argc == 3 && strcmp(argv[1], "scan")) return give_up(argv[1], atol(argv[2]), 20);

@@ -10,6 +10,7 @@ const LAZY_FREE_COSTS = 20;
 /** Runs one scan at a time, so that reads which hang cannot use up Node's few threads for files. */
 export class MemoryScanner {
   private readonly waiting = new Map<string, ScanRequest>();
+  private isBusy = false;
   private lazyFreeDueAtMs = 0;
 
   constructor(
@@ -18,22 +19,24 @@ export class MemoryScanner {
   ) {}
 
   async request(request: ScanRequest): Promise<void> {
-    const isBusy = this.waiting.size > 0;
     this.waiting.set(JSON.stringify(request), request);
-    if (isBusy) return;
+    if (this.isBusy) return;
+    this.isBusy = true;
     for (const [key, next] of this.waiting) {
+      // A scan that has begun does not answer a later request.
+      this.waiting.delete(key);
       // The policy does without a scan that fails.
       const result = await this.scan(next).catch(() => undefined);
       if (result) this.onResult(result);
-      this.waiting.delete(key);
     }
+    this.isBusy = false;
   }
 
   private async scan(request: ScanRequest): Promise<ScanResult | undefined> {
     if ('pod' in request) return { ...request, scan: await scanPod(this.hierarchies, request.pod) };
     const { memory } = this.hierarchies;
     const startMs = monotonicMs();
-    if (!memory || startMs < this.lazyFreeDueAtMs) return undefined;
+    if (!memory || (startMs < this.lazyFreeDueAtMs && !request.isUrgent)) return undefined;
     const lazyFree = await scanLazyFree(memory, request.lazyFreeIn);
     this.lazyFreeDueAtMs = startMs + LAZY_FREE_COSTS * (monotonicMs() - startMs);
     return { lazyFree };
