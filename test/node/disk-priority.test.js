@@ -100,7 +100,7 @@ async function fileOnDiskThatFills() {
 test('a pod that starves YARN gets a cap in place of the idle class, until it stops', { skip }, async () => {
   const [container, file] = [makeContainer(), await fileOnDiskThatFills()];
   const disk = diskOf(file);
-  useDisk(container, file, { ...BULK, blockBytes: 2 ** 17 });
+  useDisk(container, file, BULK);
   const daemon = await startDaemon(SETTINGS);
   await untilClasses(container, 'idle');
   const reader = useDisk(makePod().container, file, { threads: 8 });

@@ -38,6 +38,8 @@ export interface Disk {
   /** Of the first of its drives that ignores the idle class, if any does. */
   scheduler: string;
   honoursIdleClass: boolean;
+  /** Larger requests are split. The least of its drives'. */
+  maxRequestBytes: number;
 }
 
 /** How the kernel itself makes YARN lose a tie on a disk. A weight goes by the name of its file. */

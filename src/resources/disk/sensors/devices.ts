@@ -25,6 +25,9 @@ function queueOf(dir: string): Pick<Disk, 'scheduler' | 'honoursIdleClass'> {
   return { scheduler, honoursIdleClass: honours };
 }
 
+const maxRequestBytesOf = (dir: string): number =>
+  1024 * Number(read(`${dir}/queue/max_sectors_kb`) ?? Number.POSITIVE_INFINITY);
+
 /** A volume and its members slow each other, and so do two volumes on one drive, so each such group is one disk. */
 export function readDisks(root = SYS_BLOCK): Disk[] {
   const names = readdirSync(root).sort();
@@ -65,6 +68,7 @@ export function readDisks(root = SYS_BLOCK): Disk[] {
         above: aboveOf(one).map(({ id }) => id),
         isDrive: drives.includes(one),
       })),
+      maxRequestBytes: Math.min(...drives.map(({ name }) => maxRequestBytesOf(`${root}/${name}`))),
       ...(honoured ??
         queues.find((queue) => !queue.honoursIdleClass) ??
         queues[0] ?? { scheduler: 'none', honoursIdleClass: false }),

@@ -146,6 +146,10 @@ export class DiskSampler {
       looks = Math.max(looks, isBesideYarn && !spread ? LOOKS.hurried : LOOKS.leisurely);
     }
     this.addHadoop(samples, disks, unexplained);
+    for (const [name, sample] of samples) {
+      sample.yarn = this.stacks.afterSplits(name, sample.yarn);
+      sample.pods = sample.pods.map((pod) => this.stacks.afterSplits(name, pod));
+    }
     this.pods.lookAt(looks, spread);
     return samples;
   }

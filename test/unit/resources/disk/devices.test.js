@@ -23,6 +23,9 @@ function disksOf(t) {
     ...device('dm-1', '253:1'),
     ...device('sdb', '8:16', 'bfq'),
     ...device('sdc', '8:32', 'mq-deadline'),
+    'sdb/queue/max_sectors_kb': '1280\n',
+    'sdc/queue/max_sectors_kb': '128\n',
+    'sda/queue/max_sectors_kb': '32\n',
     ...device('md0', '9:0'),
     ...device('dm-2', '253:2'),
     ...device('nvme0n1', '259:1'),
@@ -73,6 +76,13 @@ test('traffic is counted once, and a cap goes where YARN’s requests enter', (t
   assert.deepEqual(stacks.entriesOf('sda'), ['253:0', '253:1']);
   stacks.noteYarn(yarn, 0);
   assert.deepEqual([stacks.entriesOf('sda'), stacks.entriesOf('dm-2')], [['253:1'], ['253:2']]);
+});
+
+test('a large request counts as the pieces that its drives make of it, and no piece as less than 64 KiB', (t) => {
+  const stacks = new Stacks();
+  stacks.disks = disksOf(t);
+  const iosOn = (name, ios) => stacks.afterSplits(name, { bytes: 2 ** 20, ios }).ios;
+  assert.deepEqual([iosOn('dm-2', 1), iosOn('dm-2', 256), iosOn('sda', 1), iosOn('nvme0n1', 1)], [8, 256, 16, 1]);
 });
 
 test('io.cost goes on the drives beneath a name, and check says how to get a better mechanism', (t) => {
