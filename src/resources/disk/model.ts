@@ -39,7 +39,7 @@ export interface Disk {
   scheduler: string;
   honoursIdleClass: boolean;
   /** Larger requests are split. The least of its drives'. */
-  maxRequestBytes: number;
+  maxRequestBytes: number | undefined;
 }
 
 /** How the kernel itself makes YARN lose a tie on a disk. A weight goes by the name of its file. */
@@ -77,6 +77,7 @@ export interface DiskSample {
   lowPriorityBytes?: number;
   /** The mean number of requests at its busiest drive. */
   queueLength?: number;
+  maxRequestBytes?: Disk['maxRequestBytes'];
   /** YARN loses ties here, unless it is raised. */
   hasPriority?: boolean;
   /** The pods that have used it lately. */

@@ -4,7 +4,7 @@
 import { addTraffic, NO_TRAFFIC } from '../../../model/cgroup-values.js';
 import { type Backoff, nextBackoff } from '../../../model/timing/backoff.js';
 import { smooth } from '../../../model/timing/smoothing.js';
-import { workOf } from '../model.js';
+import { REQUEST_BYTES, workOf } from '../model.js';
 import { BLAMED_SHARE, type Classed, loadOf } from './harm.js';
 
 const MEAN_MS = { quick: 500, slow: 3000 };
@@ -21,9 +21,16 @@ const CROWDED_FOR_MS = 10_000;
 const TRIAL = { forMs: 8000, gain: 1.1 };
 const RETRY = { firstMs: 20_000, mostMs: 300_000, forgetMs: 300_000 };
 
+/** `load` and `slowLoad` are YARN's, and the four after them are work a second. */
+interface Means extends Record<'queue' | 'load' | 'slowLoad' | 'yarn' | 'online' | 'pods' | 'all', number> {
+  /** A second, of neither YARN nor a pod. */
+  otherBytes: number;
+  /** The most work a second that splitting their requests can have added to the disk's count. */
+  splits: number;
+}
+
 export interface Starvation {
-  /** `load` and `slowLoad` are YARN's, and the four after them are work a second. */
-  means: Record<'queue' | 'load' | 'slowLoad' | 'yarn' | 'online' | 'pods' | 'all', number> | undefined;
+  means: Means | undefined;
   yarnAtMs: number;
   /** Since when the priority may have cost YARN more than a cap would. */
   sinceMs: number | null;
@@ -44,9 +51,9 @@ export const NO_STARVATION: Starvation = {
   retry: null,
 };
 
-type Means = NonNullable<Starvation['means']>;
-
-function updateMeans(before: Means | undefined, { spanMs, yarn, pods, all, queueLength = 0 }: Classed): Means {
+function updateMeans(before: Means | undefined, sample: Classed): Means {
+  const { spanMs, yarn, pods, all, queueLength = 0, maxRequestBytes = Number.POSITIVE_INFINITY } = sample;
+  const knownBytes = pods.reduce(addTraffic, yarn).bytes;
   const mean = (key: keyof Means, value: number): number => smooth(before?.[key], value, spanMs, MEAN_MS.quick);
   const rateOf = (some: Classed['pods']): number => (workOf(some.reduce(addTraffic, NO_TRAFFIC)) * 1e3) / spanMs;
   return {
@@ -57,7 +64,16 @@ function updateMeans(before: Means | undefined, { spanMs, yarn, pods, all, queue
     online: mean('online', rateOf(pods.filter(({ trainingTolerance }) => trainingTolerance === undefined))),
     pods: mean('pods', rateOf(pods)),
     all: mean('all', (workOf(all) * 1e3) / spanMs),
+    otherBytes: mean('otherBytes', ((all.bytes - knownBytes) * 1e3) / spanMs),
+    splits: mean('splits', ((knownBytes / maxRequestBytes) * REQUEST_BYTES * 1e3) / spanMs),
   };
+}
+
+/** Cgroups and processes count a request once, and a drive counts each of its pieces, which are no other user's work. */
+function isSharedWithOthers({ all, yarn, pods, otherBytes, splits }: Means): boolean {
+  const rest = all - yarn - pods;
+  const pieces = Math.max(0, Math.min(splits, rest - otherBytes));
+  return rest - pieces >= BLAMED_SHARE * (all - pieces);
 }
 
 /** `cap` is the one that stood during the sample. */
@@ -69,7 +85,7 @@ export function updateStarvation(before: Starvation, sample: Classed, floor: num
   const yarnAtMs = workOf(yarn) > 0 ? atMs : before.yarnAtMs;
   const isFull = means.queue >= FULL_QUEUE && atMs - yarnAtMs < WAITING_MS;
   // YARN yields to pods, and not to HDFS or the host.
-  const isCrowded = isFull && means.all - means.yarn - means.pods >= BLAMED_SHARE * means.all;
+  const isCrowded = isFull && isSharedWithOthers(means);
   const next = { ...before, means, yarnAtMs, crowdedAtMs: isCrowded ? atMs : before.crowdedAtMs };
   const staysFull = means.queue >= FULL_QUEUE / 2 && atMs - yarnAtMs < WAITING_MS;
   if (before.raised) return judgeRaise(next, before.raised, atMs, staysFull && before.raised.load < floor);

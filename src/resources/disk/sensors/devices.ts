@@ -25,8 +25,10 @@ function queueOf(dir: string): Pick<Disk, 'scheduler' | 'honoursIdleClass'> {
   return { scheduler, honoursIdleClass: honours };
 }
 
-const maxRequestBytesOf = (dir: string): number =>
-  1024 * Number(read(`${dir}/queue/max_sectors_kb`) ?? Number.POSITIVE_INFINITY);
+function maxRequestBytesOf(dirs: string[]): number | undefined {
+  const sizes = dirs.flatMap((dir) => 1024 * Number(read(`${dir}/queue/max_sectors_kb`)) || []);
+  return sizes.length > 0 ? Math.min(...sizes) : undefined;
+}
 
 /** A volume and its members slow each other, and so do two volumes on one drive, so each such group is one disk. */
 export function readDisks(root = SYS_BLOCK): Disk[] {
@@ -68,7 +70,7 @@ export function readDisks(root = SYS_BLOCK): Disk[] {
         above: aboveOf(one).map(({ id }) => id),
         isDrive: drives.includes(one),
       })),
-      maxRequestBytes: Math.min(...drives.map(({ name }) => maxRequestBytesOf(`${root}/${name}`))),
+      maxRequestBytes: maxRequestBytesOf(drives.map(({ name }) => `${root}/${name}`)),
       ...(honoured ??
         queues.find((queue) => !queue.honoursIdleClass) ??
         queues[0] ?? { scheduler: 'none', honoursIdleClass: false }),

@@ -28,7 +28,7 @@ const PAUSE_MS = 3000;
 const QUIET_MS = 10_000;
 
 type Step = Omit<DiskTotals, 'name'>;
-type Whole = Step & Required<Pick<DiskSample, 'queueLength' | 'hasPriority'>>;
+type Whole = Step & Pick<DiskSample, 'queueLength' | 'hasPriority' | 'maxRequestBytes'>;
 
 const sumOf = (steps: Step[], unit: keyof Step): number => steps.reduce((sum, step) => sum + step[unit], 0);
 const on = (traffic: TrafficByDisk | undefined, name: string): Traffic => traffic?.get(name) ?? NO_TRAFFIC;
@@ -110,9 +110,9 @@ export class DiskSampler {
     const isBusy = [...disks.values()].some((disk) => workOf(disk) * 1e3 >= LEAST_LONE_IOPS * REQUEST_BYTES * spanMs);
     if (isBusy || this.pods.isWatching) this.busyAtMs = atMs;
     const samples = new Map<string, DiskSample>();
-    for (const [device, { bytes, ios, waitUs, queueLength, hasPriority }] of disks) {
+    for (const [device, { bytes, ios, waitUs, writtenBytes: _, ...queue }] of disks) {
       const all = { bytes, ios, waitUs };
-      samples.set(device, { device, atMs, spanMs, all, yarn: NO_TRAFFIC, pods: [], queueLength, hasPriority });
+      samples.set(device, { device, atMs, spanMs, all, yarn: NO_TRAFFIC, pods: [], ...queue });
     }
     // On v1 each of the cgroups' counters is a walk through all that is beneath it.
     if (atMs - this.busyAtMs > QUIET_MS) {
@@ -146,10 +146,6 @@ export class DiskSampler {
       looks = Math.max(looks, isBesideYarn && !spread ? LOOKS.hurried : LOOKS.leisurely);
     }
     this.addHadoop(samples, disks, unexplained);
-    for (const [name, sample] of samples) {
-      sample.yarn = this.stacks.afterSplits(name, sample.yarn);
-      sample.pods = sample.pods.map((pod) => this.stacks.afterSplits(name, pod));
-    }
     this.pods.lookAt(looks, spread);
     return samples;
   }
@@ -219,6 +215,7 @@ export class DiskSampler {
         waitUs,
         queueLength: roundTo(Math.max(0, ...drives.map((drive) => drive.waitUs)) / 1e3 / Math.max(1, spanMs), 3),
         hasPriority: disk.mechanism !== 'none',
+        maxRequestBytes: disk.maxRequestBytes,
       });
     }
     return disks;

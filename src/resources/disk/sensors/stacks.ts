@@ -1,6 +1,6 @@
 import type { TrafficByDisk } from '../../../cgroup/controllers/disk-counters.js';
 import { addTraffic, NO_TRAFFIC, type Traffic } from '../../../model/cgroup-values.js';
-import { type Disk, REQUEST_BYTES } from '../model.js';
+import type { Disk } from '../model.js';
 
 // A volume that YARN has left stays under the cap for this long.
 const USED_FOR_MS = 60_000;
@@ -26,15 +26,6 @@ export class Stacks {
     }
     return byDisk;
   };
-
-  /**
-   * Cgroups and processes count a request once, and a drive counts each of its pieces. Uncorrected, the difference looks
-   * like another user of the disk. A cap is on bytes and on whole requests, so the pieces must never outweigh the bytes.
-   */
-  afterSplits<One extends Traffic>(name: string, traffic: One): One {
-    const maxBytes = this.disks.find((disk) => disk.name === name)?.maxRequestBytes ?? Number.POSITIVE_INFINITY;
-    return { ...traffic, ios: Math.max(traffic.ios, Math.floor(traffic.bytes / Math.max(maxBytes, REQUEST_BYTES))) };
-  }
 
   noteYarn(byDevice: TrafficByDisk, atMs: number): void {
     for (const [id, usedAtMs] of this.usedAtMs) if (atMs - usedAtMs >= USED_FOR_MS) this.usedAtMs.delete(id);

@@ -78,11 +78,11 @@ test('traffic is counted once, and a cap goes where YARN’s requests enter', (t
   assert.deepEqual([stacks.entriesOf('sda'), stacks.entriesOf('dm-2')], [['253:1'], ['253:2']]);
 });
 
-test('a large request counts as the pieces that its drives make of it, and no piece as less than 64 KiB', (t) => {
-  const stacks = new Stacks();
-  stacks.disks = disksOf(t);
-  const iosOn = (name, ios) => stacks.afterSplits(name, { bytes: 2 ** 20, ios }).ios;
-  assert.deepEqual([iosOn('dm-2', 1), iosOn('dm-2', 256), iosOn('sda', 1), iosOn('nvme0n1', 1)], [8, 256, 16, 1]);
+test('requests are split at the least size of any drive', (t) => {
+  assert.deepEqual(
+    disksOf(t).map(({ maxRequestBytes }) => maxRequestBytes),
+    [32 * 1024, 128 * 1024, undefined],
+  );
 });
 
 test('io.cost goes on the drives beneath a name, and check says how to get a better mechanism', (t) => {
