@@ -1,17 +1,17 @@
 import type { Hierarchies } from '../../../model/topology.js';
 import { monotonicMs } from '../../../model/units.js';
 import type { ScanRequest, ScanResult } from '../model.js';
+import { NO_TURNS, turnsAfterScan } from '../policy/lazy-free.js';
 import { scanLazyFree } from './lazy-free.js';
 import { scanPod } from './working-set.js';
-
-// A walk through the page tables of 100 GiB takes about a second.
-const LAZY_FREE_COSTS = 20;
 
 /** Runs one scan at a time, so that reads which hang cannot use up Node's few threads for files. */
 export class MemoryScanner {
   private readonly waiting = new Map<string, ScanRequest>();
   private isBusy = false;
-  private lazyFreeDueAtMs = 0;
+  private turns = NO_TURNS;
+  /** An urgent request that came too soon is met at a later one. */
+  private isUrgent = false;
 
   constructor(
     private readonly hierarchies: Hierarchies,
@@ -36,9 +36,11 @@ export class MemoryScanner {
     if ('pod' in request) return { ...request, scan: await scanPod(this.hierarchies, request.pod) };
     const { memory } = this.hierarchies;
     const startMs = monotonicMs();
-    if (!memory || (startMs < this.lazyFreeDueAtMs && !request.isUrgent)) return undefined;
+    this.isUrgent ||= request.isUrgent;
+    if (!memory || startMs < (this.isUrgent ? this.turns.urgentMs : this.turns.usualMs)) return undefined;
+    this.isUrgent = false;
     const lazyFree = await scanLazyFree(memory, request.lazyFreeIn);
-    this.lazyFreeDueAtMs = startMs + LAZY_FREE_COSTS * (monotonicMs() - startMs);
+    this.turns = turnsAfterScan(this.turns, startMs, monotonicMs());
     return { lazyFree };
   }
 }
