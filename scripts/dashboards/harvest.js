@@ -186,7 +186,7 @@ const unusedMemory = () => [
   ).span(8),
   headline(
     'Offered again',
-    'What memory.overcommit offered beyond the NodeManagers’ sizes.',
+    'What memory.overcommit added to the nodes’ offers.',
     GIB_HOURS,
     hours(overcommit('offered')),
   ).span(8),
@@ -197,7 +197,7 @@ const unusedMemory = () => [
     hours(overcommit('possible')),
   ).span(8),
   history({
-    title: 'Beyond the NodeManagers’ sizes',
+    title: 'Added by overcommit',
     about: 'What memory.overcommit offers, and what it would add where it is off.',
     unit: 'gbytes',
     queries: { offered: perSecond(overcommit('offered')), 'could be offered': perSecond(overcommit('possible')) },

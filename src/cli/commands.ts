@@ -182,7 +182,11 @@ export const COMMANDS = new Map<string, Entry>([
     'replay',
     {
       flags: { ...TRACE_FLAGS, ...JSON_FLAG },
-      operand: { name: 'TRACE', is: 'A trace’s file. Without it, this node’s newest', isOptional: true },
+      operand: {
+        name: 'TRACE',
+        is: 'A trace’s file, or a directory to search. Without it, this node’s newest',
+        isOptional: true,
+      },
       does: 'Run a trace through the policy again, or through another configuration',
       examples: ['replay --set cpu.tolerance=10%'],
       load: () => import('./commands/replay.js'),
@@ -192,7 +196,11 @@ export const COMMANDS = new Map<string, Entry>([
     'report',
     {
       flags: { ...TRACE_FLAGS, output: 'Where to write the page, or - for standard output' },
-      operand: { name: 'TRACE', is: 'A trace’s file. Without it, this node’s newest', isOptional: true },
+      operand: {
+        name: 'TRACE',
+        is: 'A trace’s file, or a directory to search. Without it, this node’s newest',
+        isOptional: true,
+      },
       does: 'Draw a trace as one HTML page',
       examples: ['report --output episode.html'],
       load: () => import('./commands/report.js'),

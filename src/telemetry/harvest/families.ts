@@ -66,7 +66,7 @@ export const OF_NODE: Family<NodeFigures>[] = [
   },
   {
     name: 'cotenant_overcommit_byte_seconds_total',
-    help: 'Memory over time that was offered beyond the NodeManager’s size, and that memory.overcommit would add.',
+    help: 'Memory over time that memory.overcommit added to the offer, and that it would add.',
     label: 'figure',
     series: {
       offered: (sum) => inBytes(sum.overcommitGibSeconds),

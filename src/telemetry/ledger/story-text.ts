@@ -27,7 +27,7 @@ const REASONS: Record<EvictionReason, string> = {
 };
 
 const ROUTES: Record<Ending['route'], string> = {
-  rm: 'was preempted by the ResourceManager, which counts as no failure',
+  rm: 'was preempted by the ResourceManager, which YARN counts as no failure',
   local: 'was killed on the node, which counts as a failure',
   decommission: 'was asked to finish its tasks and exit',
   withheld: 'would have been evicted, had that been allowed',

@@ -62,8 +62,8 @@ function expectedOf({ queues, namespaces, node, observed }, seconds) {
     'Allocated and not used': Math.max(0, all.allocatedGibSeconds - all.usedGibSeconds) / 3600,
     'Offered again': node.overcommitGibSeconds / 3600,
     'Could be offered again': node.possibleGibSeconds / 3600,
-    'Beyond the NodeManagers’ sizes: offered': node.overcommitGibSeconds / seconds,
-    'Beyond the NodeManagers’ sizes: could be offered': node.possibleGibSeconds / seconds,
+    'Added by overcommit: offered': node.overcommitGibSeconds / seconds,
+    'Added by overcommit: could be offered': node.possibleGibSeconds / seconds,
   };
 }
 

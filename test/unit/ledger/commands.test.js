@@ -156,7 +156,7 @@ test('explain tells an application’s story, from any of its ids', async (t) =>
       'It lost 1 container, and with that at most 0.25 core-hours and 0.5 GiB-hours.',
       '',
       `2027-01-31 14:58 to 15:01: It was throttled for 1 min 20 s, with as little as 1.5 cores for all of YARN, since YARN was taking CPU time from pods. That was for the sake of ${WEB}.`,
-      `2027-01-31 15:15:05: ${ending.container} was preempted by the ResourceManager, which counts as no failure: the node was short of memory. That was for the sake of ml/web-0.`,
+      `2027-01-31 15:15:05: ${ending.container} was preempted by the ResourceManager, which YARN counts as no failure: the node was short of memory. That was for the sake of ml/web-0.`,
       '',
     ]);
   assert.match((await run('explain', ADHOC, ...SPAN)).stdout, /\n\nNothing held it back here\.\n$/);
