@@ -36,7 +36,9 @@ function followPods(before: AdmissionHold, { atMs, isShort, podsBytes, reliefByt
   const isBack =
     podsBytes >= before.troughBytes + toothBytes && (isShort || podsBytes >= before.peakBytes - toothBytes);
   if (hasFallen && isBack) {
-    const periodMs = Math.max(before.periodMs ?? 0, atMs - before.toothAtMs);
+    // A pause that was too long to be a period must not hide the periods after it.
+    const longestMs = before.periodMs !== null && before.periodMs <= SAWTOOTH.longestPeriodMs ? before.periodMs : 0;
+    const periodMs = Math.max(longestMs, atMs - before.toothAtMs);
     const peakBytes = isShort ? podsBytes : before.peakBytes;
     return { ...before, peakBytes, troughBytes: podsBytes, toothAtMs: atMs, periodMs };
   }

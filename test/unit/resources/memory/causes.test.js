@@ -92,8 +92,7 @@ test('a master that grows is spared once, and goes when it takes the room that w
 });
 
 /** The RM fills an open node up to five containers. The pod takes 700 MiB in each period, and gives it back. */
-function sawtooth(periodMs, teeth) {
-  const node = nodeOf(FULL).run(1000);
+function sawtooth(periodMs, teeth, node = nodeOf(FULL).run(1000)) {
   const refill = () => {
     if (node.plan.admission === 'open' && node.containers.length < 5) node.containers.push(container(node.atMs, 600));
   };
@@ -112,6 +111,11 @@ for (const periodMs of [12_000, 60_000, 400_000]) {
     assert.equal(node.run(3 * periodMs, refill).containers.length, 5);
   });
 }
+
+test('a pause of over ten minutes does not hide the shorter periods after it', () => {
+  const { node } = sawtooth(720_000, 1);
+  assert.equal(sawtooth(60_000, 7, node).node.evicted.length, 3);
+});
 
 test('streaming pods in turn cost one container in all, and the next trial waits ever longer', () => {
   const node = nodeOf([500, 500, 500, 500, 500, 500, 500]);
