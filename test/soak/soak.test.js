@@ -21,8 +21,9 @@ const SEED = process.env.COTENANT_SEED || 1;
 const MINUTES = Number(process.env.COTENANT_SOAK_MINUTES || 30);
 const PROBED = [process.execPath, '--expose-gc', '--import', new URL('heap-probe.js', import.meta.url).href, MAIN];
 const FULL = '16 vcores, 8192 MB';
-// After a shortage that kept returning, the node may stay small for five minutes.
-const RECOVERY_MS = 7 * 60_000;
+// The node is held small until pods that kept coming back for memory have missed two periods, of ten minutes at most.
+const HELD_MS = 21 * 60_000;
+const RECOVERY_MS = 2 * 60_000;
 /**
  * From the rest after the warm-up to the rest at the end, where the node is the same again and garbage is collected.
  * A few files of YARN's own cgroup are opened at their first use, and one leaked for each reload would be more. In 30
@@ -81,7 +82,10 @@ async function rest({ daemon, node }) {
   return footprintAtRest(daemon);
 }
 
-function untilFull({ daemon, node }) {
+async function untilFull({ daemon, node }) {
+  const startMs = performance.now();
+  await until('placement to open', async () => (await daemon.status()).memory.admission === 'open', HELD_MS, 1000);
+  console.log(`placement opened after ${Math.round((performance.now() - startMs) / 1000)} s`);
   const isFull = async () => {
     const { cpu, offerShare, yarn, kubernetes } = await daemon.status();
     assert.deepEqual(
