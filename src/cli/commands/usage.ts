@@ -2,7 +2,8 @@ import { HOUR_MS } from '../../ledger/model.js';
 import { LedgerReader } from '../../ledger/store/reader.js';
 import { GROUPINGS, usageOf } from '../../ledger/usage.js';
 import { UsageError } from '../../model/errors.js';
-import { usageCsv, usageJson, usageTable } from '../../telemetry/ledger/usage-text.js';
+import { usageCsv, usageJson } from '../../telemetry/ledger/usage-export.js';
+import { usageTable } from '../../telemetry/ledger/usage-text.js';
 import type { Command } from '../command.js';
 import { spanOf } from '../span.js';
 
@@ -16,7 +17,7 @@ export const command: Command = async ({ config, flags }) => {
   const usage = usageOf(reader.totalsIn(span), by);
   for (const warning of reader.warnings) console.error(`cotenant: ${warning}`);
   const shown = { ...span, fromMs: reader.sinceMs < span.toMs ? Math.max(span.fromMs, reader.sinceMs) : span.fromMs };
-  const text = flags.csv ? usageCsv(usage) : `${(flags.json ? usageJson : usageTable)(usage, shown)}\n`;
-  await new Promise((resolve) => process.stdout.write(text, resolve));
+  const pieces = flags.csv ? usageCsv(usage) : flags.json ? usageJson(usage, shown) : [`${usageTable(usage, shown)}\n`];
+  for (const piece of pieces) await new Promise((resolve) => process.stdout.write(piece, resolve));
   return 0;
 };

@@ -1,4 +1,4 @@
-import { LOSSES, NODE_FIGURES } from '../../ledger/model.js';
+import { LOSSES } from '../../ledger/model.js';
 import { type Numbers, rounded } from '../../ledger/store/format.js';
 import type { Span } from '../../ledger/store/reader.js';
 import type { Usage } from '../../ledger/usage.js';
@@ -32,7 +32,7 @@ const APPLICATION_COLUMNS: Column[] = [
 ];
 const POD_COLUMNS = Object.entries(LOSSES).map(([resource, { figure }]) => time(figure, `${resource} lost`));
 
-const sumsOf = (names: readonly string[], numbers: Numbers): Sums =>
+export const sumsOf = (names: readonly string[], numbers: Numbers): Sums =>
   Object.fromEntries(names.map((name, at) => [name, rounded(numbers[at] ?? 0)]));
 
 function notesOn(total: Sums, node: Usage['node']): string[] {
@@ -83,44 +83,4 @@ export function usageTable(usage: Usage, { fromMs, toMs }: Span): string {
   const notes = [...more, ...(isOfPods ? [] : notesOn(total, usage.node))];
   const title = isOfPods ? 'Time that pods lost to YARN' : 'What YARN used, of what it was allocated,';
   return [`${title} from ${span}`, '', ...table, ...(notes.length > 0 ? ['', ...notes] : [])].join('\n');
-}
-
-/** One row to a line, since there may be a hundred thousand. */
-export function usageJson(usage: Usage, { fromMs, toMs }: Span): string {
-  const { by, nameColumns, figureColumns, rows } = usage;
-  const [from, to] = [fromMs, toMs].map((atMs) => new Date(atMs).toISOString());
-  const node = sumsOf(
-    NODE_FIGURES,
-    NODE_FIGURES.map((name) => usage.node[name] ?? 0),
-  );
-  const head = JSON.stringify({ from, to, by, total: sumsOf(figureColumns, usage.total), node }, null, 2);
-  const keys = figureColumns.map((column) => `,"${column}":`);
-  const zerosFrom = keys.map((_, at) => `${keys.slice(at).join('0')}0`);
-  const lines = rows.map(({ names, numbers }) => {
-    const named = nameColumns.map((column, at) => `"${column}":${JSON.stringify(names[at])}`);
-    const figures = numbers.slice(0, keys.length).map((figure, at) => `${keys[at]}${rounded(figure)}`);
-    return `\n    {${named.join()}${figures.join('')}${zerosFrom[figures.length] ?? ''}}`;
-  });
-  return `${head.slice(0, -2)},\n  "rows": [${lines.join()}\n  ]\n}`;
-}
-
-const MONTH =
-  'jan(uary)?|feb(ruary)?|mar(ch)?|apr(il)?|may|june?|july?|aug(ust)?|sept?(ember)?|oct(ober)?|(nov|dec)(ember)?';
-// A spreadsheet takes what starts with no letter for a formula, a number or a date, quoted or not, and these words too.
-const NOT_TEXT = RegExp(String.raw`^\P{L}|^(true|false)$|^(${MONTH})[ ./-]?\d[\d ,./-]*$`, 'iu');
-
-/** No line break is left in it. Where a comma is the decimal sign, a spreadsheet splits at semicolons, so those are quoted too. */
-function cellOf(name: string | null): string {
-  const text = name && NOT_TEXT.test(name) ? `'${plain(name)}` : plain(name ?? '');
-  return /[",;]/.test(text) ? `"${text.replaceAll('"', '""')}"` : text;
-}
-
-export function usageCsv({ nameColumns, figureColumns, rows }: Usage): string {
-  const lines = rows.map(({ names, numbers }) => {
-    const figures = figureColumns.map((_, at) => rounded(numbers[at] ?? 0));
-    return `${names.map(cellOf).join()},${JSON.stringify(figures).slice(1, -1)}`;
-  });
-  const text = `${[[...nameColumns, ...figureColumns].join(), ...lines].join('\n')}\n`;
-  // Without the mark, Excel takes UTF-8 for its own code page.
-  return /\P{ASCII}/u.test(text) ? `\uFEFF${text}` : text;
 }

@@ -52,6 +52,7 @@ const COMMANDS = {
   'By namespace': ['usage', '--by', 'namespace', ...SPAN],
   'By application': ['usage', '--by', 'application', ...SPAN],
   'The same, as CSV': ['usage', '--by', 'application', '--csv', ...SPAN],
+  'As JSON': ['usage', '--by', 'application', '--json', ...SPAN],
   '`explain`': ['explain', idOf(50_000), ...SPAN],
 };
 

@@ -33,7 +33,10 @@ async function ledgerOf(t, entries = DAY) {
   const dir = scratch(t);
   await fill(dir, entries);
   return (...args) =>
-    cotenant([...args, '--config', '/dev/null', '--set', `stateDir=${dir}`], { env: { TZ: 'Europe/Berlin' } });
+    cotenant([...args, '--config', '/dev/null', '--set', `stateDir=${dir}`], {
+      env: { TZ: 'Europe/Berlin' },
+      maxBuffer: 2 ** 24,
+    });
 }
 
 test('usage adds up by each grouping, as a table and as JSON', async (t) => {
@@ -138,6 +141,25 @@ test('names stay text in a spreadsheet, and do not drive a terminal', async (t) 
     [ids[0], '1.5', '\uFEFF', true],
   );
   assert.deepEqual([table.includes('\x1b'), JSON.parse(json).rows.map(({ name }) => name)], [false, names]);
+});
+
+test('a long list has each row once, with every figure to a thousandth', async (t) => {
+  const figures = Array.from({ length: 2001 }, (_, index) => ((2001 - index) * 1007) / 1000).concat(0.01, 0.001);
+  const applications = Object.fromEntries(
+    figures.map((usedCoreSeconds, index) => [`application_1_${index}`, { usedCoreSeconds }]),
+  );
+  const run = await ledgerOf(t, [minute(0, { applications })]);
+  const [csv, json] = await Promise.all(
+    ['--csv', '--json'].map(async (flag) => (await run('usage', '--by', 'app', flag, ...SPAN)).stdout),
+  );
+  assert.deepEqual(csv.split('\n').slice(1), [
+    ...figures.map((figure, index) => `application_1_${index},,,,0,${figure},0,0,0,0,0,0,0,0,0,0,0,0`),
+    '',
+  ]);
+  assert.deepEqual(
+    JSON.parse(json).rows.map(({ usedCoreSeconds }) => usedCoreSeconds),
+    figures,
+  );
 });
 
 test('explain tells an application’s story, from any of its ids', async (t) => {
