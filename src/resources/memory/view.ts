@@ -1,5 +1,5 @@
 import { nameOf } from '../../model/ceilings.js';
-import { describeOwnPart, type EvictionReason } from '../../model/eviction.js';
+import { type Admission, describeOwnPart, type EvictionReason } from '../../model/eviction.js';
 import { chosen, type Gauges, one, problem, type Row, type View, within } from '../../model/interfaces/view.js';
 import { formatBytes, formatPercent } from '../../model/units.js';
 import {
@@ -18,6 +18,12 @@ const REASONS: Record<EvictionReason, string> = {
   starved: 'it is starved of CPU, and would time out here or has room elsewhere',
   disk_space: 'kubelet’s file system is about to fill up',
   overcommit: 'memory that lay unused, and was offered again, is needed',
+};
+
+const ADMISSIONS: Record<Admission, string> = {
+  open: 'open',
+  held: 'held: a new container only replaces one that ends, since the shortage may return',
+  closed: 'closed',
 };
 
 function describeMemoryVerdict({ refaultBytesPerSecond, missingBytes, ...pod }: MemoryVerdict): string {
@@ -98,7 +104,7 @@ function memoryRows(memory: MemoryStatus | null): Row[] {
       ({ name, bytes, reason }) =>
         `${name}: ${formatBytes(bytes)}${name === memory.target.name ? ' (binds)' : ''}; ${reason}`,
     ),
-    `offer: ${offerShare === null ? 'not decided yet' : `at most ${formatPercent(offerShare)}`}; placement is ${admission}`,
+    `offer: ${offerShare === null ? 'not decided yet' : `at most ${formatPercent(offerShare)}`}; placement is ${ADMISSIONS[admission]}`,
   ];
   return lines.map((text) => ['Memory', text]);
 }
