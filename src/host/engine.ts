@@ -12,7 +12,7 @@ const FLAGS = [
 ];
 
 /**
- * Before the daemon's modules are loaded, and again after each thread starts, since that resets the nursery's flag.
+ * Before the daemon's modules are loaded, and again by each new thread, whose start resets the nursery's flag.
  * Each flag is one that V8 reads anew when it needs it.
  */
 export function tuneEngine(): void {

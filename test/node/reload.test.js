@@ -4,7 +4,7 @@ import { existsSync, readdirSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { test } from 'node:test';
-import { cotenant } from '../rigs/cli.js';
+import { cotenant, MAIN } from '../rigs/cli.js';
 import { fetchText, STATE_DIR, startDaemon } from '../rigs/daemon.js';
 import { spin } from '../rigs/loads.js';
 import { busyNode, cleanUpAfterEach, untilFloor } from '../rigs/scene.js';
@@ -70,6 +70,21 @@ test('reloads keep the priority, the port and an operator’s mode, and leak not
   assert.match((await reloadWith('')).stderr, /the mode is no longer given/);
   assert.match((await reloadWith('{ mode: observe, listen: "192.0.2.1:10190" }')).stderr, /nothing was changed/);
   assert.equal(await daemon.metric('cotenant_mode{mode="observe"}'), 1);
+});
+
+test('reloads of a busy daemon leave its nursery as small as it was', async () => {
+  busyNode();
+  writeFileSync(FILE, 'cpu: { tolerance: 5% }');
+  const command = [process.execPath, '--import', new URL('../rigs/nursery-probe.js', import.meta.url).href, MAIN];
+  const daemon = await startDaemon({}, { command, args: ['--config', FILE] });
+  const nurseryMib = async () => {
+    const earlier = daemon.events('nursery_probed').length;
+    daemon.signal('SIGWINCH');
+    return (await until('the probe', () => daemon.events('nursery_probed')[earlier])).mostBytes / 2 ** 20;
+  };
+  const before = await nurseryMib();
+  for (const tolerance of [6, 7, 8, 9]) assert.equal((await reloadWith(`cpu: { tolerance: ${tolerance}% }`)).status, 0);
+  assert.equal(await nurseryMib(), before);
 });
 
 test('SIGUSR2 hands over the settings and the mode, and a successor that observes puts back the rest', async () => {

@@ -23,6 +23,8 @@ export interface ControlSetup {
   /** An eventfd that the main thread writes after each message, since the control thread sleeps in the kernel. */
   wakeFd: number;
   heartbeats: Heartbeats;
+  /** Set by the control thread once it has put back the flag of V8's that its start resets. */
+  tuned: Int32Array;
 }
 
 type Input = { [Name in ResourceName]: { type: 'input'; resource: Name; input: TypesByName[Name]['input'] } };

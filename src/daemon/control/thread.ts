@@ -1,12 +1,12 @@
 import { closeSync } from 'node:fs';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { Worker } from 'node:worker_threads';
-import { tuneEngine } from '../../host/engine.js';
 import { system } from '../../kernel/addon.js';
 import { monotonicMs } from '../../model/units.js';
 import { BEAT_MS, Heartbeat, newHeartbeats } from './heartbeat.js';
 import { type ControlSetup, type FromControl, isRoutine, type ToControl } from './messages.js';
 
+const TUNED_MS = 2000;
 const STOP_MS = { asked: 5000, forced: 1000 };
 
 /** The main thread's handle on the control thread. */
@@ -19,19 +19,22 @@ export class ControlThread {
   private isStopped = false;
 
   constructor(
-    setup: Omit<ControlSetup, 'wakeFd' | 'heartbeats'>,
+    setup: Omit<ControlSetup, 'wakeFd' | 'heartbeats' | 'tuned'>,
     onMessage: (message: FromControl) => void,
     private readonly onCrash: (error: unknown) => void,
   ) {
     const heartbeats = newHeartbeats();
+    const tuned = new Int32Array(new SharedArrayBuffer(4));
     this.worker = new Worker(new URL('./worker.js', import.meta.url), {
-      workerData: { ...setup, wakeFd: this.wakeFd, heartbeats },
+      workerData: { ...setup, wakeFd: this.wakeFd, heartbeats, tuned },
       // Its garbage is short-lived, and a small nursery keeps both the pauses and the footprint small.
       resourceLimits: { maxYoungGenerationSizeMb: 4 },
       // The addon opens descriptors too, and a trigger is closed after the thread has moved on.
       trackUnmanagedFds: false,
     });
-    this.worker.on('online', tuneEngine).on('message', onMessage).on('error', onCrash);
+    // Until the new thread has tuned V8 again, any work on this one could double its nursery.
+    Atomics.wait(tuned, 0, 0, TUNED_MS);
+    this.worker.on('message', onMessage).on('error', onCrash);
     this.exited = new Promise((resolve) => this.worker.on('exit', () => resolve(true)));
     const heartbeat = new Heartbeat(heartbeats, 'main');
     const beat = (): unknown => heartbeat.beat(monotonicMs()) && this.sayHung();
