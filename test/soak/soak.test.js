@@ -146,7 +146,9 @@ test(`${MINUTES} minutes of mixed load and churn, with seed ${SEED}`, async () =
   };
 
   try {
-    await runPhase('warming up', MINUTES / 4, [...MIX, sample, reload], parts);
+    await runPhase('warming up', MINUTES / 8, [...MIX, sample, reload], parts);
+    // A reload closes the files that are opened at first use, so neither rest comes straight after one.
+    await runPhase('warming up without reloads', MINUTES / 8, [...MIX, sample], parts);
     rests.warm = await rest(parts);
     await runPhase('with reloads', MINUTES / 4, [...MIX, sample, reload], parts);
     // A reload would free whatever the daemon's parts had leaked.
@@ -160,7 +162,7 @@ test(`${MINUTES} minutes of mixed load and churn, with seed ${SEED}`, async () =
   const counts = { ...node.counts, ...countEvents(daemon) };
   const grown = Object.keys(MOST_GROWTH).filter((name) => rests.end[name] - rests.warm[name] > MOST_GROWTH[name]);
   if (quantiles(samples, 1).anonymousMib - rests.end.anonymousMib > MOST_GARBAGE_MIB) grown.push('garbage');
-  if (grown.includes('descriptors')) console.log(descriptorsOf(daemon.pid).map(({ target }) => target));
+  if (grown.includes('descriptors')) for (const { target } of descriptorsOf(daemon.pid)) console.log(target);
   // In one, so that a long run shows all that is wrong.
   assert.deepEqual(
     {
