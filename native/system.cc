@@ -172,6 +172,12 @@ void ReleaseUnusedPages(const CallbackInfo&) {
 #endif
 }
 
+void SetMallocThresholds([[maybe_unused]] const CallbackInfo& info) {
+#ifdef __GLIBC__
+  for (int threshold : {M_MMAP_THRESHOLD, M_TRIM_THRESHOLD}) mallopt(threshold, IntArg(info, 0));
+#endif
+}
+
 void SendDatagram(const CallbackInfo& info) {
   std::string path = StringArg(info, 0, true), text = StringArg(info, 1);
   sockaddr_un address{};
@@ -207,6 +213,7 @@ Napi::Object Init(Napi::Env env, Napi::Object exports) {
   exports.Set("removeDirectoryAt", Napi::Function::New(env, RemoveDirectoryAt));
   exports.Set("pageSize", Napi::Function::New(env, PageSize));
   exports.Set("releaseUnusedPages", Napi::Function::New(env, ReleaseUnusedPages));
+  exports.Set("setMallocThresholds", Napi::Function::New(env, SetMallocThresholds));
   exports.Set("sendDatagram", Napi::Function::New(env, SendDatagram));
   exports.Set("readFiles", Napi::Function::New(env, ReadFiles));
   exports.Set("startWrite", Napi::Function::New(env, StartWrite));

@@ -42,6 +42,8 @@ interface SystemAddon {
   pageSize(): number;
   /** Gives back what malloc has free, and unmaps Node's read-only data. What is needed of that comes back from the cache. */
   releaseUnusedPages(): void;
+  /** From this size on, malloc maps a block by itself, and gives back the free end of an arena. For all threads. */
+  setMallocThresholds(bytes: number): void;
   /** To a Unix socket, without blocking. Node has no such sockets. */
   sendDatagram(address: string, text: string): void;
   /** The first 4 KiB of each, off this thread. `paths` has one to a line. One that cannot be read is empty. */
@@ -70,6 +72,9 @@ export interface BpfObject {
 }
 
 export const BTF_FILE = '/sys/kernel/btf/vmlinux';
+// Left to itself, glibc raises its thresholds to the largest block yet freed, and then keeps the 13 MiB that libbpf took
+// to read the BTF. `malloc_trim` does not reach the end of a thread's arena.
+const MALLOC_THRESHOLD_BYTES = 2 ** 20;
 
 const require = createRequire(import.meta.url);
 const built = (name: string): string => fileURLToPath(new URL(`../../build/Release/${name}`, import.meta.url));
@@ -137,6 +142,7 @@ function explained(error: unknown, capabilities: string): Error {
 export function loadBpf(objectName: string): BpfObject {
   const object = newBpfObject(objectName);
   if (!existsSync(BTF_FILE)) throw new Error('the kernel has no BTF (CONFIG_DEBUG_INFO_BTF)');
+  system().setMallocThresholds(MALLOC_THRESHOLD_BYTES);
   try {
     object.load(built(objectName));
     object.attach();

@@ -1,13 +1,13 @@
 // A daemon that is replaced: by a reload within its process, or by the next start in an upgrade.
 import assert from 'node:assert/strict';
-import { existsSync, readdirSync, writeFileSync } from 'node:fs';
+import { existsSync, readdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { test } from 'node:test';
 import { cotenant, MAIN } from '../rigs/cli.js';
 import { fetchText, STATE_DIR, startDaemon } from '../rigs/daemon.js';
 import { spin } from '../rigs/loads.js';
-import { busyNode, cleanUpAfterEach, untilFloor } from '../rigs/scene.js';
+import { busyNode, cleanUpAfterEach, startWithSensor, untilFloor } from '../rigs/scene.js';
 import { until } from '../rigs/wait.js';
 
 cleanUpAfterEach();
@@ -85,6 +85,24 @@ test('reloads of a busy daemon leave its nursery as small as it was', async () =
   const before = await nurseryMib();
   for (const tolerance of [6, 7, 8, 9]) assert.equal((await reloadWith(`cpu: { tolerance: ${tolerance}% }`)).status, 0);
   assert.equal(await nurseryMib(), before);
+});
+
+test('a large buffer, once freed, does not make malloc keep what loading eBPF took', async (t) => {
+  busyNode();
+  const withEbpf = await startWithSensor(t, 'ebpf');
+  if (!withEbpf) return;
+  await withEbpf.stop();
+  const anonymousMibAfter = async (bufferBytes) => {
+    const script = `data:text/javascript,import { isMainThread } from 'node:worker_threads';
+      if (isMainThread) Buffer.allocUnsafe(${bufferBytes}), gc(), gc();`;
+    const daemon = await startDaemon({}, { command: [process.execPath, '--expose-gc', '--import', script, MAIN] });
+    const [, kib] = /^RssAnon:\s*(\d+)/m.exec(readFileSync(`/proc/${daemon.pid}/status`, 'utf8'));
+    await daemon.stop();
+    return kib / 1024;
+  };
+  const extraMib = (await anonymousMibAfter(2 ** 24)) - (await anonymousMibAfter(1));
+  // The kernel's BTF alone is about this large.
+  assert.ok(extraMib < 6, `${extraMib} MiB more`);
 });
 
 test('SIGUSR2 hands over the settings and the mode, and a successor that observes puts back the rest', async () => {
