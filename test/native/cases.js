@@ -182,6 +182,8 @@ function systemCases(addon, dir) {
       const before = mappedKib();
       return { verify: () => assert.ok(mappedKib() < before) };
     },
+    // The sanitizer has a malloc of its own, so the effect is tested in node/reload.
+    setMallocThresholds: () => ({ args: [2 ** 20], verify: (result) => assert.equal(result, undefined) }),
     readFiles: () => ({
       args: [[newFile('a'), join(dir, 'absent'), dir, newFile(HUGE)].join('\n')],
       verify: async (texts) => assert.deepEqual(await texts, ['a', '', '', HUGE.slice(0, 4096)]),
