@@ -1,5 +1,5 @@
 // One row of bars for each contender: how much the pod was slowed, and what YARN got done. Whiskers span the rounds.
-import { CONTENDERS, FOOTNOTE } from './contest/contenders.js';
+import { FOOTNOTE } from './contest/contenders.js';
 
 const PANEL = { width: 430, height: 250, columns: 3 };
 const BAR = { left: 150, width: 105, gap: 45, step: 17 };
@@ -21,8 +21,8 @@ function panel({ title, unit, results }) {
   const shown = Object.entries(results).filter(([name]) => name !== 'alone');
   const mostWork = Math.max(...shown.map(([, { work }]) => work.most)) || 1;
   const workLeft = BAR.left + BAR.width + BAR.gap;
-  const rows = shown.map(([name, { slowdown, work, killed }], index) => {
-    const [y, colour] = [52 + index * BAR.step, CONTENDERS[name].isOurs ? '#1f6fb4' : '#b0b7bf'];
+  const rows = shown.map(([, { title: contender, isOurs, slowdown, work, killed }], index) => {
+    const [y, colour] = [52 + index * BAR.step, isOurs ? '#1f6fb4' : '#b0b7bf'];
     const over = [slowdown.mean, slowdown.least, slowdown.most].map((ratio) =>
       killed ? 1 : (ratio - 1) / MOST_SLOWDOWN,
     );
@@ -33,7 +33,7 @@ function panel({ title, unit, results }) {
         : `${slowdown.mean.toFixed(1)}×`;
     const done = [work.mean, work.least, work.most].map((value) => value / mostWork);
     return [
-      text(BAR.left - 6, y, CONTENDERS[name].title, 'text-anchor="end"'),
+      text(BAR.left - 6, y, contender, 'text-anchor="end"'),
       bar(BAR.left, y, over, label, colour),
       bar(workLeft, y, done, Number(work.mean.toPrecision(3)), colour),
     ].join('');

@@ -114,7 +114,11 @@ export async function contest(stage, scenario, { judge, only, rounds = scenario.
   const names = only ? [...new Set(['alone', 'unmanaged', ...only])] : usual;
   const runs = await runTrials(stage, scenario, names, rounds, options);
   const results = Object.fromEntries(names.map((name) => [name, summarize(scenario, runs[name], runs.alone)]));
-  for (const one of Object.values(results)) one.scores = scoresOf(one, results);
+  for (const [name, one] of Object.entries(results)) {
+    // A later part of the run plots this one too, and may not be given the same builds.
+    const { title, isOurs } = CONTENDERS[name];
+    Object.assign(one, { title, isOurs, scores: scoresOf(one, results) });
+  }
 
   for (const name of names.filter((one) => CONTENDERS[one].isOurs)) {
     for (const [cost, most] of Object.entries(scenario.targets ?? {})) {
