@@ -4,12 +4,12 @@ import { existsSync, mkdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { cpus, release } from 'node:os';
 import { join } from 'node:path';
 import { layout } from '../rigs/cgroups.js';
-import { addBuilds, FOOTNOTE } from './contest/contenders.js';
+import { addBuilds } from './contest/contenders.js';
 import { contest } from './contest/contest.js';
 import { Stage } from './contest/stage.js';
 import { readOptions } from './options.js';
 import { plot } from './plot.js';
-import { table } from './text.js';
+import { FOOTNOTE, table } from './text.js';
 
 const { chosen, out, ...options } = readOptions(process.argv.slice(2));
 addBuilds(options.builds);

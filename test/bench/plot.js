@@ -1,5 +1,5 @@
 // One row of bars for each contender: how much the pod was slowed, and what YARN got done. Whiskers span the rounds.
-import { FOOTNOTE } from './contest/contenders.js';
+import { FOOTNOTE } from './text.js';
 
 const PANEL = { width: 430, height: 250, columns: 3 };
 const BAR = { left: 150, width: 105, gap: 45, step: 17 };

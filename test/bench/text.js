@@ -1,3 +1,5 @@
+export const FOOTNOTE = '* A re-implementation of its control rules, not the program itself.';
+
 export const percent = (share, digits = 1) => `${(100 * share).toFixed(digits)}%`;
 export const ms = (value) => (Number.isFinite(value) ? `${value.toFixed(value < 100 ? 1 : 0)} ms` : 'never');
 

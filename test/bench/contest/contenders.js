@@ -95,5 +95,3 @@ export function addBuilds(builds) {
   for (const [name, main] of Object.entries(builds))
     CONTENDERS[name] = { title: `cotenant, ${name}`, start: cotenant({}, 'ebpf', main) };
 }
-
-export const FOOTNOTE = '* A re-implementation of its control rules, not the program itself.';
