@@ -89,21 +89,21 @@ test('no thread is moved until that is journalled', { skip }, async () => {
   await untilClasses(container, 'idle');
 });
 
-/** An emulated CPU cannot keep a fast disk full, and the idle class is served in the gaps. */
-async function fileOnDiskThatFills() {
-  if (!isEmulated) return FILE;
+/** The idle class is served in any gap. Small reads leave gaps on a fast disk, and so does any load on an emulated CPU. */
+async function loadThatFillsDisk() {
+  if (!isEmulated) return { file: FILE, reads: { ...BULK, threads: 16 } };
   const name = await slowDisk();
   setScheduler(name, 'mq-deadline');
-  return dataFile(mountNew(`/dev/${name}`), 'data', 16);
+  return { file: dataFile(mountNew(`/dev/${name}`), 'data', 16), reads: { threads: 8 } };
 }
 
 test('a pod that starves YARN gets a cap in place of the idle class, until it stops', { skip }, async () => {
-  const [container, file] = [makeContainer(), await fileOnDiskThatFills()];
+  const [container, { file, reads }] = [makeContainer(), await loadThatFillsDisk()];
   const disk = diskOf(file);
   useDisk(container, file, BULK);
   const daemon = await startDaemon(SETTINGS);
   await untilClasses(container, 'idle');
-  const reader = useDisk(makePod().container, file, { threads: 8 });
+  const reader = useDisk(makePod().container, file, reads);
   const capped = isV2 ? new Cgroup('/hadoop-yarn') : container;
   await until('its own priority, under a cap', () => capsOf(capped, disk).rbps && classesIn(container)[0] === USUAL);
   await reader.stop();
