@@ -13,6 +13,7 @@ import { Stage } from '../contest/stage.js';
 import { mean } from '../statistics.js';
 import { contendersFor, MIB, ONSET_MS, READER, ratesOver, rowOf, withDaemon } from './disk-contest.js';
 
+const START_MS = 60_000;
 const WATCH_MS = 12_000;
 // Writes have to pass the kernel's threshold for dirty pages, a tenth of the memory, before any reaches the disk.
 const FILES = { read: 8, write: 32 };
@@ -21,11 +22,14 @@ const SORT_MIB = 2048;
 /** Each of these runs YARN's job, and gives its rate and the pod's. `failures` gains a line for each that went wrong. */
 const usingHdfs =
   (mode) =>
-  async ({ stage, hdfs, failures }, requests) => {
+  async ({ stage, hdfs, failures }, requests, readerPid) => {
     const { argv, mebibytes, finish } = hdfs.load(mode, FILES[mode]);
     const uncacher = mode === 'read' && startIn(stage.servers, hdfs.uncacher);
     stage.request(1, `exec ${argv.map((word) => `'${word}'`).join(' ')}`);
-    await until('the client', () => mebibytes() > 0);
+    // The idle class can starve a client before its first byte. That is a rate of 0, and it can end only once the pod pauses.
+    const startByMs = performance.now() + START_MS;
+    await until('the client', () => mebibytes() > 0 || (readerPid && performance.now() > startByMs), 2 * START_MS);
+    const isStarved = mebibytes() === 0;
     await sleep(ONSET_MS);
     const [pod, yarn] = await ratesOver(
       async () => {
@@ -38,7 +42,9 @@ const usingHdfs =
       mebibytes,
     );
     finish();
+    if (isStarved) process.kill(readerPid, 'SIGSTOP');
     await until('the client to end', () => stage.outstanding === 0, 120_000);
+    if (isStarved) process.kill(readerPid, 'SIGCONT');
     if (uncacher) await uncacher.stop();
     const { exitStatus } = stage.job.finished.at(-1);
     if (exitStatus !== 0) failures.push(`a client exited ${exitStatus}`);
@@ -73,7 +79,7 @@ export async function diskHadoop(judge, { rounds = 1 }) {
     const reader = useDisk(makePod().container, podFile, READER);
     const stop = await start?.({ 'yarn.resourceManagers': [stage.cluster.rmUrl] });
     const [before] = await ratesOver(2000, reader.requests);
-    const { pod, yarn } = await run(rig, reader.requests);
+    const { pod, yarn } = await run(rig, reader.requests, reader.pid);
     await stop?.();
     execFileSync('sync', ['-f', folder]);
     const [after] = await ratesOver(2000, reader.requests);
