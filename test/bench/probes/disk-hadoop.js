@@ -10,7 +10,7 @@ import { startIn } from '../../rigs/loads.js';
 import { startHdfs } from '../../rigs/servers/hdfs.js';
 import { until } from '../../rigs/wait.js';
 import { Stage } from '../contest/stage.js';
-import { mean } from '../statistics.js';
+import { mean, nowMs } from '../statistics.js';
 import { contendersFor, MIB, ONSET_MS, READER, ratesOver, rowOf, withDaemon } from './disk-contest.js';
 
 const START_MS = 60_000;
@@ -27,8 +27,8 @@ const usingHdfs =
     const uncacher = mode === 'read' && startIn(stage.servers, hdfs.uncacher);
     stage.request(1, `exec ${argv.map((word) => `'${word}'`).join(' ')}`);
     // The idle class can starve a client before its first byte. That is a rate of 0, and it can end only once the pod pauses.
-    const startByMs = performance.now() + START_MS;
-    await until('the client', () => mebibytes() > 0 || (readerPid && performance.now() > startByMs), 2 * START_MS);
+    const startByMs = nowMs() + START_MS;
+    await until('the client', () => mebibytes() > 0 || (readerPid && nowMs() > startByMs), 2 * START_MS);
     const isStarved = mebibytes() === 0;
     await sleep(ONSET_MS);
     const [pod, yarn] = await ratesOver(
